@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libfastpkt: send and receive Ethernet frames through AF_XDP.
+ *
+ * Rules for the whole API:
+ * - A call that can fail returns a negative errno. If it takes a struct fastpkt_error, which may
+ *   be NULL, it also writes the cause and the remedy there.
+ * - Set struct_size to sizeof the struct before passing it, whether the library reads it or fills
+ *   it in. In options, zero means the default. Options are copied: they need not outlive the call.
+ * - The library does not print, exit or handle signals, and starts threads only where it says so.
+ * - A signal with a handler ends any wait in an open call with -EINTR.
+ */
+#ifndef FASTPKT_FASTPKT_H
+#define FASTPKT_FASTPKT_H
+
+#include <fastpkt/address.h>
+#include <fastpkt/error.h>
+#include <fastpkt/flow.h>
+#include <fastpkt/frame.h>
+#include <fastpkt/nic.h>
+#include <fastpkt/port.h>
+#include <fastpkt/queue.h>
+#include <fastpkt/sender.h>
+#include <fastpkt/sink.h>
+#include <fastpkt/version.h>
+
+#endif

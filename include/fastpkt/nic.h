@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* Facts about an interface, and the way to a destination. */
+#ifndef FASTPKT_NIC_H
+#define FASTPKT_NIC_H
+
+#include <fastpkt/address.h>
+#include <fastpkt/error.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FASTPKT_NAME_SIZE 16
+
+struct fastpkt_nic_info {
+	size_t struct_size;
+	char name[FASTPKT_NAME_SIZE];
+	char driver[32];
+	uint64_t speed_bps; /* 0 if unknown; a virtual device may state a nominal speed */
+	uint32_t index;
+	uint32_t mtu;
+	uint32_t rx_queues;
+	uint32_t tx_queues;
+	int32_t numa_node; /* -1 if unknown */
+	struct fastpkt_mac mac;
+	uint8_t up;
+	uint8_t carrier;
+	uint8_t ethernet;
+	uint8_t reserved[3];
+};
+
+/* Fails with -ENODEV. Thread-safe, and needs no privilege. */
+int fastpkt_nic_query(const char *interface, struct fastpkt_nic_info *info,
+		      struct fastpkt_error *error);
+
+/*
+ * An address, possibly with a %interface scope, or a host name. version 4 or 6 restricts a name
+ * to that family. Fails with -EINVAL or -ENOENT. Thread-safe; may block on the resolver.
+ */
+int fastpkt_address_resolve(const char *host, unsigned int version, struct fastpkt_address *address,
+			    struct fastpkt_error *error);
+
+struct fastpkt_route {
+	size_t struct_size;
+	char interface[FASTPKT_NAME_SIZE];  /* in: "" asks the routing table. out: the interface */
+	struct fastpkt_mac destination_mac; /* in: zeros ask the kernel. out: the next hop */
+	struct fastpkt_mac source_mac;	    /* out */
+	uint32_t allow_gateway;		    /* in: the destination may be beyond the link */
+};
+
+/*
+ * Completes *route, waiting up to 3 s for the next hop to answer. Thread-safe. Fails with
+ *   -ENODEV        no such interface
+ *   -ENETDOWN      it is down or has no carrier
+ *   -EMEDIUMTYPE   it is not Ethernet
+ *   -ENETUNREACH   no route
+ *   -EADDRINUSE    the destination is this host
+ *   -EREMOTE       it is beyond a gateway, and neither allow_gateway nor a MAC was given
+ *   -EHOSTUNREACH  the next hop does not answer, or the destination is not one host
+ *   -EPERM         asking a neighbour needs CAP_NET_ADMIN
+ */
+int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt_route *route,
+		       struct fastpkt_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

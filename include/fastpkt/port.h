@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: MIT */
+/* A port: AF_XDP sockets on an interface's queues, and the XDP program that feeds them. */
+#ifndef FASTPKT_PORT_H
+#define FASTPKT_PORT_H
+
+#include <fastpkt/address.h>
+#include <fastpkt/error.h>
+#include <fastpkt/nic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FASTPKT_MAX_QUEUES 256
+#define FASTPKT_MIN_RING_SIZE 64
+#define FASTPKT_MAX_RING_SIZE 32768
+#define FASTPKT_ALL_QUEUES UINT32_MAX
+
+enum fastpkt_role {
+	FASTPKT_ROLE_DUPLEX,
+	FASTPKT_ROLE_SEND, /* takes no traffic from the host */
+	FASTPKT_ROLE_RECEIVE,
+	FASTPKT_ROLE_COUNT, /* no sockets: the XDP program counts the frames and drops them */
+};
+
+enum fastpkt_mode {
+	FASTPKT_MODE_AUTO, /* as a result: no socket, so neither mode */
+	FASTPKT_MODE_ZERO_COPY,
+	FASTPKT_MODE_COPY,
+};
+
+enum fastpkt_hook {
+	FASTPKT_HOOK_NONE,
+	FASTPKT_HOOK_NATIVE,  /* in the driver */
+	FASTPKT_HOOK_GENERIC, /* in the network stack: any interface, slower */
+};
+
+struct fastpkt_port_options {
+	size_t struct_size;
+	const char *interface; /* required */
+	const char *xskmap;    /* attach nothing; join this pinned XSKMAP, keyed by queue */
+	uint32_t role;	       /* enum fastpkt_role */
+	uint32_t mode;	       /* enum fastpkt_mode; auto tries zero-copy, then copy */
+	uint32_t first_queue;
+	uint32_t queues;		    /* all from first_queue on */
+	struct fastpkt_udp_ports udp_ports; /* what is taken; all else goes to the kernel */
+	uint32_t rx_ring_size;		    /* a power of two; 4096 */
+	uint32_t tx_buffers;		    /* a power of two; 2048 */
+	uint32_t tx_buffer_len; /* FASTPKT_ROLE_SEND: small buffers pack densely; fits the MTU */
+};
+
+struct fastpkt_port_info {
+	size_t struct_size;
+	uint64_t umem_bytes; /* per queue; locked in memory */
+	uint32_t mode;	     /* enum fastpkt_mode, as granted */
+	uint32_t hook;	     /* enum fastpkt_hook of the program that the port relies on */
+	uint32_t first_queue;
+	uint32_t queues;
+	uint32_t max_frame_size; /* with FCS */
+	uint32_t tx_budget;	 /* frames that one system call sends in copy mode, or 0 */
+	uint32_t huge_pages;	 /* 1 if every UMEM is on huge pages */
+	uint32_t reserved;
+	char fallback[FASTPKT_MESSAGE_SIZE]; /* why a faster way was not had, or "" */
+};
+
+/*
+ * Since the port was opened.
+ *   tx_offered = tx_sent + tx_pending + tx_drop_kernel + tx_drop_invalid
+ * Bytes count each frame's FCS.
+ */
+struct fastpkt_port_stats {
+	size_t struct_size;
+	uint64_t tx_offered;
+	uint64_t tx_sent;
+	uint64_t tx_pending;
+	uint64_t tx_drop_kernel;  /* completed but refused by the device: no carrier, or full */
+	uint64_t tx_drop_invalid; /* a bad length or buffer */
+	uint64_t rx_received;
+	uint64_t rx_bytes;
+	uint64_t rx_drop_nic;	    /* the interface's own, of any traffic; not known per queue */
+	uint64_t rx_drop_fill_ring; /* no free buffer: the program holds too many */
+	uint64_t rx_drop_rx_ring;   /* the ring was full: the program reads too slowly */
+	uint64_t rx_drop_oversize;  /* longer than max_frame_size */
+	uint64_t rx_no_socket;	    /* came on a queue outside the port; left to the kernel */
+};
+
+struct fastpkt_port;
+struct fastpkt_queue;
+
+/*
+ * The caller closes *port. A program that is already attached is never replaced, and the port's
+ * own goes with the process, however that ends. Fails with
+ *   -EINVAL      a bad option
+ *   -ENODEV, -ENETDOWN, -EMEDIUMTYPE  the interface is unknown, down or not Ethernet
+ *   -ERANGE      the interface lacks a queue that was asked for
+ *   -EPERM       a capability is missing
+ *   -ENOBUFS     the limit on locked memory is too low
+ *   -EEXIST      another XDP program is attached
+ *   -EBUSY       another socket still holds a queue after 2 s
+ *   -EOPNOTSUPP  FASTPKT_MODE_ZERO_COPY is not to be had
+ */
+int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **port,
+		      struct fastpkt_error *error);
+
+/* Frees the queues and their frames; drain them first. No other thread may still use them. */
+void fastpkt_port_close(struct fastpkt_port *port);
+
+/* The port's queue number index, from 0, or NULL. It belongs to the port. */
+struct fastpkt_queue *fastpkt_port_queue(struct fastpkt_port *port, unsigned int index);
+
+/* Leaves all further traffic to the kernel. What is in the rings can still be received. */
+void fastpkt_port_stop_receiving(struct fastpkt_port *port);
+
+/* These three are thread-safe, also while the queues are in use. They fail with -EINVAL. */
+int fastpkt_port_info(const struct fastpkt_port *port, struct fastpkt_port_info *info);
+int fastpkt_port_nic(const struct fastpkt_port *port, struct fastpkt_nic_info *info);
+
+/* index is a queue's, or FASTPKT_ALL_QUEUES. */
+int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
+		       struct fastpkt_port_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

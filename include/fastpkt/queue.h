@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* Bursts of frames, read and written in place. */
+#ifndef FASTPKT_QUEUE_H
+#define FASTPKT_QUEUE_H
+
+#include <fastpkt/frame.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/*
+ * One thread at a time may use a queue; different queues need no locking. Each frame that alloc
+ * or receive hands out is the caller's until it goes back, once, to the same queue through send
+ * or release. None of these calls allocates memory, and only wait and drain block.
+ */
+struct fastpkt_queue;
+
+/*
+ * Hands out up to count buffers and returns how many; 0 means that all are in flight. Each len
+ * is the most that may be sent. A buffer keeps the bytes that it was last sent with.
+ */
+unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				 unsigned int count);
+
+/*
+ * Sends allocated or received frames, padding short ones to 60 bytes. It takes every frame,
+ * whatever it returns: 0, or
+ *   -EMSGSIZE    some had a bad length or buffer; those were dropped and counted
+ *   -ENETDOWN    the interface is down; the frames wait in the ring
+ *   -ENXIO       the interface is gone
+ *   -EOPNOTSUPP  the port only receives; the frames were released
+ */
+int fastpkt_queue_send(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+		       unsigned int count);
+
+/* Hands out up to count received frames and returns how many. */
+unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				   unsigned int count);
+
+/* Gives back frames without sending them. */
+void fastpkt_queue_release(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+			   unsigned int count);
+
+/*
+ * Waits for a frame to receive; a negative timeout is none. Returns 1 if there is one, 0 at the
+ * timeout, -EINTR for a signal, -ENXIO if the interface is gone, -EOPNOTSUPP if the port only
+ * sends.
+ */
+int fastpkt_queue_wait(struct fastpkt_queue *queue, int timeout_ms);
+
+/*
+ * Waits until no frame is pending. Returns 0, -ETIMEDOUT, -EINTR or -ENXIO. With a timeout of 0
+ * it pushes once and does not block.
+ */
+int fastpkt_queue_drain(struct fastpkt_queue *queue, unsigned int timeout_ms);
+
+/*
+ * A descriptor for poll() or epoll, readable when there are frames; it belongs to the queue.
+ * Receive until that returns 0 before polling again. If the queue also sends, drain it first:
+ * poll() sends pending frames too, and hides those that the kernel drops.
+ */
+int fastpkt_queue_fd(const struct fastpkt_queue *queue);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/* A traffic generator: one pinned thread for each queue. */
+#ifndef FASTPKT_SENDER_H
+#define FASTPKT_SENDER_H
+
+#include <fastpkt/error.h>
+#include <fastpkt/flow.h>
+#include <fastpkt/port.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FASTPKT_MAX_BATCH 1024
+
+enum fastpkt_rate_unit {
+	FASTPKT_RATE_PPS,
+	FASTPKT_RATE_WIRE_BPS,
+	FASTPKT_RATE_PERCENT, /* of the link's speed */
+};
+
+struct fastpkt_sender_options {
+	size_t struct_size;
+	const struct fastpkt_flow *flow; /* required; MACs left zero are found */
+	/*
+	 * May be NULL. The interface defaults to the route's, and the queues to as many as there
+	 * are queues and CPUs. The sender sets role and tx_buffer_len.
+	 */
+	const struct fastpkt_port_options *port;
+	const uint32_t *cpus; /* given to the threads in turn; those the process may use */
+	uint32_t cpu_count;
+	uint32_t batch;		/* the most frames in a burst; 128 */
+	uint64_t count;		/* frames to offer, over all queues; no limit */
+	uint64_t duration_ns;	/* no limit */
+	double rate;		/* over all queues; no limit */
+	uint32_t rate_unit;	/* enum fastpkt_rate_unit */
+	uint32_t verify;	/* stamp the frames; each queue is a stream with a random id */
+	uint32_t allow_gateway; /* the destination may be beyond the link */
+	uint32_t reserved;
+};
+
+/* Once the run has ended, offered = sent + dropped. */
+struct fastpkt_sender_stats {
+	size_t struct_size;
+	uint64_t offered;
+	uint64_t sent;
+	uint64_t dropped;      /* the sum of the next two */
+	uint64_t drop_kernel;  /* refused by the device: no carrier, or full */
+	uint64_t drop_tx_ring; /* still in the ring when the run had to end */
+	uint64_t elapsed_ns;
+	double target_pps;   /* 0 if unlimited */
+	uint32_t frame_size; /* with FCS */
+	int32_t cpu;	     /* of the queue's thread; -1 for all queues */
+};
+
+struct fastpkt_sender;
+
+/*
+ * Finds the route, opens the port and builds the frames; sends nothing. The caller closes
+ * *sender. Fails as fastpkt_route_find() and fastpkt_port_open() do, and with -EMSGSIZE if the
+ * frames are too long for the interface.
+ */
+int fastpkt_sender_open(const struct fastpkt_sender_options *options,
+			struct fastpkt_sender **sender, struct fastpkt_error *error);
+
+/* Starts the threads and the clock. Fails with -EALREADY the second time. */
+int fastpkt_sender_start(struct fastpkt_sender *sender, struct fastpkt_error *error);
+
+/*
+ * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
+ * at a signal. A failed run gives -ENXIO (interface gone), -ETIMEDOUT (stalled ring) or -EIO
+ * (the device took no frame at all); its statistics stay valid.
+ */
+int fastpkt_sender_wait(struct fastpkt_sender *sender, int timeout_ms, struct fastpkt_error *error);
+
+/* Asks the run to drain and end. Safe in any thread and in a signal handler. */
+void fastpkt_sender_stop(struct fastpkt_sender *sender);
+
+/* index is a queue's, or FASTPKT_ALL_QUEUES. Thread-safe. Fails with -EINVAL. */
+int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
+			 struct fastpkt_sender_stats *stats);
+
+/* The route that was found. Fails with -EINVAL. */
+int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_route *route);
+
+/* For information and statistics only; it belongs to the sender. */
+struct fastpkt_port *fastpkt_sender_port(struct fastpkt_sender *sender);
+
+/* Stops the run if need be, waits for the threads and frees everything. NULL is allowed. */
+void fastpkt_sender_close(struct fastpkt_sender *sender);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/* A receiver that counts and checks frames: one pinned thread for each queue. */
+#ifndef FASTPKT_SINK_H
+#define FASTPKT_SINK_H
+
+#include <fastpkt/error.h>
+#include <fastpkt/port.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Streams that are verified at one time. One more makes the sink forget the longest silent. */
+#define FASTPKT_MAX_STREAMS 1024
+
+enum fastpkt_action {
+	FASTPKT_ACTION_RECEIVE, /* through AF_XDP */
+	FASTPKT_ACTION_COUNT,	/* counted and dropped in the XDP program */
+	FASTPKT_ACTION_VERIFY,	/* received, and checked against their stamps */
+};
+
+struct fastpkt_sink_options {
+	size_t struct_size;
+	const struct fastpkt_port_options *port; /* required; the sink sets role */
+	const uint32_t *cpus; /* given to the threads in turn; those the process may use */
+	uint32_t cpu_count;
+	uint32_t action;      /* enum fastpkt_action */
+	uint64_t count;	      /* end after this many frames; FASTPKT_ACTION_COUNT may overshoot */
+	uint64_t duration_ns; /* no limit */
+	uint64_t expect;      /* frames that should arrive, so that loss at the tail counts */
+};
+
+/* Drops are in the port's statistics. From lost on, figures are for FASTPKT_ALL_QUEUES only. */
+struct fastpkt_sink_stats {
+	size_t struct_size;
+	uint64_t received;
+	uint64_t bytes;	     /* with FCS */
+	uint64_t surplus;    /* came after count was reached; verified, but not in received */
+	uint64_t elapsed_ns; /* since the start */
+	uint64_t active_ns;  /* from the first frame to the last */
+	int32_t cpu;	     /* of the queue's thread, or -1 */
+	uint32_t reserved;
+	uint64_t lost;		/* never came; while the run lasts, those at least 250 ms overdue */
+	uint64_t unexplained;	/* of lost: more than the port's drop counters account for */
+	uint64_t lost_at_start; /* of lost: sent before the first frame seen of their stream */
+	uint64_t reordered;	/* came after a later frame of their stream on their queue */
+	uint64_t duplicated;
+	uint64_t corrupt;
+	uint64_t unstamped;	/* of corrupt: with no trace of a stamp */
+	uint64_t beyond_window; /* so late that a duplicate could not be told from a first copy */
+	uint64_t streams;
+};
+
+struct fastpkt_sink;
+
+/* Opens the port, and fails as fastpkt_port_open() does. The caller closes *sink. */
+int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt_sink **sink,
+		      struct fastpkt_error *error);
+
+/* Starts the threads and the clock. Fails with -EALREADY the second time. */
+int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error);
+
+/*
+ * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
+ * at a signal. A failed run gives -ENXIO (interface gone); its statistics stay valid.
+ */
+int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error);
+
+/* Asks the run to drain and end. Safe in any thread and in a signal handler. */
+void fastpkt_sink_stop(struct fastpkt_sink *sink);
+
+/* index is a queue's, or FASTPKT_ALL_QUEUES. Thread-safe. Fails with -EINVAL. */
+int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
+		       struct fastpkt_sink_stats *stats);
+
+/* For information and statistics only; it belongs to the sink. */
+struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink);
+
+/* Stops the run if need be, waits for the threads and frees everything. NULL is allowed. */
+void fastpkt_sink_close(struct fastpkt_sink *sink);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* Small things that every part of the library uses. */
+#pragma once
+
+#include <errno.h>
+#include <fastpkt/error.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/param.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define CACHE_LINE 64U
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+
+void fastpkt_error_set(struct fastpkt_error *error, int code, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* Fills *error, if any, and gives code. It reads code twice, so errno must be saved first. */
+#define FAIL(error, code, ...) (fastpkt_error_set(error, code, __VA_ARGS__), (code))
+
+#define FAIL_NO_MEMORY(error) FAIL(error, -ENOMEM, "out of memory: free some, or use fewer queues")
+
+/* The negative errno of a call that has just failed. */
+static inline int last_error(void)
+{
+	return errno > 0 ? -errno : -EIO;
+}
+
+/* A thread-safe strerror() for a negative errno. */
+const char *fastpkt_strerror(int code);
+
+/*
+ * Structs that start with their size, as the caller's headers knew it. Fields that the caller
+ * lacks read as zero; fields that the library lacks must be zero, and are reported as zero.
+ */
+int fastpkt_sized_read(void *ours, size_t our_size, const void *theirs, const char *name,
+		       struct fastpkt_error *error);
+int fastpkt_sized_write(void *theirs, const void *ours, size_t our_size);
+
+/* Zeroed, and sharing no cache line with other allocations. Release it with free(). */
+void *fastpkt_alloc_lines(size_t size);
+
+/* Counters have one writer and any number of readers, so they need no locked instruction. */
+static inline uint64_t counter_read(const uint64_t *counter)
+{
+	return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
+}
+
+static inline void counter_set(uint64_t *counter, uint64_t value)
+{
+	__atomic_store_n(counter, value, __ATOMIC_RELEASE);
+}
+
+static inline void counter_add(uint64_t *counter, uint64_t amount)
+{
+	counter_set(counter, *counter + amount);
+}
+
+static inline uint64_t subtract_or_zero(uint64_t from, uint64_t amount)
+{
+	return from > amount ? from - amount : 0;
+}

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+/* The builder's work per frame: the fields that change, and their checksums. */
+#include "frame/builder.h"
+#include "frame/headers.h"
+#include "frame/stamp.h"
+
+/* Each combination that occurs gets a loop of its own, without the others' branches. */
+enum variant {
+	WITH_IPV4 = 1 << 0,
+	WITH_PORTS = 1 << 1,
+	WITH_STAMP = 1 << 2,
+	WITH_ICMP = 1 << 3,
+};
+
+/* Distances from the source address's last four bytes. */
+#define TO_IPV4_CHECKSUM (IPV4_CHECKSUM - IPV4_SOURCE)
+#define TO_TRANSPORT_IPV4 (IPV4_LEN - IPV4_SOURCE)
+#define TO_TRANSPORT_IPV6 (IPV6_LEN - (IPV6_SOURCE + 12))
+
+ALWAYS_INLINE void cycle_step(struct port_cycle *cycle)
+{
+	if (++cycle->index == cycle->count)
+		cycle->index = 0;
+}
+
+ALWAYS_INLINE uint32_t cycle_next(struct port_cycle *cycle)
+{
+	uint32_t port = cycle->first + cycle->index;
+
+	cycle_step(cycle);
+	if (unlikely(!--cycle->until_extra_step)) {
+		cycle->until_extra_step = cycle->period;
+		cycle_step(cycle);
+	}
+	return port;
+}
+
+/* The patch_ functions return the sum of what they wrote. */
+ALWAYS_INLINE uint32_t patch_ports(struct fastpkt_builder *state, uint8_t *udp)
+{
+	uint32_t ports = htobe32(cycle_next(&state->source_port) << 16 |
+				 cycle_next(&state->destination_port));
+
+	store32(udp, ports);
+	return ports;
+}
+
+ALWAYS_INLINE uint32_t patch_stamp(uint8_t *payload, uint32_t payload_len, uint64_t word,
+				   uint64_t hash)
+{
+	uint32_t check = stamp_check(hash);
+
+	store64(payload + STAMP_WORD_OFFSET, htole64(word));
+	store32(payload + payload_len - STAMP_CHECK_LEN, check);
+	/* At an odd offset, each byte lands in the other half of its 16-bit word. */
+	return sum_add32(sum_fold64(htole64(word)), rotate_left32(check, payload_len % 2 * 8));
+}
+
+ALWAYS_INLINE void patch_echo(uint8_t *icmp, uint16_t fixed_sum, uint64_t sequence)
+{
+	uint16_t number = htobe16((uint16_t)sequence);
+
+	store16(icmp + ICMP_ECHO_SEQUENCE, number);
+	store16(icmp + ICMP_CHECKSUM, (uint16_t)~sum_add16(fixed_sum, number));
+}
+
+/* The sources of these frames do not wrap round. */
+ALWAYS_INLINE void patch_run(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			     unsigned int count, const unsigned int variant)
+{
+	/* A copy, because a store to a frame could alias the builder and force it to be reread. */
+	struct fastpkt_builder state = *builder;
+	uint32_t source = state.source_first + state.source_index;
+	uint32_t step = state.source_mask ? 1 : 0;
+	uint64_t word = state.sequence << STAMP_SEQUENCE_SHIFT | state.stream_id >> 16;
+	uint64_t hash = stamp_hash(state.stream_id, state.sequence, state.payload_len);
+	/* Adding complements gives the complement of the sum, but never 0, which UDP reserves. */
+	uint16_t udp_check = sum_add16((uint16_t)~state.transport_sum, UINT16_MAX);
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		uint8_t *at = frames[i].data + state.source_offset;
+		uint8_t *transport =
+			at + (variant & WITH_IPV4 ? TO_TRANSPORT_IPV4 : TO_TRANSPORT_IPV6);
+		uint32_t sum = htobe32(source);
+		uint16_t source_sum = sum_fold32(sum);
+
+		source += step;
+		frames[i].len = state.len;
+		store32(at, sum);
+		if (variant & WITH_IPV4)
+			store16(at + TO_IPV4_CHECKSUM,
+				(uint16_t)~sum_add16(state.ip_sum, source_sum));
+		if (variant & WITH_ICMP) {
+			patch_echo(transport,
+				   sum_add16(state.transport_sum,
+					     variant & WITH_IPV4 ? 0 : source_sum),
+				   state.sequence + i);
+			continue;
+		}
+		if (variant & WITH_PORTS)
+			sum = sum_add32(sum, patch_ports(&state, transport));
+		if (variant & WITH_STAMP) {
+			sum = sum_add32(sum, patch_stamp(transport + UDP_LEN, state.payload_len,
+							 word, hash));
+			word += 1ULL << STAMP_SEQUENCE_SHIFT;
+			hash += STAMP_SEQUENCE_FACTOR;
+		}
+		store16(transport + UDP_CHECKSUM, sum_add16(udp_check, (uint16_t)~sum_fold32(sum)));
+	}
+	if (variant & WITH_PORTS) {
+		builder->source_port = state.source_port;
+		builder->destination_port = state.destination_port;
+	}
+}
+
+ALWAYS_INLINE void patch_family(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+				unsigned int count, const unsigned int family)
+{
+	if (builder->icmp)
+		patch_run(builder, frames, count, family | WITH_ICMP);
+	else if (builder->ports_vary && builder->stream_id)
+		patch_run(builder, frames, count, family | WITH_PORTS | WITH_STAMP);
+	else if (builder->ports_vary)
+		patch_run(builder, frames, count, family | WITH_PORTS);
+	else if (builder->stream_id)
+		patch_run(builder, frames, count, family | WITH_STAMP);
+	else
+		patch_run(builder, frames, count, family);
+}
+
+void fastpkt_builder_patch(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			   unsigned int count)
+{
+	while (count) {
+		uint32_t until_wrap = builder->source_mask - builder->source_index;
+		unsigned int run =
+			builder->source_mask && until_wrap < count ? until_wrap + 1 : count;
+
+		if (builder->ipv4)
+			patch_family(builder, frames, run, WITH_IPV4);
+		else
+			patch_family(builder, frames, run, 0);
+		builder->source_index = (builder->source_index + run) & builder->source_mask;
+		builder->sequence += run;
+		frames += run;
+		count -= run;
+	}
+}
+
+void fastpkt_builder_prepare(const struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			     unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		memcpy(frames[i].data, builder->template, builder->len);
+		frames[i].len = builder->len;
+	}
+}
+
+void fastpkt_builder_build(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			   unsigned int count)
+{
+	fastpkt_builder_prepare(builder, frames, count);
+	fastpkt_builder_patch(builder, frames, count);
+}
