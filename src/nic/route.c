@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: MIT */
+/* Asks the kernel for the interface and the next hop that lead to an address. */
+#include "base/clock.h"
+#include "frame/address.h"
+#include "nic/nic.h"
+
+#include <linux/neighbour.h>
+#include <net/if.h>
+
+#define NEIGHBOUR_WAIT_S 3
+#define NEIGHBOUR_PAUSE_NS (2 * NS_PER_MS)
+#define NEIGHBOUR_KNOWN                                                                            \
+	(NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
+
+struct kernel_route {
+	uint32_t type; /* RTN_UNSPEC if there is none */
+	uint32_t interface;
+	struct fastpkt_address gateway;
+};
+
+static int on_route(const struct nlmsghdr *message, void *data)
+{
+	const struct rtmsg *header = mnl_nlmsg_get_payload(message);
+	struct attributes facts = fastpkt_netlink_attributes(message, sizeof(*header));
+	struct kernel_route *route = data;
+	/* As struct rtvia: a gateway of the other family. */
+	struct {
+		uint16_t family;
+		uint8_t bytes[16];
+	} via = { facts.of[RTA_GATEWAY] ? header->rtm_family : AF_UNSPEC, { 0 } };
+
+	route->type = header->rtm_type;
+	NETLINK_COPY(route->interface, facts.of[RTA_OIF]);
+	NETLINK_COPY(via.bytes, facts.of[RTA_GATEWAY]);
+	NETLINK_COPY(via, facts.of[RTA_VIA]);
+	if (via.family != AF_UNSPEC)
+		route->gateway.version = via.family == AF_INET ? 4 : 6;
+	memcpy(route->gateway.bytes, via.bytes, sizeof(via.bytes));
+	return MNL_CB_OK;
+}
+
+static struct kernel_route ask_route(struct mnl_socket *netlink, const struct fastpkt_address *to,
+				     uint32_t interface)
+{
+	struct rtmsg header = { .rtm_family = address_family(to),
+				.rtm_dst_len = (uint8_t)(8 * address_len(to)) };
+	struct kernel_route route = { .type = RTN_UNSPEC };
+	struct netlink_request request;
+	struct nlmsghdr *message;
+
+	message = fastpkt_netlink_begin(&request, RTM_GETROUTE, &header, sizeof(header));
+	mnl_attr_put(message, RTA_DST, address_len(to), to->bytes);
+	if (interface)
+		mnl_attr_put_u32(message, RTA_OIF, interface);
+	fastpkt_netlink_ask(netlink, message, on_route, &route);
+	return route;
+}
+
+static int on_neighbour(const struct nlmsghdr *message, void *mac)
+{
+	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
+	struct attributes facts = fastpkt_netlink_attributes(message, sizeof(*header));
+
+	if (header->ndm_state & NEIGHBOUR_KNOWN)
+		fastpkt_netlink_copy(mac, sizeof(struct fastpkt_mac), facts.of[NDA_LLADDR]);
+	return MNL_CB_OK;
+}
+
+/* RTM_GETNEIGH reads the kernel's table; RTM_NEWNEIGH has the kernel ask the neighbour. */
+static int ask_neighbour(struct nic *nic, uint16_t type, const struct fastpkt_address *hop,
+			 struct fastpkt_mac *mac)
+{
+	struct ndmsg header = { .ndm_family = address_family(hop),
+				.ndm_ifindex = (int)nic->info.index,
+				.ndm_flags = type == RTM_NEWNEIGH ? NTF_USE : 0 };
+	struct netlink_request request;
+	struct nlmsghdr *message = fastpkt_netlink_begin(&request, type, &header, sizeof(header));
+
+	if (type == RTM_NEWNEIGH)
+		message->nlmsg_flags |= NLM_F_CREATE;
+	mnl_attr_put(message, NDA_DST, address_len(hop), hop->bytes);
+	return fastpkt_netlink_ask(nic->netlink, message, on_neighbour, mac);
+}
+
+static int find_mac(struct nic *nic, const struct fastpkt_address *hop, struct fastpkt_mac *mac,
+		    struct fastpkt_error *error)
+{
+	uint64_t deadline = clock_now() + NEIGHBOUR_WAIT_S * NS_PER_S;
+	char text[FASTPKT_ADDRESS_TEXT_SIZE];
+	int result = 0;
+
+	fastpkt_address_format(hop, text);
+	while (!result) {
+		ask_neighbour(nic, RTM_GETNEIGH, hop, mac);
+		if (!mac_is_zero(mac))
+			return 0;
+		if (ask_neighbour(nic, RTM_NEWNEIGH, hop, mac) == -EPERM)
+			return FAIL(error, -EPERM,
+				    "asking %s for its MAC address needs CAP_NET_ADMIN: "
+				    "run as root, with sudo",
+				    text);
+		result = clock_pause(NEIGHBOUR_PAUSE_NS, deadline);
+	}
+	if (result == -EINTR)
+		return FAIL(error, result, "interrupted while waiting for %s to answer", text);
+	return FAIL(error, -EHOSTUNREACH,
+		    "%s did not answer %s on %s within %d s: check the address and that the host "
+		    "is up, or give its MAC address",
+		    text, hop->version == 4 ? "ARP" : "neighbour discovery", nic->info.name,
+		    NEIGHBOUR_WAIT_S);
+}
+
+static int find_next_hop(struct nic *nic, const struct fastpkt_address *to,
+			 struct fastpkt_route *route, struct fastpkt_error *error)
+{
+	struct kernel_route found = ask_route(nic->netlink, to, nic->info.index);
+	char text[FASTPKT_ADDRESS_TEXT_SIZE], gateway[FASTPKT_ADDRESS_TEXT_SIZE];
+
+	fastpkt_address_format(to, text);
+	if (found.type == RTN_BROADCAST || found.type == RTN_MULTICAST)
+		return FAIL(error, -EHOSTUNREACH,
+			    "%s is a broadcast or multicast address, which would flood the link: "
+			    "give one host's address, or the MAC address to send to",
+			    text);
+	/* With no route on the interface that was named, the host can only be on its link. */
+	if (!found.gateway.version)
+		return find_mac(nic, to, &route->destination_mac, error);
+	if (!route->allow_gateway)
+		return FAIL(
+			error, -EREMOTE,
+			"%s is not on the link of %s, so frames would go through the gateway %s: "
+			"check the address, or allow routing",
+			text, nic->info.name, fastpkt_address_format(&found.gateway, gateway));
+	return find_mac(nic, &found.gateway, &route->destination_mac, error);
+}
+
+static int find_interface(const struct fastpkt_address *to, struct fastpkt_route *route,
+			  struct fastpkt_error *error)
+{
+	bool named = route->interface[0];
+	char text[FASTPKT_ADDRESS_TEXT_SIZE];
+	struct mnl_socket *netlink;
+	struct kernel_route found;
+	int result;
+
+	/* Two ports of one host may well be wired to each other. */
+	if (named && !mac_is_zero(&route->destination_mac))
+		return 0;
+	result = fastpkt_netlink_open(&netlink, error);
+	if (result)
+		return result;
+	found = ask_route(netlink, to, to->scope);
+	mnl_socket_close(netlink);
+
+	fastpkt_address_format(to, text);
+	if (found.type == RTN_LOCAL)
+		return FAIL(
+			error, -EADDRINUSE,
+			"%s is this host's own address: give the receiver's. To send to another "
+			"port of this host, give the interface and that port's MAC address",
+			text);
+	if (!named && !if_indextoname(found.interface, route->interface))
+		return FAIL(
+			error, -ENETUNREACH,
+			"there is no route to %s: check the address, and with `ip -br addr` that "
+			"the interface is up and has one in the same subnet; or name the interface",
+			text);
+	return 0;
+}
+
+static int check_link(const struct fastpkt_nic_info *info, struct fastpkt_error *error)
+{
+	int result = fastpkt_nic_check_usable(info, error);
+
+	if (!result && !info->carrier)
+		return FAIL(error, -ENETDOWN,
+			    "%s has no carrier: check the cable, and that the other end is up",
+			    info->name);
+	return result;
+}
+
+int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt_route *given,
+		       struct fastpkt_error *error)
+{
+	struct fastpkt_route route;
+	struct nic nic;
+	int result;
+
+	result = fastpkt_sized_read(&route, sizeof(route), given, "fastpkt_route", error);
+	if (result)
+		return result;
+	route.interface[sizeof(route.interface) - 1] = '\0';
+	result = find_interface(destination, &route, error);
+	if (result)
+		return result;
+
+	result = fastpkt_nic_open(&nic, route.interface, error);
+	if (!result)
+		result = check_link(&nic.info, error);
+	if (!result && mac_is_zero(&route.destination_mac))
+		result = find_next_hop(&nic, destination, &route, error);
+	if (!result) {
+		route.source_mac = nic.info.mac;
+		fastpkt_sized_write(given, &route, sizeof(route));
+	}
+	fastpkt_nic_close(&nic);
+	return result;
+}
