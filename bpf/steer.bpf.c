@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Takes the chosen UDP ports, to a socket or to a counter, and leaves all else to the kernel. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "frame/headers.h"
+#include "steer.h"
+
+#define FRAMES_PER_CLOCK_READ 64
+
+const volatile struct steer_settings settings;
+const volatile __u32 last_counter;
+volatile __u32 stopped;
+
+/* The loader sizes both maps. */
+struct {
+	__uint(type, BPF_MAP_TYPE_XSKMAP);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} sockets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct steer_counters);
+} counters SEC(".maps");
+
+static __always_inline struct steer_counters *counters_of(__u32 queue)
+{
+	__u32 key = queue < last_counter ? queue : last_counter;
+
+	return bpf_map_lookup_elem(&counters, &key);
+}
+
+static __always_inline void count(struct steer_counters *counted, __u32 len)
+{
+	__u64 tick = bpf_ktime_get_coarse_ns();
+
+	/* The fine clock costs more than the rest of the program, so it is read now and then. */
+	if (counted->frames % FRAMES_PER_CLOCK_READ == 0 || tick != counted->last_tick_ns) {
+		counted->last_tick_ns = tick;
+		counted->last_ns = bpf_ktime_get_ns();
+		if (!counted->frames)
+			counted->first_ns = counted->last_ns;
+	}
+	counted->frames++;
+	counted->bytes += len;
+}
+
+SEC("xdp")
+int fastpkt_steer(struct xdp_md *context)
+{
+	/* NOLINTBEGIN(performance-no-int-to-ptr): the verifier makes these fields pointers */
+	const __u8 *frame = (const __u8 *)(long)context->data;
+	const __u8 *end = (const __u8 *)(long)context->data_end;
+	/* NOLINTEND(performance-no-int-to-ptr) */
+	const __u8 *udp = find_udp(frame, end);
+	__u32 queue = context->rx_queue_index;
+	struct steer_counters *counted;
+	__u32 len = (__u32)(end - frame);
+	__u16 port;
+
+	if (!udp || stopped)
+		return XDP_PASS;
+	port = read_be16(udp + UDP_DESTINATION);
+	if (port < settings.first_port || port > settings.last_port)
+		return XDP_PASS;
+	if (!settings.count_only && len <= settings.max_len &&
+	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT)
+		return XDP_REDIRECT;
+
+	counted = counters_of(queue);
+	if (!counted)
+		return XDP_PASS;
+	if (settings.count_only && queue < last_counter) {
+		count(counted, len);
+		return XDP_DROP;
+	}
+	if (!settings.count_only && len > settings.max_len && queue < last_counter) {
+		counted->oversize++;
+		return XDP_DROP;
+	}
+	counted->no_socket++;
+	return XDP_PASS;
+}
+
+/* Most drivers set up their zero-copy transmit rings only while some program is attached. */
+SEC("xdp")
+int fastpkt_pass(struct xdp_md *context)
+{
+	return XDP_PASS;
+}
+
+char program_license[] SEC("license") = "Dual MIT/GPL";

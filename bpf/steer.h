@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the steering program and its loader share. */
+#pragma once
+
+#include <linux/types.h>
+
+struct steer_settings {
+	__u32 max_len;
+	__u16 first_port;
+	__u16 last_port;
+	__u32 count_only;
+};
+
+/* One for each queue and CPU. The last entry serves all queues beyond the port's. */
+struct steer_counters {
+	__u64 frames; /* these five only when counting */
+	__u64 bytes;
+	__u64 first_ns;
+	__u64 last_ns;
+	__u64 last_tick_ns;
+	__u64 no_socket;
+	__u64 oversize;
+};

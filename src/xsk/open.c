@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening a port: checks the options, then tries each way from the fastest down. */
+#include "frame/address.h"
+#include "xsk/port.h"
+#include "xsk/socket.h"
+
+#include <stdlib.h>
+
+struct attempt {
+	bool zero_copy;
+	enum fastpkt_hook hook;
+};
+
+static const struct attempt attempts[] = {
+	{ true, FASTPKT_HOOK_NATIVE },
+	{ false, FASTPKT_HOOK_NATIVE },
+	{ false, FASTPKT_HOOK_GENERIC },
+};
+
+static bool receives(const struct fastpkt_port *port)
+{
+	return port->options.role != FASTPKT_ROLE_SEND;
+}
+
+static bool counts_only(const struct fastpkt_port *port)
+{
+	return port->options.role == FASTPKT_ROLE_COUNT;
+}
+
+static uint32_t queue_limit(const struct fastpkt_port *port)
+{
+	return port->info.first_queue + port->info.queues;
+}
+
+static int settle_options(struct fastpkt_port_options *options, struct fastpkt_error *error)
+{
+	int result;
+
+	if (options->role > FASTPKT_ROLE_COUNT || options->mode > FASTPKT_MODE_COPY)
+		return FAIL(error, -EINVAL,
+			    "role %u or mode %u is unknown: use enum fastpkt_role and fastpkt_mode",
+			    options->role, options->mode);
+	if (options->role == FASTPKT_ROLE_COUNT &&
+	    (options->xskmap || options->mode || options->first_queue))
+		return FAIL(error, -EINVAL,
+			    "counting happens in the XDP program, with no socket: "
+			    "give no XSKMAP, mode or first queue");
+	if (options->xskmap && options->role == FASTPKT_ROLE_SEND)
+		return FAIL(error, -EINVAL,
+			    "a port that only sends has no use for an XSKMAP: give none");
+	if (options->xskmap && options->udp_ports.first)
+		return FAIL(
+			error, -EINVAL,
+			"with an XSKMAP, its own program chooses the frames: give no UDP ports");
+	result = fastpkt_udp_ports_settle(&options->udp_ports, error);
+	return result ? result : fastpkt_layout_settle(options, error);
+}
+
+static int settle_queues(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	const struct fastpkt_port_options *options = &port->options;
+	const struct fastpkt_nic_info *nic = &port->nic.info;
+	uint32_t available = receives(port) ? nic->rx_queues : nic->tx_queues;
+	uint64_t end;
+
+	if (options->role == FASTPKT_ROLE_DUPLEX)
+		available = MIN(available, nic->tx_queues);
+	end = options->queues ? (uint64_t)options->first_queue + options->queues
+			      : MAX(available, options->first_queue + 1ULL);
+	if (end > available)
+		return FAIL(
+			error, -ERANGE,
+			"%s has %u queue(s), not %llu: use fewer, or add some with `ethtool -L %s`",
+			nic->name, available, (unsigned long long)end, nic->name);
+	port->info.first_queue = options->first_queue;
+	port->info.queues = (uint32_t)end - options->first_queue;
+	if (port->info.queues > FASTPKT_MAX_QUEUES)
+		return FAIL(
+			error, -ERANGE,
+			"a port takes at most %d queues, not %u: remove some with `ethtool -L %s`",
+			FASTPKT_MAX_QUEUES, port->info.queues, nic->name);
+	return 0;
+}
+
+static enum fastpkt_hook present_hook(const struct nic *nic)
+{
+	if (nic->state.native_program)
+		return FASTPKT_HOOK_NATIVE;
+	return nic->state.generic_program ? FASTPKT_HOOK_GENERIC : FASTPKT_HOOK_NONE;
+}
+
+static int open_sockets(struct fastpkt_port *port, const struct queue_layout *layout,
+			bool zero_copy, struct fastpkt_error *error)
+{
+	struct socket_request request = { &port->nic.info, layout, 0, port->info.queues,
+					  zero_copy };
+	struct fastpkt_port_info *info = &port->info;
+
+	info->huge_pages = true;
+	for (uint32_t i = 0; i < info->queues; i++) {
+		int result;
+
+		request.queue_id = info->first_queue + i;
+		result = fastpkt_socket_open(&request, &port->queues[i], error);
+		if (result)
+			return result;
+		info->huge_pages &= port->queues[i]->area.huge_pages;
+		info->tx_budget = port->queues[i]->tx_budget;
+	}
+	info->mode = zero_copy ? FASTPKT_MODE_ZERO_COPY : FASTPKT_MODE_COPY;
+	info->umem_bytes = layout_bytes(layout);
+	info->max_frame_size =
+		(layout->tx_buffers ? layout->max_tx_len : layout->max_rx_len) + FASTPKT_FCS_SIZE;
+	return 0;
+}
+
+static int steer_to_sockets(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	while (port->queues[0] && port->steered_queues < port->info.queues) {
+		uint32_t i = port->steered_queues;
+		int result = fastpkt_steering_add_socket(
+			&port->steering, port->info.first_queue + i, port->queues[i]->fd, error);
+
+		if (result)
+			return result;
+		port->steered_queues++;
+	}
+	return 0;
+}
+
+static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout *layout,
+			    enum fastpkt_hook hook, struct fastpkt_error *error)
+{
+	const struct steer_settings settings = {
+		.max_len = layout->max_rx_len,
+		.first_port = port->options.udp_ports.first,
+		.last_port = port->options.udp_ports.last,
+		.count_only = counts_only(port),
+	};
+	const char *xskmap = port->options.xskmap;
+	int result;
+
+	if (xskmap)
+		result = fastpkt_steering_join(&port->steering, xskmap, queue_limit(port), error);
+	else
+		result =
+			fastpkt_steering_load(&port->steering, &settings, queue_limit(port), error);
+	if (!result)
+		result = steer_to_sockets(port, error);
+	if (result || xskmap)
+		return result;
+	port->info.hook = hook;
+	return fastpkt_steering_attach(&port->steering, &port->nic, hook, error);
+}
+
+static int attach_pass_program(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	int result = fastpkt_steering_load(&port->steering, NULL, queue_limit(port), error);
+
+	port->info.hook = FASTPKT_HOOK_NATIVE;
+	return result ? result
+		      : fastpkt_steering_attach(&port->steering, &port->nic, FASTPKT_HOOK_NATIVE,
+						error);
+}
+
+/*
+ * Sockets come before the program. Attaching resets many NICs, and that way it happens once,
+ * and only if the sockets were granted.
+ */
+static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt,
+		       struct fastpkt_error *error)
+{
+	struct queue_layout layout =
+		fastpkt_layout_plan(&port->options, port->nic.info.mtu, attempt->zero_copy);
+	int result = 0;
+
+	port->info.hook = receives(port) || attempt->zero_copy ? present_hook(&port->nic) : 0;
+	if (attempt->zero_copy && port->info.hook == FASTPKT_HOOK_GENERIC)
+		return FAIL(error, -EOPNOTSUPP,
+			    "zero-copy needs a native XDP program, and %s has a generic one",
+			    port->nic.info.name);
+	if (!counts_only(port))
+		result = open_sockets(port, &layout, attempt->zero_copy, error);
+	if (!result && receives(port))
+		return set_up_receiving(port, &layout, attempt->hook, error);
+	if (!result && attempt->zero_copy && !port->info.hook)
+		return attach_pass_program(port, error);
+	return result;
+}
+
+static bool is_wanted(const struct fastpkt_port *port, const struct attempt *attempt)
+{
+	if (attempt->zero_copy)
+		return port->options.mode != FASTPKT_MODE_COPY && !counts_only(port);
+	return port->options.mode != FASTPKT_MODE_ZERO_COPY;
+}
+
+/* Zero-copy takes more memory than copy mode and, on a sender, more capabilities. */
+static bool slower_may_work(const struct attempt *attempt, int result)
+{
+	return result == -EOPNOTSUPP ||
+	       (attempt->zero_copy && (result == -ENOBUFS || result == -EPERM));
+}
+
+static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	struct fastpkt_error failure = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
+		if (!is_wanted(port, &attempts[i]))
+			continue;
+		memcpy(port->info.fallback, failure.message, sizeof(failure.message));
+		if (!try_attempt(port, &attempts[i], &failure))
+			return 0;
+		fastpkt_port_close_queues(port);
+		if (!slower_may_work(&attempts[i], failure.code))
+			break;
+	}
+	if (failure.code == -EOPNOTSUPP && port->options.mode == FASTPKT_MODE_ZERO_COPY)
+		return FAIL(error, -EOPNOTSUPP,
+			    "%s: use copy mode, or a NIC whose driver has zero-copy",
+			    failure.message);
+	return FAIL(error, failure.code, "%s", failure.message);
+}
+
+int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
+		      struct fastpkt_error *error)
+{
+	struct fastpkt_port *port = calloc(1, sizeof(*port));
+	int result;
+
+	*opened = NULL;
+	if (!port)
+		return FAIL_NO_MEMORY(error);
+	pthread_mutex_init(&port->lock, NULL);
+	port->steering = STEERING_NONE;
+
+	result = fastpkt_sized_read(&port->options, sizeof(port->options), options,
+				    "fastpkt_port_options", error);
+	if (!result)
+		result = settle_options(&port->options, error);
+	if (!result)
+		result = fastpkt_nic_open(&port->nic, port->options.interface, error);
+	if (!result)
+		result = fastpkt_nic_check_usable(&port->nic.info, error);
+	if (!result)
+		result = settle_queues(port, error);
+	if (!result && receives(port) && !port->options.xskmap)
+		result = fastpkt_steering_check_free(&port->nic, error);
+	if (!result)
+		result = try_attempts(port, error);
+	if (result) {
+		fastpkt_port_close(port);
+		return result;
+	}
+	fastpkt_nic_refresh(&port->nic);
+	port->at_open = port->nic.state;
+	*opened = port;
+	return 0;
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+#include "xsk/port.h"
+#include "xsk/socket.h"
+
+#include <stdlib.h>
+
+void fastpkt_port_stop_receiving(struct fastpkt_port *port)
+{
+	pthread_mutex_lock(&port->lock);
+	fastpkt_steering_stop(&port->steering, port->info.first_queue, port->steered_queues);
+	port->steered_queues = 0;
+	pthread_mutex_unlock(&port->lock);
+}
+
+void fastpkt_port_close_queues(struct fastpkt_port *port)
+{
+	/* Closing a socket that frames are still redirected to has crashed drivers. */
+	fastpkt_port_stop_receiving(port);
+	fastpkt_steering_close(&port->steering);
+	for (size_t i = 0; i < ARRAY_SIZE(port->queues); i++) {
+		fastpkt_socket_close(port->queues[i]);
+		port->queues[i] = NULL;
+	}
+}
+
+void fastpkt_port_close(struct fastpkt_port *port)
+{
+	if (!port)
+		return;
+	fastpkt_port_close_queues(port);
+	fastpkt_nic_close(&port->nic);
+	pthread_mutex_destroy(&port->lock);
+	free(port);
+}
+
+struct fastpkt_queue *fastpkt_port_queue(struct fastpkt_port *port, unsigned int index)
+{
+	return index < port->info.queues ? port->queues[index] : NULL;
+}
+
+int fastpkt_port_info(const struct fastpkt_port *port, struct fastpkt_port_info *info)
+{
+	return fastpkt_sized_write(info, &port->info, sizeof(port->info));
+}
+
+int fastpkt_port_nic(const struct fastpkt_port *port, struct fastpkt_nic_info *info)
+{
+	return fastpkt_sized_write(info, &port->nic.info, sizeof(port->nic.info));
+}
+
+int fastpkt_port_explain_removal(const struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	return FAIL(error, -ENXIO, "%s was removed during the run: start again once it is back",
+		    port->nic.info.name);
+}
+
+int fastpkt_port_link(struct fastpkt_port *port, struct link_state *state,
+		      struct fastpkt_error *error)
+{
+	int result;
+
+	pthread_mutex_lock(&port->lock);
+	result = fastpkt_nic_refresh(&port->nic);
+	*state = port->nic.state;
+	pthread_mutex_unlock(&port->lock);
+	return result == -ENODEV ? fastpkt_port_explain_removal(port, error) : 0;
+}
+
+struct steer_counters fastpkt_port_program_counters(struct fastpkt_port *port, unsigned int index)
+{
+	uint32_t first = port->info.first_queue + index, last = first;
+	struct steer_counters sum = { 0 };
+
+	if (index == FASTPKT_ALL_QUEUES) {
+		first = 0;
+		last = port->steering.queue_limit;
+	}
+	pthread_mutex_lock(&port->lock);
+	for (uint32_t id = first; id <= last; id++)
+		fastpkt_steering_add_counters(&port->steering, id, &sum);
+	pthread_mutex_unlock(&port->lock);
+	sum.bytes += sum.frames * FASTPKT_FCS_SIZE;
+	return sum;
+}
+
+/* rx_dropped is left out: it also counts frames of protocols that the host does not speak. */
+static uint64_t nic_rx_drops(const struct link_state *state)
+{
+	return state->counters.rx_missed_errors + state->counters.rx_errors;
+}
+
+int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
+		       struct fastpkt_port_stats *given)
+{
+	struct queue_span span = port_span(port, index);
+	struct fastpkt_port_stats stats = { 0 };
+	struct steer_counters program;
+	struct link_state link;
+
+	if (span.first == span.end)
+		return -EINVAL;
+	for (unsigned int i = span.first; i < span.end && port->queues[i]; i++)
+		fastpkt_socket_add_stats(port->queues[i], &stats);
+	program = fastpkt_port_program_counters(port, index);
+	stats.rx_received += program.frames;
+	stats.rx_bytes += program.bytes;
+	stats.rx_drop_oversize = program.oversize;
+	stats.rx_no_socket = program.no_socket;
+	if (index == FASTPKT_ALL_QUEUES) {
+		fastpkt_port_link(port, &link, NULL);
+		stats.rx_drop_nic =
+			subtract_or_zero(nic_rx_drops(&link), nic_rx_drops(&port->at_open));
+	}
+	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/* A queue's rings and buffers. socket.c connects them to the kernel; queue.c runs them. */
+#pragma once
+
+#include "xsk/layout.h"
+#include "xsk/umem.h"
+
+#include <fastpkt/queue.h>
+#include <xdp/xsk.h>
+
+/* Written by the queue's thread, read by any. */
+struct queue_counters {
+	uint64_t tx_submitted;
+	uint64_t tx_sent;
+	uint64_t tx_drop_kernel;  /* completed, but not sent */
+	uint64_t tx_drop_invalid; /* never submitted */
+	uint64_t rx_frames;
+	uint64_t rx_len;
+};
+
+struct fastpkt_queue {
+	struct xsk_ring_prod tx;
+	struct xsk_ring_cons completion;
+	struct xsk_ring_cons rx;
+	struct xsk_ring_prod fill;
+	struct umem_area area;
+	struct queue_layout layout;
+	uint32_t free_count;
+	uint32_t unreported_drops; /* refused by the kernel, completion not yet seen */
+	int fd;
+	bool zero_copy;
+	uint32_t tx_budget;
+	struct xsk_umem *umem;
+	struct xsk_socket *socket;
+
+	_Alignas(CACHE_LINE) struct queue_counters counters;
+	/* Addresses of idle transmit buffers: a stack, so that the warmest is reused first. */
+	_Alignas(CACHE_LINE) uint64_t free_buffers[];
+};
+
+/* With its memory, but no rings yet. */
+struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node);
+void fastpkt_queue_destroy(struct fastpkt_queue *queue);
+
+/* Hands every receive buffer to the fill ring. */
+void fastpkt_queue_stock_fill_ring(struct fastpkt_queue *queue);
+
+/* fastpkt_queue_send() for frames that are known to be sound. */
+int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+				 unsigned int count);
+
+/* Has the kernel work on the TX ring, and takes back completed buffers. */
+int fastpkt_queue_push(struct fastpkt_queue *queue);
+
+/* fastpkt_queue_wait() that also returns 0 when wake_fd, unless it is -1, becomes readable. */
+int fastpkt_queue_wait_or_wake(struct fastpkt_queue *queue, int wake_fd, int timeout_ms);
+
+static inline uint64_t queue_pending(const struct fastpkt_queue *queue)
+{
+	const struct queue_counters *counters = &queue->counters;
+
+	return counters->tx_submitted - counters->tx_sent - counters->tx_drop_kernel;
+}
+
+static inline uint64_t queue_address(const struct fastpkt_queue *queue, const uint8_t *data)
+{
+	return (uintptr_t)data - (uintptr_t)queue->area.base;
+}
+
+/* Takes buffers back: receive chunks into the fill ring, the others onto the stack. */
+struct recycler {
+	struct fastpkt_queue *queue;
+	uint64_t rx_bytes;
+	uint64_t all_bytes;
+	uint64_t *fill_slots;
+	uint32_t fill_mask;
+	uint32_t fill_index;
+};
+
+ALWAYS_INLINE struct recycler recycle_begin(struct fastpkt_queue *queue)
+{
+	return (struct recycler){ queue,
+				  layout_rx_bytes(&queue->layout),
+				  layout_bytes(&queue->layout),
+				  queue->fill.ring,
+				  queue->fill.mask,
+				  queue->fill.cached_prod };
+}
+
+/* The address may lie anywhere in its buffer. One that is not the queue's is ignored. */
+ALWAYS_INLINE void recycle(struct recycler *recycler, uint64_t address)
+{
+	struct fastpkt_queue *queue = recycler->queue;
+
+	if (likely(address < recycler->rx_bytes))
+		recycler->fill_slots[recycler->fill_index++ & recycler->fill_mask] = address;
+	else if (address < recycler->all_bytes && queue->free_count < queue->layout.tx_buffers)
+		queue->free_buffers[queue->free_count++] = address;
+}
+
+ALWAYS_INLINE void recycle_end(const struct recycler *recycler)
+{
+	struct xsk_ring_prod *fill = &recycler->queue->fill;
+	uint32_t count = recycler->fill_index - fill->cached_prod;
+
+	if (!count)
+		return;
+	fill->cached_prod = recycler->fill_index;
+	xsk_ring_prod__submit(fill, count);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+#include "xsk/socket.h"
+#include "base/clock.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Linux 6.17; older headers lack the name. */
+#define OPTION_MAX_TX_SKB_BUDGET 9
+#define KERNEL_TX_BUDGET 32
+
+/* The kernel frees a closed socket's queue and memory later, from a work item. */
+#define TEARDOWN_WAIT_S 2
+#define TEARDOWN_PAUSE_NS (5 * NS_PER_MS)
+
+#define KIB 1024
+
+static uint64_t registered_bytes(const struct queue_layout *layout)
+{
+	return roundup(layout_bytes(layout), (uint64_t)getpagesize());
+}
+
+static uint64_t memlock_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return limit.rlim_cur;
+}
+
+static int explain_umem_failure(const struct socket_request *request, int result,
+				struct fastpkt_error *error)
+{
+	uint64_t needed = registered_bytes(request->layout) * request->port_queues / KIB;
+
+	switch (result) {
+	case -EPERM:
+		return FAIL(error, result,
+			    "an AF_XDP socket on %s needs CAP_NET_RAW: run as root, with sudo",
+			    request->nic->name);
+	case -EAFNOSUPPORT:
+		return FAIL(error, result,
+			    "AF_XDP is not available: use a kernel with CONFIG_XDP_SOCKETS, and "
+			    "allow the address family in the container or service");
+	case -ENOBUFS:
+		return FAIL(error, result,
+			    "%u queue(s) on %s need %" PRIu64
+			    " KiB of locked memory, and the limit for "
+			    "all this user's processes is %" PRIu64
+			    " KiB: grant CAP_IPC_LOCK, or raise "
+			    "it to at least that (`ulimit -l %" PRIu64 "`)",
+			    request->port_queues, request->nic->name, needed, memlock_limit() / KIB,
+			    needed);
+	default:
+		return FAIL(error, result,
+			    "cannot register %" PRIu64 " KiB of frame memory for %s: %s. "
+			    "Try fewer queues",
+			    needed, request->nic->name, fastpkt_strerror(result));
+	}
+}
+
+static int register_umem(const struct socket_request *request, struct fastpkt_queue *queue,
+			 struct fastpkt_error *error)
+{
+	const struct queue_layout *layout = request->layout;
+	const struct xsk_umem_config config = {
+		.fill_size = layout->fill_ring_size,
+		.comp_size = MAX(layout->tx_ring_size, 1),
+		.frame_size = layout->chunk_size,
+	};
+	bool fits_limit = registered_bytes(layout) * request->port_queues <= memlock_limit();
+	uint64_t deadline = clock_now() + TEARDOWN_WAIT_S * NS_PER_S;
+	int result;
+
+	/* Some releases of libxdp return a positive errno. */
+	do
+		result = -abs(xsk_umem__create(&queue->umem, queue->area.base,
+					       registered_bytes(layout), &queue->fill,
+					       &queue->completion, &config));
+	while (result == -ENOBUFS && fits_limit && !clock_pause(TEARDOWN_PAUSE_NS, deadline));
+	if (result)
+		return explain_umem_failure(request, result, error);
+	queue->fd = xsk_umem__fd(queue->umem);
+	fcntl(queue->fd, F_SETFD, FD_CLOEXEC);
+	return 0;
+}
+
+static int explain_bind_failure(const struct socket_request *request, int result,
+				struct fastpkt_error *error)
+{
+	const struct fastpkt_nic_info *nic = request->nic;
+
+	if (result == -EINTR)
+		return FAIL(error, result, "interrupted while waiting for queue %u of %s",
+			    request->queue_id, nic->name);
+	if (result == -EBUSY)
+		return FAIL(error, result,
+			    "another AF_XDP socket holds queue %u of %s: stop the program that has "
+			    "it (`ss --xdp -p` may name it), or use another interface",
+			    request->queue_id, nic->name);
+	if (request->zero_copy && result == -EOPNOTSUPP)
+		return FAIL(error, result, "the driver of %s (%s) has no zero-copy in this kernel",
+			    nic->name, nic->driver);
+	if (request->zero_copy)
+		return FAIL(error, -EOPNOTSUPP,
+			    "the driver of %s (%s) refused zero-copy on queue %u: %s", nic->name,
+			    nic->driver, request->queue_id, fastpkt_strerror(result));
+	return FAIL(error, result, "cannot bind to queue %u of %s: %s. Check `ethtool -l %s`",
+		    request->queue_id, nic->name, fastpkt_strerror(result), nic->name);
+}
+
+static int bind_socket(const struct socket_request *request, struct fastpkt_queue *queue,
+		       struct fastpkt_error *error)
+{
+	const struct queue_layout *layout = request->layout;
+	/* Without a mode flag, the kernel would turn any failure into copy mode silently. */
+	const struct xsk_socket_config config = {
+		.rx_size = layout->rx_ring_size,
+		.tx_size = layout->tx_ring_size,
+		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
+		.bind_flags = XDP_USE_NEED_WAKEUP | (request->zero_copy ? XDP_ZEROCOPY : XDP_COPY),
+	};
+	uint64_t deadline = clock_now() + TEARDOWN_WAIT_S * NS_PER_S;
+	int result, pause = 0;
+
+	do {
+		result = -abs(xsk_socket__create(&queue->socket, request->nic->name,
+						 request->queue_id, queue->umem,
+						 config.rx_size ? &queue->rx : NULL,
+						 config.tx_size ? &queue->tx : NULL, &config));
+		if (result == -EBUSY)
+			pause = clock_pause(TEARDOWN_PAUSE_NS, deadline);
+	} while (result == -EBUSY && !pause);
+	if (result)
+		return explain_bind_failure(request, pause == -EINTR ? pause : result, error);
+	queue->zero_copy = request->zero_copy;
+	return 0;
+}
+
+static uint32_t raise_tx_budget(const struct fastpkt_queue *queue)
+{
+	uint32_t budget = queue->layout.tx_ring_size;
+
+	if (setsockopt(queue->fd, SOL_XDP, OPTION_MAX_TX_SKB_BUDGET, &budget, sizeof(budget)))
+		return KERNEL_TX_BUDGET;
+	return budget;
+}
+
+int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_queue **opened,
+			struct fastpkt_error *error)
+{
+	struct fastpkt_queue *queue =
+		fastpkt_queue_create(request->layout, request->nic->numa_node);
+	int result;
+
+	if (!queue)
+		return FAIL_NO_MEMORY(error);
+	result = register_umem(request, queue, error);
+	if (result)
+		goto close;
+	/* Drivers take a ring's worth at bind; some stop receiving for good if they find none. */
+	fastpkt_queue_stock_fill_ring(queue);
+	result = bind_socket(request, queue, error);
+	if (result)
+		goto close;
+	if (!queue->zero_copy && queue->layout.tx_ring_size)
+		queue->tx_budget = raise_tx_budget(queue);
+	*opened = queue;
+	return 0;
+
+close:
+	fastpkt_socket_close(queue);
+	return result;
+}
+
+void fastpkt_socket_close(struct fastpkt_queue *queue)
+{
+	if (!queue)
+		return;
+	xsk_socket__delete(queue->socket);
+	xsk_umem__delete(queue->umem);
+	fastpkt_queue_destroy(queue);
+}
+
+void fastpkt_socket_add_stats(const struct fastpkt_queue *queue, struct fastpkt_port_stats *stats)
+{
+	const struct queue_counters *counters = &queue->counters;
+	/* Submitted is read last, so that it covers the other two. */
+	uint64_t sent = counter_read(&counters->tx_sent);
+	uint64_t refused = counter_read(&counters->tx_drop_kernel);
+	uint64_t submitted = counter_read(&counters->tx_submitted);
+	uint64_t invalid = counter_read(&counters->tx_drop_invalid);
+	uint64_t received = counter_read(&counters->rx_frames);
+	struct xdp_statistics kernel = { 0 };
+	socklen_t len = sizeof(kernel);
+
+	getsockopt(queue->fd, SOL_XDP, XDP_STATISTICS, &kernel, &len);
+	stats->tx_offered += submitted + invalid;
+	stats->tx_sent += sent;
+	stats->tx_pending += subtract_or_zero(submitted, sent + refused);
+	stats->tx_drop_kernel += refused;
+	stats->tx_drop_invalid += invalid;
+	stats->rx_received += received;
+	stats->rx_bytes += counter_read(&counters->rx_len) + received * FASTPKT_FCS_SIZE;
+	stats->rx_drop_fill_ring += kernel.rx_dropped;
+	stats->rx_drop_rx_ring += kernel.rx_ring_full;
+}

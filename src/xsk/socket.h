@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* A queue's AF_XDP socket. */
+#pragma once
+
+#include "xsk/queue.h"
+
+struct socket_request {
+	const struct fastpkt_nic_info *nic;
+	const struct queue_layout *layout;
+	uint32_t queue_id;
+	uint32_t port_queues; /* how many sockets share the limit on locked memory */
+	bool zero_copy;
+};
+
+/* Gives -EOPNOTSUPP for any refusal of zero-copy by the driver. */
+int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_queue **queue,
+			struct fastpkt_error *error);
+void fastpkt_socket_close(struct fastpkt_queue *queue);
+
+/* Adds the queue's counters, and the kernel's for its socket, to *stats. */
+void fastpkt_socket_add_stats(const struct fastpkt_queue *queue, struct fastpkt_port_stats *stats);

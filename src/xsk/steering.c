@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: MIT */
+#include "xsk/steering.h"
+#include "base/clock.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#ifdef __clang_analyzer__
+/* The analyzer cannot see that libbpf frees it, and would report a leak in the generated code. */
+#define bpf_object__destroy_skeleton free
+#endif
+#include "steer.skel.h"
+
+/* A process that was just killed keeps its program until the kernel has torn it down. */
+#define DETACH_WAIT_NS NS_PER_S
+#define DETACH_PAUSE_NS (10 * NS_PER_MS)
+
+static uint32_t attached_program(const struct nic *nic)
+{
+	return nic->state.native_program ? nic->state.native_program : nic->state.generic_program;
+}
+
+static int explain_occupied(const struct nic *nic, struct fastpkt_error *error)
+{
+	struct bpf_prog_info program = { 0 };
+	uint32_t len = sizeof(program);
+	int fd = bpf_prog_get_fd_by_id(attached_program(nic));
+
+	/* The name takes CAP_SYS_ADMIN to read; the id does not. */
+	if (fd >= 0) {
+		bpf_obj_get_info_by_fd(fd, &program, &len);
+		close(fd);
+	}
+	return FAIL(error, -EEXIST,
+		    "%s already has the XDP program %s%s(id %u), which stays as it is: stop its "
+		    "owner, or join its XSKMAP",
+		    nic->info.name, program.name, program.name[0] ? " " : "",
+		    attached_program(nic));
+}
+
+int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error)
+{
+	uint64_t deadline = clock_now() + DETACH_WAIT_NS;
+
+	while (attached_program(nic))
+		if (clock_pause(DETACH_PAUSE_NS, deadline) || fastpkt_nic_refresh(nic))
+			return explain_occupied(nic, error);
+	return 0;
+}
+
+static int print_nothing(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return 0;
+}
+
+static int open_and_load(struct steering *steering, const struct steer_settings *settings)
+{
+	struct steer_bpf *skeleton = steer_bpf__open();
+
+	if (!skeleton)
+		return last_error();
+	steering->skeleton = skeleton;
+	if (settings)
+		skeleton->rodata->settings = *settings;
+	skeleton->rodata->last_counter = steering->queue_limit;
+	bpf_program__set_autoload(skeleton->progs.fastpkt_steer, settings);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_pass, !settings);
+	bpf_map__set_max_entries(skeleton->maps.sockets, steering->queue_limit);
+	bpf_map__set_max_entries(skeleton->maps.counters, steering->queue_limit + 1);
+	return steer_bpf__load(skeleton);
+}
+
+int fastpkt_steering_load(struct steering *steering, const struct steer_settings *settings,
+			  uint32_t queue_limit, struct fastpkt_error *error)
+{
+	libbpf_print_fn_t printer = libbpf_set_print(print_nothing);
+	int result;
+
+	steering->queue_limit = queue_limit;
+	steering->cpus = libbpf_num_possible_cpus();
+	result = steering->cpus < 0 ? steering->cpus : open_and_load(steering, settings);
+	/* Of two threads loading at once, only the first saw the application's printer. */
+	if (printer != print_nothing)
+		libbpf_set_print(printer);
+
+	if (result == -EPERM || result == -EACCES)
+		return FAIL(error, -EPERM,
+			    "loading the XDP program needs CAP_BPF, CAP_NET_ADMIN and CAP_PERFMON: "
+			    "run as root, with sudo");
+	if (result)
+		return FAIL(error, result,
+			    "cannot load the XDP program: %s. It needs Linux 5.15 or later with "
+			    "CONFIG_BPF_SYSCALL and CONFIG_XDP_SOCKETS, and /sys mounted",
+			    fastpkt_strerror(result));
+	steering->per_cpu = calloc((size_t)steering->cpus, sizeof(*steering->per_cpu));
+	return steering->per_cpu ? 0 : FAIL_NO_MEMORY(error);
+}
+
+int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t queue_limit,
+			  struct fastpkt_error *error)
+{
+	struct bpf_map_info map = { 0 };
+	uint32_t len = sizeof(map);
+	int fd = bpf_obj_get(path);
+
+	if (fd < 0)
+		return FAIL(
+			error, fd == -ENOENT ? fd : -EACCES,
+			"cannot open the pinned map '%.200s': %s. Pin the program's XSKMAP on a bpf "
+			"file system with `bpftool map pin`, and run as root",
+			path, fastpkt_strerror(fd));
+	steering->joined_map_fd = fd;
+	if (bpf_obj_get_info_by_fd(fd, &map, &len) || map.type != BPF_MAP_TYPE_XSKMAP)
+		return FAIL(error, -EBADF,
+			    "'%.200s' is not an XSKMAP: `bpftool map show` gives each map's type",
+			    path);
+	if (map.max_entries < queue_limit)
+		return FAIL(
+			error, -E2BIG,
+			"the XSKMAP '%.200s' has %u entries, and the queues need %u: enlarge it, "
+			"or use fewer queues",
+			path, map.max_entries, queue_limit);
+	return 0;
+}
+
+static int explain_refusal(const struct fastpkt_nic_info *nic, int result,
+			   struct fastpkt_error *error)
+{
+	/* A link's failure carries no message from the driver, so name the usual causes. */
+	if (result == -EOPNOTSUPP && nic->mtu <= 1500)
+		return FAIL(error, result, "the driver of %s (%s) has no native XDP", nic->name,
+			    nic->driver);
+	return FAIL(
+		error, -EOPNOTSUPP,
+		"the driver of %s (%s) refused the XDP program (%s); the usual causes are the MTU, "
+		"now %u (`ip link set %s mtu 1500`), and the number of queues, now %u "
+		"(`ethtool -L %s`)",
+		nic->name, nic->driver, fastpkt_strerror(result), nic->mtu, nic->name,
+		nic->rx_queues, nic->name);
+}
+
+int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_hook hook,
+			    struct fastpkt_error *error)
+{
+	struct bpf_link_create_opts options = {
+		.sz = sizeof(options),
+		.flags = hook == FASTPKT_HOOK_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
+	};
+	struct bpf_program *program = steering->skeleton->progs.fastpkt_steer;
+	int result;
+
+	if (!bpf_program__autoload(program))
+		program = steering->skeleton->progs.fastpkt_pass;
+	result = bpf_link_create(bpf_program__fd(program), (int)nic->info.index, BPF_XDP, &options);
+	if (result >= 0) {
+		steering->link_fd = result;
+		return 0;
+	}
+	if (!fastpkt_nic_refresh(nic) && attached_program(nic))
+		return explain_occupied(nic, error);
+	return explain_refusal(&nic->info, result, error);
+}
+
+int fastpkt_steering_add_socket(struct steering *steering, uint32_t queue_id, int socket_fd,
+				struct fastpkt_error *error)
+{
+	int map_fd = steering->skeleton ? bpf_map__fd(steering->skeleton->maps.sockets)
+					: steering->joined_map_fd;
+	int result = bpf_map_update_elem(map_fd, &queue_id, &socket_fd, BPF_NOEXIST);
+
+	if (result == -EEXIST)
+		return FAIL(
+			error, -EBUSY,
+			"entry %u of the XSKMAP holds another socket: stop its owner, or give each "
+			"interface a map of its own",
+			queue_id);
+	if (result)
+		return FAIL(error, result, "cannot put queue %u into the XSKMAP: %s. Run as root",
+			    queue_id, fastpkt_strerror(result));
+	return 0;
+}
+
+void fastpkt_steering_stop(struct steering *steering, uint32_t first_queue, uint32_t queues)
+{
+	if (steering->per_cpu)
+		steering->skeleton->bss->stopped = 1;
+	if (steering->joined_map_fd < 0)
+		return;
+	for (uint32_t id = first_queue; id < first_queue + queues; id++)
+		bpf_map_delete_elem(steering->joined_map_fd, &id);
+}
+
+void fastpkt_steering_add_counters(struct steering *steering, uint32_t queue_id,
+				   struct steer_counters *sum)
+{
+	if (!steering->per_cpu ||
+	    bpf_map_lookup_elem(bpf_map__fd(steering->skeleton->maps.counters), &queue_id,
+				steering->per_cpu))
+		return;
+	for (int i = 0; i < steering->cpus; i++) {
+		const struct steer_counters *cpu = &steering->per_cpu[i];
+
+		sum->no_socket += cpu->no_socket;
+		sum->oversize += cpu->oversize;
+		if (!cpu->frames)
+			continue;
+		sum->first_ns = sum->frames ? MIN(sum->first_ns, cpu->first_ns) : cpu->first_ns;
+		sum->last_ns = MAX(sum->last_ns, cpu->last_ns);
+		sum->frames += cpu->frames;
+		sum->bytes += cpu->bytes;
+	}
+}
+
+void fastpkt_steering_close(struct steering *steering)
+{
+	if (steering->link_fd >= 0) {
+		/* Closing alone may leave the detaching to a work item. */
+		bpf_link_detach(steering->link_fd);
+		close(steering->link_fd);
+	}
+	if (steering->joined_map_fd >= 0)
+		close(steering->joined_map_fd);
+	steer_bpf__destroy(steering->skeleton);
+	free(steering->per_cpu);
+	*steering = STEERING_NONE;
+}

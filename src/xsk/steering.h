@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Loading and attaching the XDP programs, or joining the user's own. */
+#pragma once
+
+#include "nic/nic.h"
+#include "steer.h"
+
+#include <fastpkt/port.h>
+
+struct steering {
+	struct steer_bpf *skeleton; /* NULL if nothing is loaded */
+	int link_fd;
+	int joined_map_fd;
+	uint32_t queue_limit; /* one above the port's last queue */
+	int cpus;
+	struct steer_counters *per_cpu; /* room to read one counter into */
+};
+
+#define STEERING_NONE ((struct steering){ .link_fd = -1, .joined_map_fd = -1 })
+
+/* Fails with -EEXIST, naming the program, unless the interface is free of one or soon will be. */
+int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error);
+
+/* With no settings, the program passes everything. */
+int fastpkt_steering_load(struct steering *steering, const struct steer_settings *settings,
+			  uint32_t queue_limit, struct fastpkt_error *error);
+int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t queue_limit,
+			  struct fastpkt_error *error);
+
+/* Gives -EOPNOTSUPP for any refusal by the driver. */
+int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_hook hook,
+			    struct fastpkt_error *error);
+
+int fastpkt_steering_add_socket(struct steering *steering, uint32_t queue_id, int socket_fd,
+				struct fastpkt_error *error);
+
+/* Ends redirection to the sockets of these queues, which must have been added. */
+void fastpkt_steering_stop(struct steering *steering, uint32_t first_queue, uint32_t queues);
+
+/* Adds a queue's counters over all CPUs to *sum. queue_limit stands for all higher queues. */
+void fastpkt_steering_add_counters(struct steering *steering, uint32_t queue_id,
+				   struct steer_counters *sum);
+
+void fastpkt_steering_close(struct steering *steering);

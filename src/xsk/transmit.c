@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+/* A queue's sending side: the TX ring, the kicks and the completions. */
+#include "base/clock.h"
+#include "frame/headers.h"
+#include "xsk/queue.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#define MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
+#define DRAIN_PAUSE_NS (20 * NS_PER_US)
+
+/* A sender's completions all go onto the stack, so they move as at most two blocks. */
+static void stack_completions(struct fastpkt_queue *queue, uint32_t index, uint32_t count)
+{
+	const struct xsk_ring_cons *ring = &queue->completion;
+	uint32_t before_wrap = MIN(count, ring->size - (index & ring->mask));
+	uint64_t *top = queue->free_buffers + queue->free_count;
+
+	memcpy(top, xsk_ring_cons__comp_addr(ring, index), before_wrap * sizeof(*top));
+	if (count > before_wrap)
+		memcpy(top + before_wrap, ring->ring, (count - before_wrap) * sizeof(*top));
+	queue->free_count += count;
+}
+
+static void reap(struct fastpkt_queue *queue)
+{
+	uint32_t index = 0;
+	uint32_t count = xsk_ring_cons__peek(&queue->completion, UINT32_MAX, &index);
+	uint32_t dropped = MIN(count, queue->unreported_drops);
+
+	if (!count)
+		return;
+	if (!queue->layout.rx_ring_size && count <= queue->layout.tx_buffers - queue->free_count) {
+		stack_completions(queue, index, count);
+	} else {
+		struct recycler recycler = recycle_begin(queue);
+
+		for (uint32_t i = 0; i < count; i++)
+			recycle(&recycler,
+				*xsk_ring_cons__comp_addr(&queue->completion, index + i));
+		recycle_end(&recycler);
+	}
+	xsk_ring_cons__release(&queue->completion, count);
+	queue->unreported_drops -= dropped;
+	counter_add(&queue->counters.tx_drop_kernel, dropped);
+	counter_add(&queue->counters.tx_sent, count - dropped);
+}
+
+static int kick(const struct fastpkt_queue *queue)
+{
+	return sendto(queue->fd, NULL, 0, MSG_DONTWAIT, NULL, 0) < 0 ? last_error() : 0;
+}
+
+static uint32_t kernel_position(const struct fastpkt_queue *queue)
+{
+	return __atomic_load_n(queue->tx.consumer, __ATOMIC_ACQUIRE);
+}
+
+/* In copy mode the call itself sends. It stops at its budget, and at each frame that it drops. */
+static int kick_until_copied(struct fastpkt_queue *queue)
+{
+	uint32_t position = kernel_position(queue);
+
+	while (position != queue->tx.cached_prod) {
+		uint32_t before = position;
+		int result = kick(queue);
+
+		if (result == -EBUSY)
+			queue->unreported_drops++;
+		else if (result && result != -EAGAIN)
+			return result;
+		position = kernel_position(queue);
+		if (position == before && result != -EBUSY)
+			break;
+	}
+	return 0;
+}
+
+int fastpkt_queue_push(struct fastpkt_queue *queue)
+{
+	int result = 0;
+
+	if (!queue->zero_copy)
+		result = kick_until_copied(queue);
+	else if (xsk_ring_prod__needs_wakeup(&queue->tx))
+		result = kick(queue);
+	reap(queue);
+	return result == -EAGAIN || result == -EBUSY ? 0 : result;
+}
+
+unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				 unsigned int count)
+{
+	uint64_t buffer_start = ~(uint64_t)(queue->layout.tx_stride - 1);
+	uint32_t len = queue->layout.max_tx_len;
+	uint8_t *base = queue->area.base;
+	const uint64_t *taken;
+
+	if (queue->free_count < count && queue_pending(queue))
+		fastpkt_queue_push(queue);
+	count = MIN(count, queue->free_count);
+	queue->free_count -= count;
+	taken = queue->free_buffers + queue->free_count;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		frames[i].data = base + (taken[i] & buffer_start);
+		frames[i].len = len;
+	}
+	return count;
+}
+
+/* Every descriptor's options stay zero, as the kernel handed the ring over. */
+static void describe(struct xdp_desc *descriptors, const struct fastpkt_frame *frames,
+		     unsigned int count, uintptr_t base)
+{
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++) {
+		descriptors[i].addr = (uintptr_t)frames[i].data - base;
+		descriptors[i].len = frames[i].len;
+	}
+}
+
+static void submit(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+		   unsigned int count)
+{
+	struct xsk_ring_prod *ring = &queue->tx;
+	uint32_t before_wrap = MIN(count, ring->size - (ring->cached_prod & ring->mask));
+	uintptr_t base = (uintptr_t)queue->area.base;
+
+	describe(xsk_ring_prod__tx_desc(ring, ring->cached_prod), frames, before_wrap, base);
+	if (count > before_wrap)
+		describe(ring->ring, frames + before_wrap, count - before_wrap, base);
+	ring->cached_prod += count;
+	xsk_ring_prod__submit(ring, count);
+	counter_add(&queue->counters.tx_submitted, count);
+}
+
+int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+				 unsigned int count)
+{
+	submit(queue, frames, count);
+	return fastpkt_queue_push(queue);
+}
+
+/* The kernel would skip a bad descriptor without a completion, and so lose its buffer. */
+ALWAYS_INLINE bool fits_buffer(const struct fastpkt_queue *queue, const uint8_t *data, uint32_t len)
+{
+	const struct queue_layout *layout = &queue->layout;
+	uint64_t address = queue_address(queue, data);
+	uint32_t size = address < layout_rx_bytes(layout) ? layout->chunk_size : layout->tx_stride;
+
+	return address < layout_bytes(layout) && len <= layout->max_tx_len &&
+	       (address & (size - 1)) + len <= size;
+}
+
+static bool pad_or_drop(struct fastpkt_queue *queue, const struct fastpkt_frame *frame)
+{
+	if (frame->len >= ETHERNET_LEN && frame->len < MIN_LEN &&
+	    fits_buffer(queue, frame->data, MIN_LEN)) {
+		memset(frame->data + frame->len, 0, MIN_LEN - frame->len);
+		submit(queue, &(struct fastpkt_frame){ frame->data, MIN_LEN }, 1);
+		return true;
+	}
+	fastpkt_queue_release(queue, frame, 1);
+	counter_add(&queue->counters.tx_drop_invalid, 1);
+	return false;
+}
+
+int fastpkt_queue_send(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+		       unsigned int count)
+{
+	unsigned int first_sound = 0;
+	bool dropped = false;
+	int result;
+
+	if (!queue->layout.tx_ring_size) {
+		fastpkt_queue_release(queue, frames, count);
+		return -EOPNOTSUPP;
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		if (likely(frames[i].len >= MIN_LEN &&
+			   fits_buffer(queue, frames[i].data, frames[i].len)))
+			continue;
+		submit(queue, frames + first_sound, i - first_sound);
+		first_sound = i + 1;
+		dropped |= !pad_or_drop(queue, &frames[i]);
+	}
+	result = fastpkt_queue_send_unchecked(queue, frames + first_sound, count - first_sound);
+	return !result && dropped ? -EMSGSIZE : result;
+}
+
+int fastpkt_queue_drain(struct fastpkt_queue *queue, unsigned int timeout_ms)
+{
+	uint64_t deadline = clock_now() + timeout_ms * NS_PER_MS;
+	int result = 0;
+
+	while (!result && queue_pending(queue)) {
+		if (fastpkt_queue_push(queue) == -ENXIO)
+			return -ENXIO;
+		if (queue_pending(queue))
+			result = clock_pause(DRAIN_PAUSE_NS, deadline);
+	}
+	return result;
+}
