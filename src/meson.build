@@ -1,0 +1,56 @@
+library_sources = files(
+  'base/base.c',
+  'frame/address.c',
+  'frame/frame.c',
+  'frame/patch.c',
+  'frame/template.c',
+  'nic/netlink.c',
+  'nic/nic.c',
+  'nic/resolve.c',
+  'nic/route.c',
+  'xsk/layout.c',
+  'xsk/open.c',
+  'xsk/port.c',
+  'xsk/queue.c',
+  'xsk/socket.c',
+  'xsk/steering.c',
+  'xsk/transmit.c',
+  'xsk/umem.c',
+  'traffic/cpus.c',
+  'traffic/crew.c',
+  'traffic/ledger.c',
+  'traffic/pacer.c',
+  'traffic/receive_loop.c',
+  'traffic/send_loop.c',
+  'traffic/sender.c',
+  'traffic/sender_open.c',
+  'traffic/sink.c',
+  'traffic/sink_stats.c',
+  'traffic/verifier.c',
+)
+library_include = [public_include, include_directories('.'), bpf_include]
+library_dependencies = [dependency('libxdp', version: '>= 1.3'), libbpf, dependency('libmnl'),
+                        dependency('threads')]
+symbol_map = meson.current_source_dir() / 'libfastpkt.map'
+
+libfastpkt = library('fastpkt', library_sources, steer_skeleton,
+  include_directories: library_include,
+  dependencies: library_dependencies,
+  c_args: '-fno-semantic-interposition',
+  link_args: ['-Wl,--version-script=' + symbol_map, '-Wl,-Bsymbolic-functions'],
+  link_depends: symbol_map,
+  version: meson.project_version(),
+  install: true)
+
+libfastpkt_dep = declare_dependency(link_with: libfastpkt, include_directories: public_include)
+meson.override_dependency('libfastpkt', libfastpkt_dep)
+
+import('pkgconfig').generate(libfastpkt, name: 'libfastpkt', filebase: 'libfastpkt',
+                             description: 'Send and receive Ethernet frames through AF_XDP')
+
+# For tests and benchmarks of what the shared library hides.
+internals_dep = declare_dependency(
+  link_with: static_library('internals', objects: libfastpkt.extract_all_objects(recursive: false),
+                            build_by_default: false),
+  include_directories: library_include,
+  dependencies: library_dependencies)

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/crew.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+int fastpkt_crew_open(struct crew *crew, const struct crew_tasks *tasks, void *owner,
+		      struct fastpkt_error *error)
+{
+	struct flag *flags[] = { &crew->go, &crew->stop, &crew->halt, &crew->done };
+	int result = 0;
+
+	crew->tasks = tasks;
+	crew->owner = owner;
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (!flag_open(flags[i]))
+			result = FAIL(error, -EMFILE, "out of file descriptors: raise `ulimit -n`");
+	return result;
+}
+
+static void *run_worker(void *argument)
+{
+	struct crew_worker *worker = argument;
+	struct crew *crew = worker->crew;
+	unsigned int index = (unsigned int)(worker - crew->workers);
+	char name[32];
+
+	snprintf(name, sizeof(name), "%s%u", crew->tasks->thread_name, index);
+	prctl(PR_SET_NAME, name);
+	/* The default lets every sleep run 50 us over. */
+	prctl(PR_SET_TIMERSLACK, 1);
+	while (!flag_wait(&crew->go, NO_DEADLINE))
+		continue;
+	crew->tasks->work(crew->owner, index);
+	if (!__atomic_sub_fetch(&crew->working, 1, __ATOMIC_ACQ_REL))
+		flag_raise(&crew->stop);
+	return NULL;
+}
+
+static void halt_workers(struct crew *crew)
+{
+	flag_raise(&crew->halt);
+	flag_raise(&crew->go);
+	for (uint32_t i = 0; i < crew->started; i++)
+		pthread_join(crew->workers[i].thread, NULL);
+}
+
+static void *run_overseer(void *argument)
+{
+	struct crew *crew = argument;
+
+	counter_set(&crew->start_ns, clock_now());
+	flag_raise(&crew->go);
+	crew->tasks->oversee(crew->owner);
+	halt_workers(crew);
+	crew->tasks->conclude(crew->owner);
+	flag_raise(&crew->done);
+	return NULL;
+}
+
+/* On any CPU if cpus is NULL. Signals are left to the application's threads. */
+static int spawn(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	sigset_t all;
+	int result;
+
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	result = pthread_attr_setsigmask_np(&attributes, &all);
+	if (!result && cpus)
+		result = pthread_attr_setaffinity_np(&attributes, sizeof(*cpus), cpus);
+	if (!result)
+		result = pthread_create(thread, &attributes, run, argument);
+	pthread_attr_destroy(&attributes);
+	return -result;
+}
+
+static int spawn_all(struct crew *crew, uint32_t workers)
+{
+	crew->working = workers;
+	for (; crew->started < workers; crew->started++) {
+		struct crew_worker *worker = &crew->workers[crew->started];
+		cpu_set_t cpus;
+		int result;
+
+		CPU_ZERO(&cpus);
+		CPU_SET(cpu_of_queue(&crew->cpus, crew->started), &cpus);
+		worker->crew = crew;
+		result = spawn(&worker->thread, &cpus, run_worker, worker);
+		if (result)
+			return result;
+	}
+	return spawn(&crew->overseer, NULL, run_overseer, crew);
+}
+
+int fastpkt_crew_start(struct crew *crew, uint32_t workers, struct fastpkt_error *error)
+{
+	int result;
+
+	if (flag_is_raised(&crew->go))
+		return FAIL(error, -EALREADY, "this run was started before: open a new one");
+	result = spawn_all(crew, workers);
+	if (result) {
+		halt_workers(crew);
+		return FAIL(error, result, "cannot start a thread: %s. Check `ulimit -u`",
+			    fastpkt_strerror(result));
+	}
+	crew->overseen = true;
+	while (!flag_wait(&crew->go, NO_DEADLINE))
+		continue;
+	return 0;
+}
+
+int fastpkt_crew_wait(struct crew *crew, int timeout_ms, struct fastpkt_error *error)
+{
+	if (!crew->overseen)
+		return FAIL(error, -EINVAL,
+			    "this run has not begun: start it before waiting for it");
+	if (!flag_wait(&crew->done, clock_timeout_deadline(timeout_ms)))
+		return 1;
+	return crew->failed ? FAIL(error, crew->failure.code, "%s", crew->failure.message) : 0;
+}
+
+void fastpkt_crew_fail(struct crew *crew, const struct fastpkt_error *failure)
+{
+	if (!__atomic_exchange_n(&crew->failed, true, __ATOMIC_ACQ_REL))
+		crew->failure = *failure;
+	flag_raise(&crew->stop);
+}
+
+void fastpkt_crew_close(struct crew *crew)
+{
+	if (crew->overseen) {
+		flag_raise(&crew->stop);
+		pthread_join(crew->overseer, NULL);
+	}
+	flag_close(&crew->go);
+	flag_close(&crew->stop);
+	flag_close(&crew->halt);
+	flag_close(&crew->done);
+}

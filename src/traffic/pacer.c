@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/pacer.h"
+
+#define CATCH_UP_SPEED 2
+
+/* A burst holds at most this much of the schedule, so below 20 kpps it is one frame. */
+#define BURST_NS (100.0 * NS_PER_US)
+
+/* Time lost beyond this is given up. */
+#define MAX_ARREARS_NS (250.0 * NS_PER_MS)
+
+/* Far beyond any run, and safe to add to the clock. */
+#define LATEST_NS 4e18
+
+struct pacer fastpkt_pacer_make(double total_pps, unsigned int index, unsigned int threads)
+{
+	double total_interval = total_pps > 0 ? NS_PER_S / total_pps : 0;
+	double interval = total_interval * threads;
+
+	return (struct pacer){
+		.interval_ns = interval,
+		.origin_ns = total_interval * index,
+		.catch_up_slack_ns = MAX(BURST_NS - interval, 0) / CATCH_UP_SPEED,
+	};
+}
+
+static double due_ns(const struct pacer *pacer)
+{
+	return pacer->origin_ns + (double)pacer->spent * pacer->interval_ns;
+}
+
+static unsigned int frames_due(double first_ns, double interval_ns, double now_ns,
+			       unsigned int wanted)
+{
+	if (now_ns < first_ns)
+		return 0;
+	return (unsigned int)MIN((now_ns - first_ns) / interval_ns + 1, wanted);
+}
+
+unsigned int fastpkt_pacer_allow(struct pacer *pacer, uint64_t now_ns, unsigned int wanted)
+{
+	double now = (double)now_ns;
+
+	if (pacer->interval_ns == 0)
+		return wanted;
+	pacer->origin_ns += MAX(now - due_ns(pacer) - MAX_ARREARS_NS, 0);
+	pacer->catch_up_ns = MAX(pacer->catch_up_ns, now - pacer->catch_up_slack_ns);
+	wanted = frames_due(due_ns(pacer), pacer->interval_ns, now, wanted);
+	return frames_due(pacer->catch_up_ns, pacer->interval_ns / CATCH_UP_SPEED, now, wanted);
+}
+
+void fastpkt_pacer_spend(struct pacer *pacer, unsigned int frames)
+{
+	pacer->spent += frames;
+	pacer->catch_up_ns += frames * pacer->interval_ns / CATCH_UP_SPEED;
+}
+
+uint64_t fastpkt_pacer_next(const struct pacer *pacer)
+{
+	return (uint64_t)MIN(MAX(due_ns(pacer), pacer->catch_up_ns), LATEST_NS);
+}

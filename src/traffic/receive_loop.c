@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/receive_loop.h"
+
+/* Being woken costs more than this, and costs the CPU that delivers the frames too. */
+#define SPIN_NS (20 * NS_PER_US)
+
+/* Well within the sink's settling period, so that frames held here never look overdue. */
+#define FLUSH_MS 20
+
+static unsigned int claim(struct quota *quota, unsigned int count)
+{
+	uint64_t before = __atomic_fetch_add(&quota->claimed, count, __ATOMIC_RELAXED);
+
+	if (before + count >= quota->limit)
+		flag_raise(quota->reached);
+	return (unsigned int)MIN(count, subtract_or_zero(quota->limit, before));
+}
+
+static void tally(struct receive_loop *loop, unsigned int count, uint64_t len, uint64_t now)
+{
+	struct receive_counters *counters = &loop->counters;
+	unsigned int counted = loop->quota ? claim(loop->quota, count) : count;
+
+	for (unsigned int i = counted; i < count; i++)
+		len -= loop->frames[i].len;
+	counter_add(&counters->surplus, count - counted);
+	if (!counted)
+		return;
+	if (!counters->frames)
+		counter_set(&counters->first_ns, now);
+	counter_set(&counters->last_ns, now);
+	counter_add(&counters->bytes, len + (uint64_t)counted * FASTPKT_FCS_SIZE);
+	counter_add(&counters->frames, counted);
+}
+
+unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now)
+{
+	uint64_t len_before = loop->queue->counters.rx_len;
+	unsigned int count = fastpkt_queue_receive(loop->queue, loop->frames, RECEIVE_BATCH);
+
+	if (!count)
+		return 0;
+	if (loop->verifier)
+		fastpkt_verifier_check(loop->verifier, loop->frames, count);
+	tally(loop, count, loop->queue->counters.rx_len - len_before, now);
+	fastpkt_queue_release(loop->queue, loop->frames, count);
+	return count;
+}
+
+void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt)
+{
+	uint64_t busy_ns = 0, flush_ns = NO_DEADLINE;
+
+	while (!flag_is_raised(halt)) {
+		uint64_t now = clock_now();
+
+		if (now >= flush_ns) {
+			fastpkt_verifier_flush(loop->verifier);
+			flush_ns = NO_DEADLINE;
+		}
+		if (fastpkt_receive_loop_step(loop, now)) {
+			busy_ns = now;
+			if (loop->verifier && flush_ns == NO_DEADLINE)
+				flush_ns = now + FLUSH_MS * NS_PER_MS;
+		} else if (now - busy_ns > SPIN_NS &&
+			   fastpkt_queue_wait_or_wake(loop->queue, halt->fd,
+						      flush_ns == NO_DEADLINE ? -1 : FLUSH_MS) ==
+				   -ENXIO) {
+			/* The overseer reports it. */
+			flag_wait(halt, NO_DEADLINE);
+		}
+	}
+	while (fastpkt_receive_loop_step(loop, clock_now()))
+		continue;
+	if (loop->verifier)
+		fastpkt_verifier_flush(loop->verifier);
+}

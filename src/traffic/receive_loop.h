@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* What one receiving thread does. */
+#pragma once
+
+#include "traffic/flag.h"
+#include "traffic/verifier.h"
+#include "xsk/queue.h"
+
+#define RECEIVE_BATCH 128
+
+/* A count of frames for all the queues together: the one thing they share for each burst. */
+struct quota {
+	_Alignas(CACHE_LINE) uint64_t claimed;
+	uint64_t limit;
+	struct flag *reached;
+};
+
+/* Written by the loop's thread, read by any. */
+struct receive_counters {
+	uint64_t frames;
+	uint64_t bytes;
+	uint64_t surplus;
+	uint64_t first_ns;
+	uint64_t last_ns;
+};
+
+struct receive_loop {
+	struct fastpkt_queue *queue;
+	struct verifier *verifier; /* or NULL */
+	struct quota *quota;	   /* or NULL */
+	struct receive_counters counters;
+	_Alignas(CACHE_LINE) struct fastpkt_frame frames[RECEIVE_BATCH];
+};
+
+/* One burst. Returns how many frames it took. */
+unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now);
+
+/* Receives until halt, then empties the ring. */
+void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt);

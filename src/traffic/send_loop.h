@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* What one sending thread does. */
+#pragma once
+
+#include "traffic/flag.h"
+#include "traffic/pacer.h"
+#include "xsk/queue.h"
+
+#include <fastpkt/flow.h>
+#include <fastpkt/sender.h>
+
+#define DEFAULT_BATCH 128
+
+struct send_loop {
+	struct fastpkt_queue *queue;
+	struct fastpkt_builder *builder;
+	struct pacer pacer;
+	uint64_t remaining;
+	uint64_t duration_ns;
+	uint64_t tail_ns; /* N paced frames take N intervals, so one follows the last frame */
+	uint32_t batch;
+	uint64_t end_ns; /* 0 until the loop has ended; read by any thread */
+	_Alignas(CACHE_LINE) struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
+};
+
+/* Writes the flow's shared bytes into every buffer of the queue. */
+void fastpkt_send_loop_prepare(struct send_loop *loop);
+
+/* One burst. Returns how many frames it offered, or a negative errno. */
+int fastpkt_send_loop_step(struct send_loop *loop, uint64_t elapsed_ns);
+
+/* Sends until the count, the duration or halt, then drains. Returns 0 or a negative errno. */
+int fastpkt_send_loop_run(struct send_loop *loop, uint64_t start_ns, const struct flag *halt);

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/sink.h"
+
+#include <stdlib.h>
+
+#define WATCH_NS (250 * NS_PER_MS)
+
+/* The XDP program cannot end the run at a count, so its counters are read this often. */
+#define COUNT_WATCH_NS (20 * NS_PER_MS)
+
+/* At the end, frames on their way get this long; silence for a step means that none is. */
+#define LINGER_STEP_NS (25 * NS_PER_MS)
+#define LINGER_STEPS 8
+
+static void work(void *owner, unsigned int index)
+{
+	struct fastpkt_sink *sink = owner;
+
+	fastpkt_receive_loop_run(sink->loops[index], &sink->crew.halt);
+}
+
+static uint64_t frames_seen(struct fastpkt_sink *sink)
+{
+	struct receive_counters counters = fastpkt_sink_count_frames(sink, FASTPKT_ALL_QUEUES);
+
+	return counters.frames + counters.surplus;
+}
+
+/* Queues do not stop at one instant, so a stream cut in mid-flow would seem to end in gaps. */
+static void linger(struct fastpkt_sink *sink)
+{
+	fastpkt_ledger_settle(sink->ledger);
+	sink->cut_short = true;
+	for (int step = 0; step < LINGER_STEPS && sink->cut_short; step++) {
+		uint64_t before = frames_seen(sink);
+
+		clock_pause(LINGER_STEP_NS, NO_DEADLINE);
+		sink->cut_short = frames_seen(sink) != before;
+	}
+}
+
+static int check_streams(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	if (!sink->ledger)
+		return 0;
+	fastpkt_ledger_settle(sink->ledger);
+	if (fastpkt_ledger_totals(sink->ledger).overflowed)
+		return FAIL(error, -E2BIG,
+			    "more than %d streams came at once, too many to verify: "
+			    "send from fewer queues",
+			    FASTPKT_MAX_STREAMS);
+	return 0;
+}
+
+static void oversee(void *owner)
+{
+	struct fastpkt_sink *sink = owner;
+	uint64_t deadline = clock_deadline(sink->crew.start_ns, sink->options.duration_ns);
+	bool watches_count = sink->options.count && !sink->loop_count;
+	uint64_t period = watches_count ? COUNT_WATCH_NS : WATCH_NS;
+	struct fastpkt_error failure;
+	struct link_state link;
+
+	while (!flag_wait(&sink->crew.stop, MIN(clock_now() + period, deadline))) {
+		if (clock_now() >= deadline ||
+		    (watches_count && frames_seen(sink) >= sink->options.count))
+			break;
+		if (fastpkt_port_link(sink->port, &link, &failure) || check_streams(sink, &failure))
+			fastpkt_crew_fail(&sink->crew, &failure);
+	}
+	if (sink->ledger)
+		linger(sink);
+	fastpkt_port_stop_receiving(sink->port);
+}
+
+static void conclude(void *owner)
+{
+	struct fastpkt_sink *sink = owner;
+	struct fastpkt_error failure;
+
+	if (check_streams(sink, &failure))
+		fastpkt_crew_fail(&sink->crew, &failure);
+	counter_set(&sink->end_ns, clock_now());
+}
+
+static const struct crew_tasks tasks = { "fastpkt-rx", work, oversee, conclude };
+
+static int open_port(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	const struct fastpkt_sink_options *options = &sink->options;
+	bool in_kernel = options->action == FASTPKT_ACTION_COUNT;
+	struct fastpkt_port_options port;
+	int result;
+
+	if (options->action > FASTPKT_ACTION_VERIFY)
+		return FAIL(error, -EINVAL, "action %u is unknown: use enum fastpkt_action",
+			    options->action);
+	if (options->expect && options->action != FASTPKT_ACTION_VERIFY)
+		return FAIL(error, -EINVAL,
+			    "only verification can expect frames: choose that action");
+	if (options->cpu_count && in_kernel)
+		return FAIL(error, -EINVAL,
+			    "counting happens in the XDP program, with no thread: give no CPUs");
+	result = fastpkt_sized_read(&port, sizeof(port), options->port, "fastpkt_port_options",
+				    error);
+	if (!result)
+		result = fastpkt_cpus_choose(&sink->crew.cpus, options->cpus, options->cpu_count,
+					     true, error);
+	if (result)
+		return result;
+	port.role = in_kernel ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
+	return fastpkt_port_open(&port, &sink->port, error);
+}
+
+static int open_loops(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	bool verifies = sink->options.action == FASTPKT_ACTION_VERIFY;
+
+	sink->quota = (struct quota){ .limit = sink->options.count, .reached = &sink->crew.stop };
+	sink->ledger = verifies ? fastpkt_ledger_open() : NULL;
+	if (verifies && !sink->ledger)
+		return FAIL_NO_MEMORY(error);
+	while (fastpkt_port_queue(sink->port, sink->loop_count)) {
+		struct receive_loop *loop = fastpkt_alloc_lines(sizeof(*loop));
+
+		if (!loop)
+			return FAIL_NO_MEMORY(error);
+		loop->queue = fastpkt_port_queue(sink->port, sink->loop_count);
+		loop->quota = sink->quota.limit ? &sink->quota : NULL;
+		loop->verifier = verifies ? fastpkt_verifier_open(sink->ledger) : NULL;
+		sink->loops[sink->loop_count++] = loop;
+		if (verifies && !loop->verifier)
+			return FAIL_NO_MEMORY(error);
+	}
+	return 0;
+}
+
+int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt_sink **opened,
+		      struct fastpkt_error *error)
+{
+	struct fastpkt_sink *sink = fastpkt_alloc_lines(sizeof(*sink));
+	int result;
+
+	*opened = NULL;
+	if (!sink)
+		return FAIL_NO_MEMORY(error);
+	result = fastpkt_crew_open(&sink->crew, &tasks, sink, error);
+	if (!result)
+		result = fastpkt_sized_read(&sink->options, sizeof(sink->options), options,
+					    "fastpkt_sink_options", error);
+	if (!result)
+		result = open_port(sink, error);
+	if (!result)
+		result = open_loops(sink, error);
+	if (result) {
+		fastpkt_sink_close(sink);
+		return result;
+	}
+	*opened = sink;
+	return 0;
+}
+
+int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	return fastpkt_crew_start(&sink->crew, sink->loop_count, error);
+}
+
+int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error)
+{
+	return fastpkt_crew_wait(&sink->crew, timeout_ms, error);
+}
+
+void fastpkt_sink_stop(struct fastpkt_sink *sink)
+{
+	flag_raise(&sink->crew.stop);
+}
+
+struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink)
+{
+	return sink->port;
+}
+
+void fastpkt_sink_close(struct fastpkt_sink *sink)
+{
+	if (!sink)
+		return;
+	fastpkt_crew_close(&sink->crew);
+	for (uint32_t i = 0; i < sink->loop_count; i++) {
+		fastpkt_verifier_close(sink->loops[i]->verifier);
+		free(sink->loops[i]);
+	}
+	fastpkt_ledger_close(sink->ledger);
+	fastpkt_port_close(sink->port);
+	free(sink);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/sink.h"
+
+struct receive_counters fastpkt_sink_count_frames(struct fastpkt_sink *sink, unsigned int index)
+{
+	struct queue_span span = port_span(sink->port, index);
+	struct receive_counters sum = { 0 };
+
+	if (!sink->loop_count) {
+		struct steer_counters counted = fastpkt_port_program_counters(sink->port, index);
+
+		return (struct receive_counters){ counted.frames, counted.bytes, 0,
+						  counted.first_ns, counted.last_ns };
+	}
+	for (unsigned int i = span.first; i < span.end; i++) {
+		const struct receive_counters *counters = &sink->loops[i]->counters;
+		uint64_t frames = counter_read(&counters->frames);
+		uint64_t first_ns = counter_read(&counters->first_ns);
+
+		sum.surplus += counter_read(&counters->surplus);
+		if (!frames)
+			continue;
+		sum.first_ns = sum.frames ? MIN(sum.first_ns, first_ns) : first_ns;
+		sum.last_ns = MAX(sum.last_ns, counter_read(&counters->last_ns));
+		sum.frames += frames;
+		sum.bytes += counter_read(&counters->bytes);
+	}
+	return sum;
+}
+
+static uint64_t known_drops(struct fastpkt_port *port)
+{
+	struct fastpkt_port_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_port_stats(port, FASTPKT_ALL_QUEUES, &stats);
+	return stats.rx_drop_nic + stats.rx_drop_fill_ring + stats.rx_drop_rx_ring +
+	       stats.rx_drop_oversize + stats.rx_no_socket;
+}
+
+static void add_verdict(struct fastpkt_sink *sink, struct fastpkt_sink_stats *stats)
+{
+	bool ended = flag_is_raised(&sink->crew.done);
+	struct ledger_totals totals = fastpkt_ledger_totals(sink->ledger);
+	uint64_t missing = ended && !sink->cut_short ? totals.missing : totals.overdue;
+	struct verifier_counters counters = { 0 };
+
+	for (uint32_t i = 0; i < sink->loop_count; i++)
+		fastpkt_verifier_add_counters(sink->loops[i]->verifier, &counters);
+	if (ended)
+		missing = MAX(missing, subtract_or_zero(sink->options.expect, totals.arrived));
+	stats->lost = verifier_lost(missing, &counters);
+	stats->unexplained = subtract_or_zero(stats->lost, known_drops(sink->port));
+	stats->lost_at_start = MIN(totals.at_start, stats->lost);
+	stats->reordered = counters.reordered;
+	stats->duplicated = counters.duplicated + totals.duplicated;
+	stats->corrupt = counters.corrupt;
+	stats->unstamped = counters.unstamped;
+	stats->beyond_window = totals.beyond_window;
+	stats->streams = totals.streams;
+}
+
+int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
+		       struct fastpkt_sink_stats *given)
+{
+	uint64_t start_ns = counter_read(&sink->crew.start_ns),
+		 end_ns = counter_read(&sink->end_ns);
+	struct queue_span span = port_span(sink->port, index);
+	struct fastpkt_sink_stats stats = { .cpu = -1 };
+	struct receive_counters counters;
+
+	if (span.first == span.end)
+		return -EINVAL;
+	counters = fastpkt_sink_count_frames(sink, index);
+	stats.received = counters.frames;
+	stats.bytes = counters.bytes;
+	stats.surplus = counters.surplus;
+	stats.active_ns = subtract_or_zero(counters.last_ns, counters.first_ns);
+	if (start_ns)
+		stats.elapsed_ns = (end_ns ? end_ns : clock_now()) - start_ns;
+	if (index != FASTPKT_ALL_QUEUES && sink->loop_count)
+		stats.cpu = (int32_t)cpu_of_queue(&sink->crew.cpus, index);
+	if (index == FASTPKT_ALL_QUEUES && sink->ledger)
+		add_verdict(sink, &stats);
+	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}
