@@ -1,0 +1,99 @@
+xdp-client(1)
+
+# NAME
+
+xdp-client - send frames through AF_XDP
+
+# SYNOPSIS
+
+*xdp-client* [_options_] _DEST_
+
+# DESCRIPTION
+
+Sends UDP or ICMP frames to _DEST_, an IPv4 or IPv6 address or a host name, from
+one pinned thread for each queue. The interface and the MAC addresses come from
+the kernel's route and neighbour tables. A _DEST_ that is not on the link is
+refused unless *--routed* or *--dst-mac* is given.
+
+SIGINT and SIGTERM drain the rings and print the summary, in which
+offered = sent + dropped.
+
+# OPTIONS
+
+*-i*, *--interface* _NAME_
+	Where to send. Default: the route's interface.
+
+*-p*, *--port* _N_|_A-B_; *--src-port* _N_|_A-B_
+	Destination and source UDP ports. Default: 40000.
+
+*--src* _ADDR_|_CIDR_
+	Source addresses. Default: 198.18.0.0/16 or 2001:2::/112. The source and
+	both ports step on every frame, and every combination comes before any
+	repeats. At most the low 32 bits of an address vary.
+
+*--dst-mac* _MAC_
+	The next hop. Default: asked of the kernel, which waits up to 3 s.
+
+*--routed*
+	Allow a _DEST_ beyond the gateway.
+
+*--vlan* _ID_
+	Add an 802.1Q tag, 1 to 4094. The next hop is still looked for untagged.
+
+*--proto* udp|icmp
+	UDP, the default, or ICMP echo requests.
+
+*-s*, *--size* _N_
+	Frame size with the FCS, and with the tag if there is one. Default: 64, or
+	the smallest that fits: 66 for IPv6, 80 for IPv6 with *--verify*.
+
+*--payload* _N_
+	Payload size, instead of *--size*. Short frames are padded to 64 bytes.
+
+*-r*, *--rate* _RATE_
+	Over all queues, from 0.001 frames per second. Default: unlimited. After a
+	hold-up the client makes up for at most 250 ms, at twice the rate.
+
+*-n*, *--count* _N_
+	Offer exactly _N_ frames, split evenly among the queues.
+
+*-t*, *--duration* _TIME_
+	0 is until stopped. Default: 10 s without *--count*.
+
+*--verify*
+	Stamp the frames for *xdp-server --action verify*. Needs 14 bytes of payload.
+
+*-q*, *--queues* _N_
+	Up to 256. Default: as many as there are queues and allowed CPUs.
+
+*--cpus* _LIST_
+	CPUs for the threads, in turn, as 2-5,8.
+
+*--batch* _N_
+	The most frames in a burst, up to 1024. Default: 128. With a rate, a burst
+	holds at most 100 us of the schedule.
+
+*--mode* auto|zero-copy|copy
+	*auto*, the default, tries zero-copy and then copy. *zero-copy* fails rather
+	than fall back.
+
+*--json*
+	Print JSON Lines.
+
+*-h*, *--help*; *-V*, *--version*
+	Print and exit.
+
+# EXIT STATUS
+
+0 done; 1 could not run, or failed; 2 bad usage.
+
+# EXAMPLES
+
+```
+xdp-client 198.19.0.2
+xdp-client --rate 80% --size 1518 --duration 1m 198.19.0.2
+```
+
+# SEE ALSO
+
+*xdp-server*(1); *libfastpkt*(7) for how values are written, and for privileges

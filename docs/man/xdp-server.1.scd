@@ -1,0 +1,81 @@
+xdp-server(1)
+
+# NAME
+
+xdp-server - receive, count or verify UDP frames through AF_XDP
+
+# SYNOPSIS
+
+*xdp-server* *-i* _INTERFACE_ [_options_]
+
+# DESCRIPTION
+
+Attaches an XDP program that takes the chosen UDP ports, whatever their
+addresses, and leaves all else to the kernel. It looks past two VLAN tags, IPv4
+options and four IPv6 extension headers; fragments go to the kernel. The
+program goes with the process, however that ends. One that is already attached
+is never replaced.
+
+Each queue gets a socket and a pinned thread. The server runs until SIGINT or
+SIGTERM, then empties the rings and prints the summary, whose rate is measured
+from the first frame to the last.
+
+# OPTIONS
+
+*-i*, *--interface* _NAME_
+	Where to receive.
+
+*-p*, *--port* _N_|_A-B_
+	The UDP ports to take. Default: 40000.
+
+*--action* receive|count|verify
+	*receive*, the default, takes frames through AF_XDP. *count* counts and drops
+	them in the XDP program, with no socket or thread. *verify* checks the frames
+	of *xdp-client --verify*, and counts the lost, reordered, duplicated and
+	corrupt.
+
+*--expect* _N_
+	With *verify*: the frames that should arrive, so that loss at the tail counts.
+
+*-n*, *--count* _N_
+	End after _N_ frames. Any that come while it ends are reported as surplus;
+	with *--action count* they are part of the total.
+
+*-t*, *--duration* _TIME_
+	End this long after the start.
+
+*--cpus* _LIST_
+	CPUs for the threads, in turn, as 2-5,8.
+
+*--mode* auto|zero-copy|copy
+	*auto*, the default, tries zero-copy, then copy with native XDP, then with
+	generic XDP. *zero-copy* fails rather than fall back.
+
+*--rx-ring* _N_
+	Frames that a queue can hold: a power of two from 64 to 32768. Default: 4096.
+	Each takes 2 or 4 KiB.
+
+*--xskmap* _PATH_
+	Attach nothing, and put the sockets into the pinned XSKMAP of your own
+	program, keyed by queue number. That program then chooses the frames.
+
+*--json*
+	Print JSON Lines.
+
+*-h*, *--help*; *-V*, *--version*
+	Print and exit.
+
+# EXIT STATUS
+
+0 done; 1 could not run, or failed; 2 bad usage; 3 verification found a fault.
+
+# EXAMPLES
+
+```
+xdp-server -i eth1
+xdp-server -i eth1 --action verify --expect 100M --json
+```
+
+# SEE ALSO
+
+*xdp-client*(1); *libfastpkt*(7) for how values are written, and for privileges

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Completion for libfastpkt's tools. Options and their choices come from --help.
+
+_fastpkt_words() {
+	local tool=$1 previous=$2 help value
+	help=$("$tool" --help 2>/dev/null | grep -E '^ +(-., )?--')
+	value=$(awk -v option="$previous" '
+		$1 == option "," { print $3 }
+		$1 == option { print $2 }
+		$1 ~ /,$/ && $2 == option { print $3 }' <<<"$help")
+	case $previous:$value in
+	-i:* | --interface:*) ip -br link | awk '{ sub(/@.*/, "", $1); print $1 }' ;;
+	*:PATH | *:FILE) return 1 ;;
+	*:[[:lower:]]*\|*) echo "${value//|/ }" ;;
+	*:[[:upper:]]*) ;;
+	*) grep -oE '^ +(-., )?--[a-z-]+' <<<"$help" | grep -oE -- '--.*' ;;
+	esac
+}
+
+_fastpkt() {
+	local current=$2 words word
+	COMPREPLY=()
+	if ! words=$(_fastpkt_words "$1" "$3"); then
+		compopt -o default 2>/dev/null
+		return
+	fi
+	# Not compgen -W, which would expand an interface's name as shell code.
+	while read -r word; do
+		[[ $word && $word == "$current"* ]] && COMPREPLY+=("$(printf %q "$word")")
+	done <<<"${words// /$'\n'}"
+	return 0
+}
+
+complete -F _fastpkt xdp-client xdp-server

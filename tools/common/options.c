@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: MIT */
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <string.h>
+#include <strings.h>
+
+#define MAX_OPTIONS 48
+#define FIRST_LONG_CODE 256
+#define HELP_COLUMN 26
+
+struct parser {
+	const struct command *command;
+	struct output *output;
+	struct tool_option options[MAX_OPTIONS];
+	size_t count;
+	struct option long_options[MAX_OPTIONS + 1];
+	char letters[2 * MAX_OPTIONS + 2];
+	bool json, help, version;
+};
+
+static void build_tables(struct parser *parser)
+{
+	const struct tool_option common[] = {
+		{ "json", 0, OPTION_SWITCH, &parser->json, .help = "print JSON Lines" },
+		{ "help", 'h', OPTION_SWITCH, &parser->help, .help = "print this text" },
+		{ "version", 'V', OPTION_SWITCH, &parser->version, .help = "print the version" },
+	};
+	size_t own = parser->command->option_count;
+	char *letter = parser->letters;
+
+	memcpy(parser->options, parser->command->options, own * sizeof(*parser->options));
+	memcpy(parser->options + own, common, sizeof(common));
+	parser->count = own + ARRAY_SIZE(common);
+	*letter++ = ':';
+	for (size_t i = 0; i < parser->count; i++) {
+		const struct tool_option *option = &parser->options[i];
+		bool has_value = option->kind != OPTION_SWITCH;
+
+		parser->long_options[i] =
+			(struct option){ option->name, has_value, NULL, FIRST_LONG_CODE + (int)i };
+		if (option->letter)
+			*letter++ = option->letter;
+		if (option->letter && has_value)
+			*letter++ = ':';
+	}
+}
+
+static void print_help(const struct parser *parser)
+{
+	const struct command *command = parser->command;
+
+	printf("Usage: %s %s\n%s\n\nOptions, with their defaults:\n", command->name, command->usage,
+	       command->purpose);
+	for (size_t i = 0; i < parser->count; i++) {
+		const struct tool_option *option = &parser->options[i];
+		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+
+		width += printf("--%s %s", option->name,
+				option->value_name ? option->value_name : "");
+		if (width >= HELP_COLUMN) {
+			putchar('\n');
+			width = 0;
+		}
+		printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
+	}
+	printf("\nExamples:\n%s", command->examples);
+}
+
+static bool find_choice(const char *choices, const char *word, uint32_t *place)
+{
+	for (*place = 0;; ++*place) {
+		size_t len = strcspn(choices, "|");
+
+		if (strlen(word) == len && !strncasecmp(word, choices, len))
+			return true;
+		if (!choices[len])
+			return false;
+		choices += len + 1;
+	}
+}
+
+static const char *parse_mac(const char *text, struct fastpkt_mac *mac, struct fastpkt_error *error)
+{
+	if (fastpkt_mac_parse(text, mac, error))
+		return error->message;
+	return memcmp(mac, &(struct fastpkt_mac){ 0 }, sizeof(*mac))
+		       ? NULL
+		       : "no host has this address: `ip link` on the receiver shows its own";
+}
+
+/* Returns NULL, or what is wrong, which may stand in *scratch. */
+static const char *store(const struct tool_option *option, const char *text,
+			 struct fastpkt_error *scratch)
+{
+	char *advice = scratch->message;
+	const char *problem;
+	uint64_t number;
+
+	switch (option->kind) {
+	case OPTION_SWITCH:
+		*(bool *)option->target = true;
+		return NULL;
+	case OPTION_TEXT:
+		*(const char **)option->target = text;
+		return *text ? NULL : "it is empty: give a value";
+	case OPTION_CHOICE:
+		snprintf(advice, FASTPKT_MESSAGE_SIZE, "choose one of %s", option->value_name);
+		return find_choice(option->value_name, text, option->target) ? NULL : advice;
+	case OPTION_NUMBER:
+		snprintf(advice, FASTPKT_MESSAGE_SIZE, "write a whole number from 1 to %u",
+			 option->max);
+		if (parse_count(text, &number) || !number || number > option->max)
+			return advice;
+		*(uint32_t *)option->target = (uint32_t)number;
+		return NULL;
+	case OPTION_COUNT:
+		problem = parse_count(text, option->target);
+		return problem || *(uint64_t *)option->target ? problem
+							      : "give at least 1, or leave it out";
+	case OPTION_BYTES:
+		return parse_bytes(text, option->target);
+	case OPTION_DURATION:
+		return parse_duration(text, option->target);
+	case OPTION_RATE:
+		return parse_rate(text, option->target);
+	case OPTION_PORTS:
+		return parse_udp_ports(text, option->target);
+	case OPTION_CPUS:
+		return parse_cpus(text, option->target);
+	case OPTION_PREFIX:
+		return fastpkt_prefix_parse(text, option->target, scratch) ? advice : NULL;
+	case OPTION_MAC:
+		return parse_mac(text, option->target, scratch);
+	}
+	return NULL;
+}
+
+/* Pasted values, and those read from a file with CRLF, come with white space around them. */
+static char *trim(char *text)
+{
+	size_t len = strlen(text);
+
+	while (len && isspace((unsigned char)text[len - 1]))
+		text[--len] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+static const struct tool_option *find_option(const struct parser *parser, int code)
+{
+	for (size_t i = 0; i < parser->count; i++)
+		if (code == parser->long_options[i].val ||
+		    (code && code == parser->options[i].letter))
+			return &parser->options[i];
+	return NULL;
+}
+
+static int refuse_option(const struct parser *parser, int code, const char *typed)
+{
+	const struct tool_option *option = find_option(parser, optopt);
+	const char letter[] = { '-', (char)optopt, '\0' };
+
+	if (!option)
+		return output_error(parser->output, STATUS_USAGE,
+				    "there is no option '%.80s': `%s --help` lists them",
+				    optopt ? letter : typed, parser->command->name);
+	if (code == ':')
+		return output_error(parser->output, STATUS_USAGE, "--%s needs a value: %s",
+				    option->name, option->value_name);
+	return output_error(parser->output, STATUS_USAGE, "--%s takes no value", option->name);
+}
+
+static int take_option(const struct parser *parser, int code, char **argv)
+{
+	const struct tool_option *option = find_option(parser, code);
+	const char *typed = argv[optind - 1], *value, *problem;
+	struct fastpkt_error scratch;
+
+	if (!option)
+		return refuse_option(parser, code, typed);
+	if (optarg == typed)
+		typed = argv[optind - 2];
+	/* A shortened name would stop working as soon as another option began the same way. */
+	if (code >= FIRST_LONG_CODE && strcspn(typed + 2, "=") != strlen(option->name))
+		return output_error(parser->output, STATUS_USAGE,
+				    "there is no option '%.80s': did you mean --%s?", typed,
+				    option->name);
+	value = optarg ? trim(optarg) : "";
+	problem = store(option, value, &scratch);
+	if (problem)
+		return output_error(parser->output, STATUS_USAGE, "--%s '%.80s': %s", option->name,
+				    value, problem);
+	if (option->given)
+		*option->given = true;
+	return KEEP_GOING;
+}
+
+static int take_operand(const struct parser *parser, char **operands)
+{
+	const struct command *command = parser->command;
+
+	if (command->operand && !*operands)
+		return output_error(parser->output, STATUS_USAGE, "%s is missing: %s %s",
+				    command->operand_name, command->name, command->usage);
+	if (command->operand)
+		*command->operand = trim(*operands++);
+	if (*operands)
+		return output_error(
+			parser->output, STATUS_USAGE,
+			"'%.80s' is one argument too many (quote a value that has a space): %s %s",
+			*operands, command->name, command->usage);
+	return KEEP_GOING;
+}
+
+int options_parse(const struct command *command, int argc, char **argv, struct output *output)
+{
+	struct parser parser = { .command = command, .output = output };
+	int status = KEEP_GOING, code;
+
+	/* Looked for first, so that an error in an earlier option comes as JSON too. */
+	for (int i = 1; i < argc; i++)
+		parser.json |= !strcmp(argv[i], "--json");
+	*output = output_make(command->name, parser.json);
+	build_tables(&parser);
+	while (status == KEEP_GOING &&
+	       (code = getopt_long(argc, argv, parser.letters, parser.long_options, NULL)) != -1)
+		status = take_option(&parser, code, argv);
+	if (status != KEEP_GOING)
+		return status;
+	if (parser.help)
+		print_help(&parser);
+	else if (parser.version)
+		printf("%s %s\n", command->name, fastpkt_version());
+	else
+		return take_operand(&parser, argv + optind);
+	return output_finish(output, STATUS_DONE);
+}

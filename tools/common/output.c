@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT */
+#include "output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define JSON_DIGITS 12
+
+struct output output_make(const char *tool, bool json)
+{
+	const char *terminal = getenv("TERM"), *no_colour = getenv("NO_COLOR");
+	bool live = !json && isatty(STDOUT_FILENO) && !(terminal && !strcmp(terminal, "dumb"));
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	return (struct output){ tool, json, live, live && !(no_colour && *no_colour) };
+}
+
+void output_json(json_t *object)
+{
+	json_dumpf(object, stdout, JSON_COMPACT | JSON_REAL_PRECISION(JSON_DIGITS));
+	putchar('\n');
+	json_decref(object);
+}
+
+static void make_printable(char *text)
+{
+	for (; *text; text++)
+		if (*text < ' ' || *text > '~')
+			*text = '?';
+}
+
+int output_error(const struct output *output, int status, const char *format, ...)
+{
+	char message[2 * FASTPKT_MESSAGE_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	make_printable(message);
+	fprintf(stderr, "%s: %s\n", output->tool, message);
+	if (output->json)
+		output_json(json_pack("{ss ss si}", "type", "error", "message", message, "status",
+				      status));
+	return status;
+}
+
+int output_failure(const struct output *output, const struct fastpkt_error *error,
+		   const struct hint *hints)
+{
+	int status = error->code == -EINVAL ? STATUS_USAGE : STATUS_FAILED;
+
+	for (; hints && hints->code; hints++)
+		if (hints->code == error->code)
+			return output_error(output, status, "%s (%s)", error->message, hints->text);
+	return output_error(output, status, "%s", error->message);
+}
+
+int output_finish(const struct output *output, int status)
+{
+	if (!fflush(stdout) && !ferror(stdout))
+		return status;
+	fprintf(stderr,
+		"%s: cannot write to standard output: its reader has gone, or the disk is full\n",
+		output->tool);
+	return STATUS_FAILED;
+}
+
+void output_row(const char *label, const char *format, ...)
+{
+	va_list arguments;
+
+	printf("%-11s ", label);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	putchar('\n');
+}
+
+struct text text_count(uint64_t count)
+{
+	struct text text = { "" };
+	char digits[sizeof("18446744073709551615")], *at = text.chars;
+	int len = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+
+	for (int i = 0; i < len; i++) {
+		if (i && (len - i) % 3 == 0)
+			*at++ = ',';
+		*at++ = digits[i];
+	}
+	return text;
+}
+
+struct text text_scaled(double value, const char *unit)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T" };
+	struct text text;
+	size_t scale = 0;
+
+	for (; value >= 999.95 && scale + 1 < ARRAY_SIZE(prefixes); scale++)
+		value /= 1000;
+	snprintf(text.chars, sizeof(text.chars), "%.4g %s%s", value, prefixes[scale], unit);
+	return text;
+}
+
+struct text text_safe(const char *name)
+{
+	struct text text;
+
+	snprintf(text.chars, sizeof(text.chars), "%s", name);
+	make_printable(text.chars);
+	return text;
+}
+
+json_t *json_count(uint64_t count)
+{
+	return json_integer((json_int_t)count);
+}

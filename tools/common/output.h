@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* A tool's standard output and its diagnostics. */
+#pragma once
+
+#include <fastpkt/error.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+/* Exit statuses. */
+enum {
+	STATUS_DONE,
+	STATUS_FAILED,
+	STATUS_USAGE,
+	STATUS_CHECK_FAILED,
+};
+
+struct output {
+	const char *tool;
+	bool json;
+	bool live; /* a terminal that can redraw */
+	bool colour;
+};
+
+/* Says which option mends a library error. A list ends with a zero code. */
+struct hint {
+	int code;
+	const char *text;
+};
+
+/* Returned by value, so that several can stand in one printf(). */
+struct text {
+	char chars[64];
+};
+
+struct output output_make(const char *tool, bool json);
+
+/* Prints one line, and takes the reference. */
+void output_json(json_t *object);
+
+/* To standard error and, with --json, as a line of output too. Returns status. */
+int output_error(const struct output *output, int status, const char *format, ...) PRINTF_LIKE(3);
+int output_failure(const struct output *output, const struct fastpkt_error *error,
+		   const struct hint *hints);
+
+/* Returns status, or STATUS_FAILED if the output could not be written. */
+int output_finish(const struct output *output, int status);
+
+/* A summary's line: the label, then the rest. */
+void output_row(const char *label, const char *format, ...) PRINTF_LIKE(2);
+
+struct text text_count(uint64_t count);			 /* 1,234,567 */
+struct text text_scaled(double value, const char *unit); /* 1.23 Mpps */
+struct text text_safe(const char *name);		 /* with nothing but printable ASCII */
+
+json_t *json_count(uint64_t count);
+
+static inline double seconds(uint64_t ns)
+{
+	return (double)ns / 1e9;
+}
+
+static inline double per_second(uint64_t amount, uint64_t ns)
+{
+	return ns ? (double)amount / seconds(ns) : 0;
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+#include "progress.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define LINE_PERIOD_NS 1000000000ULL
+#define LIVE_PERIOD_NS (LINE_PERIOD_NS / 4)
+#define BAR_WIDTH 30
+#define LINES_BESIDE_QUEUES 6
+
+#define CURSOR_UP "\033[%uA"
+#define ERASE_BELOW "\033[J"
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
+#define GREEN "\033[32m"
+#define RED "\033[31m"
+#define PLAIN "\033[0m"
+
+/* What happened between two samples. */
+struct interval {
+	const struct sample *now;
+	const struct sample *before;
+	uint64_t ns;
+	uint64_t frames;
+	double pps;
+	double bps;
+};
+
+double wire_bps(uint64_t frames, uint64_t bytes, uint64_t ns)
+{
+	return frames ? fastpkt_wire_bps(per_second(frames, ns), (double)bytes / (double)frames)
+		      : 0;
+}
+
+uint64_t progress_period_ns(const struct progress *progress)
+{
+	return progress->output->live ? LIVE_PERIOD_NS : LINE_PERIOD_NS;
+}
+
+static uint64_t queue_frames(const struct interval *interval, uint32_t queue)
+{
+	return interval->now->queue_frames[queue] - interval->before->queue_frames[queue];
+}
+
+static void print_json(const struct progress *progress, const struct interval *interval)
+{
+	const struct sample *now = interval->now;
+	json_t *queues = json_array();
+	json_t *totals = json_pack("{so}", progress->verb, json_count(now->frames));
+
+	for (uint32_t i = 0; i < progress->queues; i++)
+		json_array_append_new(queues, json_pack("{si so}", "queue", i, progress->verb,
+							json_count(queue_frames(interval, i))));
+	for (size_t i = 0; i < MAX_TALLIES && now->tallies[i].name; i++)
+		json_object_set_new(totals, now->tallies[i].name,
+				    json_count(now->tallies[i].count));
+	output_json(json_pack("{ss sf sf so sf sf so so}", "type", "interval", "elapsed",
+			      seconds(now->elapsed_ns), "seconds", seconds(interval->ns),
+			      progress->verb, json_count(interval->frames), "pps", interval->pps,
+			      "wire_bps", interval->bps, "queues", queues, "totals", totals));
+}
+
+static const char *colour(const struct progress *progress, const char *code)
+{
+	return progress->output->colour ? code : "";
+}
+
+static void print_line(const struct progress *progress, const struct interval *interval)
+{
+	const struct sample *now = interval->now;
+
+	printf("%6.1f s  %10s  %12s  %s %s", seconds(now->elapsed_ns),
+	       text_scaled(interval->pps, "pps").chars, text_scaled(interval->bps, "bit/s").chars,
+	       progress->verb, text_count(now->frames).chars);
+	for (size_t i = 0; i < MAX_TALLIES; i++)
+		if (now->tallies[i].count)
+			printf("  %s%s %s%s", colour(progress, RED), now->tallies[i].name,
+			       text_count(now->tallies[i].count).chars, colour(progress, PLAIN));
+	putchar('\n');
+}
+
+static void draw_bar(struct progress *progress, const char *label, double share, const char *figure)
+{
+	int filled = (int)(MIN(share, 1) * BAR_WIDTH + 0.5);
+	char bar[BAR_WIDTH + 1] = "";
+
+	memset(bar, '#', (size_t)filled);
+	printf("%-10s [%s%-*s%s] %s\n", label, colour(progress, GREEN), BAR_WIDTH, bar,
+	       colour(progress, PLAIN), figure);
+	progress->lines_drawn++;
+}
+
+static void draw_share(struct progress *progress, const char *label, double share)
+{
+	char figure[16];
+
+	snprintf(figure, sizeof(figure), "%.0f%%", 100 * share);
+	draw_bar(progress, label, share, figure);
+}
+
+static void draw_queues(struct progress *progress, const struct interval *interval)
+{
+	struct winsize window = { 0 };
+	uint32_t shown = progress->queues;
+	uint64_t busiest = 1;
+
+	/* The cursor cannot go back to lines that have scrolled away. */
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) && window.ws_row)
+		shown = MIN(shown, (uint32_t)MAX(window.ws_row - LINES_BESIDE_QUEUES, 0));
+	for (uint32_t i = 0; i < progress->queues; i++)
+		busiest = MAX(busiest, queue_frames(interval, i));
+	for (uint32_t i = 0; i < shown; i++) {
+		uint64_t frames = queue_frames(interval, i);
+		char label[32];
+
+		snprintf(label, sizeof(label), "queue %u", i);
+		draw_bar(progress, label, (double)frames / (double)busiest,
+			 text_scaled(per_second(frames, interval->ns), "pps").chars);
+	}
+	if (shown < progress->queues) {
+		printf("and %u more queues\n", progress->queues - shown);
+		progress->lines_drawn++;
+	}
+}
+
+static void draw(struct progress *progress, const struct interval *interval)
+{
+	const struct sample *now = interval->now;
+	double done = 0;
+
+	progress_clear(progress);
+	fputs(WRAP_OFF, stdout);
+	print_line(progress, interval);
+	progress->lines_drawn = 1;
+	if (progress->count)
+		done = (double)now->frames / (double)progress->count;
+	if (progress->duration_ns)
+		done = MAX(done, (double)now->elapsed_ns / (double)progress->duration_ns);
+	if (progress->count || progress->duration_ns)
+		draw_share(progress, "progress", MIN(done, 1));
+	if (progress->speed_bps)
+		draw_share(progress, "line rate", interval->bps / (double)progress->speed_bps);
+	draw_queues(progress, interval);
+	fputs(WRAP_ON, stdout);
+	fflush(stdout);
+}
+
+void progress_show(struct progress *progress, const struct sample *sample)
+{
+	const struct sample *last = &progress->last;
+	struct interval interval = { sample, last, .ns = sample->elapsed_ns - last->elapsed_ns,
+				     .frames = sample->frames - last->frames };
+
+	interval.pps = per_second(interval.frames, interval.ns);
+	interval.bps = wire_bps(interval.frames, sample->bytes - last->bytes, interval.ns);
+	if (progress->output->json)
+		print_json(progress, &interval);
+	else if (progress->output->live)
+		draw(progress, &interval);
+	else
+		print_line(progress, &interval);
+	progress->last = *sample;
+}
+
+void progress_clear(struct progress *progress)
+{
+	if (progress->lines_drawn)
+		printf("\r" CURSOR_UP ERASE_BELOW, progress->lines_drawn);
+	progress->lines_drawn = 0;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* A run as it goes: a live view, a line each second, or JSON intervals. */
+#pragma once
+
+#include "output.h"
+
+#include <fastpkt/fastpkt.h>
+
+#define MAX_TALLIES 5
+
+/* A running total that is shown when it is not 0. */
+struct tally {
+	const char *name;
+	uint64_t count;
+};
+
+/* Totals since the start. */
+struct sample {
+	uint64_t elapsed_ns;
+	uint64_t frames;
+	uint64_t bytes; /* with FCS */
+	uint64_t queue_frames[FASTPKT_MAX_QUEUES];
+	struct tally tallies[MAX_TALLIES]; /* those in use have a name */
+};
+
+static inline void sample_add_queue(struct sample *sample, uint32_t queue, uint64_t frames,
+				    uint64_t bytes)
+{
+	sample->queue_frames[queue] = frames;
+	sample->frames += frames;
+	sample->bytes += bytes;
+}
+
+struct progress {
+	const struct output *output;
+	const char *verb; /* "sent" or "received" */
+	uint32_t queues;
+	uint64_t speed_bps;
+	uint64_t count; /* the run's limits, or 0 */
+	uint64_t duration_ns;
+	struct sample last;
+	unsigned int lines_drawn;
+};
+
+uint64_t progress_period_ns(const struct progress *progress);
+void progress_show(struct progress *progress, const struct sample *sample);
+
+/* Takes the live view off the screen. */
+void progress_clear(struct progress *progress);
+
+double wire_bps(uint64_t frames, uint64_t bytes, uint64_t ns);

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+#include "run.h"
+
+#include <signal.h>
+#include <time.h>
+
+#define NS_PER_MS 1000000
+
+/* A signal that comes just before a wait is noticed after this long. */
+#define LONGEST_WAIT_MS 250
+
+static volatile sig_atomic_t interrupted;
+
+static void on_signal(int number)
+{
+	interrupted = 1;
+}
+
+void run_catch_signals(void)
+{
+	/* Writes carry on; the library's waits end all the same. */
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+static int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS;
+}
+
+int run_follow(const struct run *run, struct progress *progress)
+{
+	int64_t period = (int64_t)(progress_period_ns(progress) / NS_PER_MS);
+	int64_t due = now_ms() + period;
+	struct fastpkt_error error;
+	int result = 1;
+
+	while (result > 0) {
+		int64_t left = due - now_ms();
+
+		if (interrupted || ferror(stdout))
+			run->stop(run->self);
+		if (left <= 0) {
+			struct sample sample = { 0 };
+
+			run->sample(run->self, &sample);
+			progress_show(progress, &sample);
+			due += (-left / period + 1) * period;
+			continue;
+		}
+		result = run->wait(run->self, left < LONGEST_WAIT_MS ? (int)left : LONGEST_WAIT_MS,
+				   &error);
+	}
+	progress_clear(progress);
+	return result ? output_error(progress->output, STATUS_FAILED, "%s", error.message)
+		      : STATUS_DONE;
+}
+
+struct port_facts port_facts_of(const struct fastpkt_port *port)
+{
+	struct port_facts facts = { .port.struct_size = sizeof(facts.port),
+				    .nic.struct_size = sizeof(facts.nic) };
+
+	fastpkt_port_info(port, &facts.port);
+	fastpkt_port_nic(port, &facts.nic);
+	return facts;
+}
+
+const char *port_mode_name(const struct port_facts *facts)
+{
+	static const char *const names[] = { "in-kernel", "zero-copy", "copy" };
+
+	return names[facts->port.mode];
+}
+
+static const char *hook_name(const struct port_facts *facts)
+{
+	static const char *const names[] = { NULL, "native", "generic" };
+
+	return names[facts->port.hook];
+}
+
+json_t *port_ready_json(const struct port_facts *facts)
+{
+	const struct fastpkt_port_info *port = &facts->port;
+	const struct fastpkt_nic_info *nic = &facts->nic;
+
+	return json_pack("{ss ss ss so ss ss? ss? si so sb}", "type", "ready", "interface",
+			 text_safe(nic->name).chars, "driver", text_safe(nic->driver).chars,
+			 "speed_bps", nic->speed_bps ? json_count(nic->speed_bps) : json_null(),
+			 "mode", port_mode_name(facts), "xdp", hook_name(facts), "fallback",
+			 port->fallback[0] ? port->fallback : NULL, "queue_count", port->queues,
+			 "umem_bytes", json_count(port->umem_bytes), "huge_pages",
+			 port->huge_pages);
+}
+
+void port_print(const struct port_facts *facts)
+{
+	const struct fastpkt_port_info *port = &facts->port;
+	const char *hook = hook_name(facts);
+
+	output_row("interface", "%s (%s), %u queue%s, %s mode%s%s%s",
+		   text_safe(facts->nic.name).chars, text_safe(facts->nic.driver).chars,
+		   port->queues, port->queues == 1 ? "" : "s", port_mode_name(facts),
+		   hook ? ", " : "", hook ? hook : "", hook ? " XDP" : "");
+	if (port->fallback[0])
+		output_row("", "%s", port->fallback);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Sees a sender's or a sink's run through: signals, progress, and what the port turned out to be.
+ */
+#pragma once
+
+#include "progress.h"
+
+struct run {
+	void *self;
+	int (*wait)(void *self, int timeout_ms, struct fastpkt_error *error);
+	void (*stop)(void *self);
+	void (*sample)(void *self, struct sample *sample);
+};
+
+struct port_facts {
+	struct fastpkt_port_info port;
+	struct fastpkt_nic_info nic;
+};
+
+/* From here on, SIGINT and SIGTERM end the run instead of the process. */
+void run_catch_signals(void);
+
+/* Shows a started run until it ends. Returns STATUS_DONE, or reports its failure. */
+int run_follow(const struct run *run, struct progress *progress);
+
+struct port_facts port_facts_of(const struct fastpkt_port *port);
+const char *port_mode_name(const struct port_facts *facts);
+
+/* The keys that a ready line has in every tool. */
+json_t *port_ready_json(const struct port_facts *facts);
+void port_print(const struct port_facts *facts);

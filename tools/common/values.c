@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: MIT */
+#include "values.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+#define BLANKS " \t"
+#define GROUP_DIGITS 3
+#define MAX_COUNT 1e18L
+#define MAX_DURATION_NS (3650 * 86400e9L)
+
+struct unit {
+	const char *name;
+	long double factor;
+};
+
+static const struct unit multipliers[] = { { "k", 1e3L }, { "m", 1e6L }, { "g", 1e9L }, { 0 } };
+
+static const struct unit time_units[] = {
+	{ "us", 1e3L },	     { "ms", 1e6L },	   { "s", 1e9L },	 { "sec", 1e9L },
+	{ "secs", 1e9L },    { "second", 1e9L },   { "seconds", 1e9L },	 { "m", 60e9L },
+	{ "min", 60e9L },    { "minute", 60e9L },  { "minutes", 60e9L }, { "h", 3600e9L },
+	{ "hour", 3600e9L }, { "hours", 3600e9L }, { "d", 86400e9L },	 { 0 },
+};
+
+static const char *const frame_rate_units[] = { "pps", "p/s", "fps", "pkt/s", NULL };
+static const char *const bit_rate_units[] = { "b",   "bit",   "bits",	"bps",
+					      "b/s", "bit/s", "bits/s", NULL };
+static const char *const byte_units[] = { "", "b", "byte", "bytes", NULL };
+static const char *const unlimited_words[] = { "unlimited", "max", NULL };
+
+static bool is_one_of(const char *word, const char *const *words)
+{
+	for (; *words; words++)
+		if (!strcasecmp(word, *words))
+			return true;
+	return false;
+}
+
+/* The factor of the unit whose name is the first len characters, or 0. */
+static long double find_unit(const char *text, size_t len, const struct unit *units)
+{
+	for (; units->name; units++)
+		if (strlen(units->name) == len && !strncasecmp(text, units->name, len))
+			return units->factor;
+	return 0;
+}
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
+
+/* How many groups such as ",000" or "_000" stand at the start. */
+static size_t count_groups(const char *text)
+{
+	const char *at = text;
+
+	while (*at && *at == *text && strchr(",_ ", *at) && strspn(at + 1, DIGITS) == GROUP_DIGITS)
+		at += GROUP_DIGITS + 1;
+	return (size_t)(at - text) / (GROUP_DIGITS + 1);
+}
+
+/* Reads a number and the blanks after it. Returns what follows, or NULL. */
+static const char *read_number(const char *text, long double *number)
+{
+	size_t lead = strspn(text, DIGITS);
+	size_t groups = lead && lead <= GROUP_DIGITS ? count_groups(text + lead) : 0;
+	char *end;
+
+	/* strtold() would also take signs, hexadecimal and "nan". */
+	if (!isdigit((unsigned char)text[text[0] == '.']) || tolower((unsigned char)text[1]) == 'x')
+		return NULL;
+	/* One comma may as well be a decimal comma. */
+	if (groups == 1 && text[lead] == ',')
+		return NULL;
+	*number = strtold(text, &end);
+	for (; groups; groups--)
+		*number = *number * 1000 + (long double)strtoul(end + 1, &end, 10);
+	return isfinite(*number) ? skip_blanks(end) : NULL;
+}
+
+/* "1.000" is one in some countries, and a thousand in others. */
+static bool has_ambiguous_point(const char *text)
+{
+	size_t lead = strspn(text, DIGITS);
+
+	return lead && lead <= GROUP_DIGITS && text[0] != '0' && text[lead] == '.' &&
+	       strspn(text + lead + 1, DIGITS) == GROUP_DIGITS;
+}
+
+/* A number with an optional k, M or G. */
+static const char *read_quantity(const char *text, long double *number, long double *multiplier)
+{
+	const char *rest = read_number(text, number);
+
+	if (!rest)
+		return NULL;
+	*multiplier = find_unit(rest, 1, multipliers);
+	if (*multiplier == 0)
+		return has_ambiguous_point(text) && *rest != '%' ? NULL : rest;
+	*number *= *multiplier;
+	return skip_blanks(rest + 1);
+}
+
+static bool to_whole(long double number, long double limit, uint64_t *whole)
+{
+	if (number > limit || fabsl(number - roundl(number)) > 1e-6L)
+		return false;
+	*whole = (uint64_t)roundl(number);
+	return true;
+}
+
+const char *parse_count(const char *text, uint64_t *count)
+{
+	long double number, multiplier;
+	const char *rest = read_quantity(text, &number, &multiplier);
+
+	if (!rest || *rest || !to_whole(number, MAX_COUNT, count))
+		return "write a whole number up to 1e18, as 1000000, 1M, 1.5M or 1e6";
+	return NULL;
+}
+
+const char *parse_bytes(const char *text, uint32_t *bytes)
+{
+	long double number;
+	const char *rest = has_ambiguous_point(text) ? NULL : read_number(text, &number);
+	uint64_t whole;
+
+	if (!rest || !is_one_of(rest, byte_units) || !to_whole(number, UINT32_MAX, &whole))
+		return "write one whole number of bytes, as 64 or 1518";
+	*bytes = (uint32_t)whole;
+	return NULL;
+}
+
+const char *parse_duration(const char *text, uint64_t *ns)
+{
+	static const char advice[] =
+		"write seconds, or a time up to 3650d as 1.5s, 200ms, 2m, 1h or 1m30s";
+	const char *rest = text;
+	long double total = 0;
+
+	do {
+		bool first = rest == text;
+		long double number, factor;
+		size_t len = 0;
+
+		rest = read_number(rest, &number);
+		if (!rest)
+			return advice;
+		while (isalpha((unsigned char)rest[len]))
+			len++;
+		factor = first && !*rest ? 1e9L : find_unit(rest, len, time_units);
+		if (factor == 0)
+			return advice;
+		total += number * factor;
+		rest = skip_blanks(rest + len);
+	} while (*rest);
+	if (total > MAX_DURATION_NS)
+		return advice;
+	/* Only a true 0 may come out as 0, which means no limit. */
+	*ns = (uint64_t)(total > 0 ? fmaxl(roundl(total), 1) : 0);
+	return NULL;
+}
+
+/* B, B/s and Bps are how bytes are written. BPS and BIT are just capitals. */
+static bool may_be_bytes(const char *unit)
+{
+	return !strncasecmp(unit, "byte", 4) ||
+	       (unit[0] == 'B' && (!unit[1] || unit[1] == '/' || unit[1] == 'p'));
+}
+
+const char *parse_rate(const char *text, struct rate *rate)
+{
+	static const char advice[] = "write frames per second as 500k or 1.5Mpps, bits on the wire "
+				     "as 10Gbit, or a share of the link as 80%";
+	long double number, multiplier;
+	const char *unit = read_quantity(text, &number, &multiplier);
+
+	*rate = (struct rate){ 0, FASTPKT_RATE_PPS };
+	if (is_one_of(text, unlimited_words))
+		return NULL;
+	if (!unit)
+		return advice;
+	if (!*unit && multiplier >= 1e9L)
+		return "this could be bits or frames: write 10Gbit for bits on the wire, "
+		       "or 14.88Mpps for frames";
+	if (may_be_bytes(unit))
+		return "a capital B could be bytes or bits: write bits, as 800Mbit or 10Gb/s, "
+		       "or frames, as 1.5Mpps";
+	if (!strcmp(unit, "%") && multiplier == 0)
+		rate->unit = FASTPKT_RATE_PERCENT;
+	else if (is_one_of(unit, bit_rate_units))
+		rate->unit = FASTPKT_RATE_WIRE_BPS;
+	else if (*unit && !is_one_of(unit, frame_rate_units))
+		return advice;
+	rate->value = (double)number;
+	if (rate->value == 0)
+		return "nothing would be sent: give a rate above 0, or none for no limit";
+	if (rate->unit == FASTPKT_RATE_PERCENT && number > 100)
+		return "a link carries at most 100%";
+	return NULL;
+}
+
+static const char *read_index(const char *text, unsigned long limit, uint32_t *index)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	*index = (uint32_t)number;
+	return isdigit((unsigned char)*text) && number <= limit ? skip_blanks(end) : NULL;
+}
+
+/* "N" or "A-B", lower first. Returns what follows, or NULL. */
+static const char *read_range(const char *text, unsigned long limit, uint32_t *first,
+			      uint32_t *last)
+{
+	const char *rest = read_index(text, limit, first);
+
+	*last = *first;
+	if (rest && *rest == '-')
+		rest = read_index(skip_blanks(rest + 1), limit, last);
+	return *first <= *last ? rest : NULL;
+}
+
+const char *parse_udp_ports(const char *text, struct fastpkt_udp_ports *ports)
+{
+	uint32_t first, last;
+	const char *rest = read_range(text, UINT16_MAX, &first, &last);
+
+	if (!rest || *rest || !first)
+		return "write a port from 1 to 65535, or a range, lower first, as 40000-40015";
+	*ports = (struct fastpkt_udp_ports){ (uint16_t)first, (uint16_t)last };
+	return NULL;
+}
+
+const char *parse_cpus(const char *text, struct cpus *cpus)
+{
+	static const char advice[] = "write up to 1024 CPUs from 0 to 1023, as 2, 2,4 or 2-5,8";
+
+	for (cpus->count = 0;; text = skip_blanks(text + 1)) {
+		uint32_t cpu, last;
+
+		text = read_range(text, MAX_CPUS - 1, &cpu, &last);
+		if (!text || last - cpu >= MAX_CPUS - cpus->count)
+			return advice;
+		while (cpu <= last)
+			cpus->list[cpus->count++] = cpu++;
+		if (*text != ',')
+			return *text ? advice : NULL;
+	}
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Values as people type them. Each parser returns NULL, or a static sentence that says what is
+ * wrong and which spellings work.
+ */
+#pragma once
+
+#include <fastpkt/fastpkt.h>
+#include <stdbool.h>
+
+#define MAX_CPUS 1024
+
+struct rate {
+	double value; /* 0 is unlimited */
+	enum fastpkt_rate_unit unit;
+};
+
+struct cpus {
+	uint32_t count;
+	uint32_t list[MAX_CPUS];
+};
+
+const char *parse_count(const char *text, uint64_t *count);
+const char *parse_bytes(const char *text, uint32_t *bytes);
+const char *parse_duration(const char *text, uint64_t *ns);
+const char *parse_rate(const char *text, struct rate *rate);
+const char *parse_udp_ports(const char *text, struct fastpkt_udp_ports *ports);
+const char *parse_cpus(const char *text, struct cpus *cpus);

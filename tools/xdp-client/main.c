@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+#include "client.h"
+
+#include <errno.h>
+
+static const struct hint hints[] = {
+	{ -EREMOTE, "--routed" },	 { -EHOSTUNREACH, "--dst-mac" },
+	{ -ENETUNREACH, "--interface" }, { -EADDRINUSE, "--interface and --dst-mac" },
+	{ -EOPNOTSUPP, "--mode copy" },	 { 0 },
+};
+
+static int wait_for(void *sender, int timeout_ms, struct fastpkt_error *error)
+{
+	return fastpkt_sender_wait(sender, timeout_ms, error);
+}
+
+static void stop(void *sender)
+{
+	fastpkt_sender_stop(sender);
+}
+
+static void take_sample(void *sender, struct sample *sample)
+{
+	struct fastpkt_sender_stats stats = stats_of(sender, FASTPKT_ALL_QUEUES);
+	uint32_t queues = port_facts_of(fastpkt_sender_port(sender)).port.queues;
+
+	sample->elapsed_ns = stats.elapsed_ns;
+	sample->tallies[0] = (struct tally){ "dropped", stats.dropped };
+	for (uint32_t i = 0; i < queues; i++) {
+		uint64_t sent = stats_of(sender, i).sent;
+
+		sample_add_queue(sample, i, sent, sent * stats.frame_size);
+	}
+}
+
+static int send_frames(struct fastpkt_sender *sender, const struct settings *settings,
+		       const struct output *output)
+{
+	struct port_facts facts = port_facts_of(fastpkt_sender_port(sender));
+	const struct run run = { sender, wait_for, stop, take_sample };
+	struct progress progress = {
+		.output = output,
+		.verb = "sent",
+		.queues = facts.port.queues,
+		.speed_bps = facts.nic.speed_bps,
+		.count = settings->sender.count,
+		.duration_ns = settings->sender.duration_ns,
+	};
+	struct fastpkt_error error;
+	int status;
+
+	report_ready(output, sender, settings);
+	if (fastpkt_sender_start(sender, &error))
+		return output_failure(output, &error, NULL);
+	status = run_follow(&run, &progress);
+	report_summary(output, sender);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct fastpkt_sender *sender;
+	struct fastpkt_error error;
+	struct settings settings;
+	struct output output;
+	int status = settings_read(&settings, argc, argv, &output);
+
+	if (status != KEEP_GOING)
+		return status;
+	run_catch_signals();
+	if (fastpkt_sender_open(&settings.sender, &sender, &error))
+		return output_failure(&output, &error, hints);
+	status = send_frames(sender, &settings, &output);
+	fastpkt_sender_close(sender);
+	return output_finish(&output, status);
+}

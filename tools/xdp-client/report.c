@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+/* What xdp-client says before and after its run. */
+#include "client.h"
+
+#include <string.h>
+
+struct result {
+	struct port_facts facts;
+	struct fastpkt_sender_stats stats;
+	double pps;
+	double bps;
+	double line_rate_percent; /* if the speed is known */
+};
+
+struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int index)
+{
+	struct fastpkt_sender_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_sender_stats(sender, index, &stats);
+	return stats;
+}
+
+void report_ready(const struct output *output, struct fastpkt_sender *sender,
+		  const struct settings *settings)
+{
+	struct fastpkt_sender_stats stats = stats_of(sender, FASTPKT_ALL_QUEUES);
+	struct port_facts facts = port_facts_of(fastpkt_sender_port(sender));
+	struct fastpkt_route route = { .struct_size = sizeof(route) };
+	char address[FASTPKT_ADDRESS_TEXT_SIZE], mac[FASTPKT_MAC_TEXT_SIZE];
+	json_t *ready;
+
+	fastpkt_sender_route(sender, &route);
+	fastpkt_address_format(&settings->flow.destination, address);
+	fastpkt_mac_format(&route.destination_mac, mac);
+	if (!output->json) {
+		port_print(&facts);
+		output_row("sending", "%u-byte frames to %s (%s), %s", stats.frame_size, address,
+			   mac,
+			   stats.target_pps > 0 ? text_scaled(stats.target_pps, "pps").chars
+						: "unlimited");
+		return;
+	}
+	ready = port_ready_json(&facts);
+	json_object_update_new(
+		ready, json_pack("{ss ss si so si}", "destination", address, "dst_mac", mac, "size",
+				 stats.frame_size, "target_pps",
+				 stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
+				 "tx_budget", facts.port.tx_budget));
+	output_json(ready);
+}
+
+static void print_json(struct fastpkt_sender *sender, const struct result *result)
+{
+	const struct fastpkt_sender_stats *stats = &result->stats;
+	json_t *summary = json_pack("{ss}", "type", "summary"), *queues = json_array();
+
+	for (uint32_t i = 0; i < result->facts.port.queues; i++) {
+		struct fastpkt_sender_stats queue = stats_of(sender, i);
+
+		json_array_append_new(queues, json_pack("{si si so so}", "queue", i, "cpu",
+							queue.cpu, "sent", json_count(queue.sent),
+							"dropped", json_count(queue.dropped)));
+	}
+	json_object_set_new(summary, "offered", json_count(stats->offered));
+	json_object_set_new(summary, "sent", json_count(stats->sent));
+	json_object_set_new(summary, "dropped", json_count(stats->dropped));
+	json_object_set_new(summary, "drops",
+			    json_pack("{so so}", "kernel", json_count(stats->drop_kernel),
+				      "tx_ring", json_count(stats->drop_tx_ring)));
+	json_object_set_new(summary, "size", json_count(stats->frame_size));
+	json_object_set_new(summary, "seconds", json_real(seconds(stats->elapsed_ns)));
+	json_object_set_new(summary, "pps", json_real(result->pps));
+	json_object_set_new(summary, "wire_bps", json_real(result->bps));
+	json_object_set_new(summary, "line_rate_percent",
+			    result->facts.nic.speed_bps ? json_real(result->line_rate_percent)
+							: json_null());
+	json_object_set_new(summary, "method", json_string("af-xdp"));
+	json_object_set_new(summary, "mode", json_string(port_mode_name(&result->facts)));
+	json_object_set_new(summary, "queues", queues);
+	output_json(summary);
+}
+
+static void print_text(struct fastpkt_sender *sender, const struct result *result)
+{
+	const struct fastpkt_sender_stats *stats = &result->stats;
+	const struct fastpkt_nic_info *nic = &result->facts.nic;
+
+	putchar('\n');
+	output_row("offered", "%s frames in %.3f s", text_count(stats->offered).chars,
+		   seconds(stats->elapsed_ns));
+	output_row("sent", "%s", text_count(stats->sent).chars);
+	output_row("dropped", "%s", text_count(stats->dropped).chars);
+	if (stats->drop_kernel)
+		output_row("  kernel", "%s refused by the device: it was full, or had no carrier",
+			   text_count(stats->drop_kernel).chars);
+	if (stats->drop_tx_ring)
+		output_row("  tx_ring", "%s still waiting when the run ended",
+			   text_count(stats->drop_tx_ring).chars);
+	output_row("rate", "%s, %s on the wire", text_scaled(result->pps, "pps").chars,
+		   text_scaled(result->bps, "bit/s").chars);
+	if (nic->speed_bps)
+		output_row("line rate", "%.1f%% of %s%s", result->line_rate_percent,
+			   text_scaled((double)nic->speed_bps, "bit/s").chars,
+			   strcmp(nic->driver, "veth") ? "" : " (nominal: veth has no wire)");
+	for (uint32_t i = 0; i < result->facts.port.queues; i++) {
+		struct fastpkt_sender_stats queue = stats_of(sender, i);
+
+		output_row(i ? "" : "queues", "%u on CPU %d: %s", i, queue.cpu,
+			   text_count(queue.sent).chars);
+	}
+}
+
+void report_summary(const struct output *output, struct fastpkt_sender *sender)
+{
+	struct result result = { .facts = port_facts_of(fastpkt_sender_port(sender)),
+				 .stats = stats_of(sender, FASTPKT_ALL_QUEUES) };
+
+	result.pps = per_second(result.stats.sent, result.stats.elapsed_ns);
+	result.bps = fastpkt_wire_bps(result.pps, result.stats.frame_size);
+	if (result.facts.nic.speed_bps)
+		result.line_rate_percent = 100 * result.bps / (double)result.facts.nic.speed_bps;
+	if (output->json)
+		print_json(sender, &result);
+	else
+		print_text(sender, &result);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+#include "server.h"
+
+#include <errno.h>
+
+static const struct hint hints[] = {
+	{ -EEXIST, "--xskmap PATH" },
+	{ -EOPNOTSUPP, "--mode copy" },
+	{ 0 },
+};
+
+static int wait_for(void *server, int timeout_ms, struct fastpkt_error *error)
+{
+	return fastpkt_sink_wait(((struct server *)server)->sink, timeout_ms, error);
+}
+
+static void stop(void *server)
+{
+	fastpkt_sink_stop(((struct server *)server)->sink);
+}
+
+static int receive_frames(struct server *server)
+{
+	const struct run run = { server, wait_for, stop, report_sample };
+	struct progress progress = {
+		.output = &server->output,
+		.verb = "received",
+		.queues = server->facts.port.queues,
+		.speed_bps = server->facts.nic.speed_bps,
+		.count = server->settings.sink.count ? server->settings.sink.count
+						     : server->settings.sink.expect,
+		.duration_ns = server->settings.sink.duration_ns,
+	};
+	struct fastpkt_error error;
+	int status;
+
+	if (fastpkt_sink_start(server->sink, &error))
+		return output_failure(&server->output, &error, NULL);
+	report_ready(server);
+	status = run_follow(&run, &progress);
+	return report_summary(server) || status != STATUS_DONE ? status : STATUS_CHECK_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+	struct fastpkt_error error;
+	struct server server;
+	int status = settings_read(&server.settings, argc, argv, &server.output);
+
+	if (status != KEEP_GOING)
+		return status;
+	run_catch_signals();
+	if (fastpkt_sink_open(&server.settings.sink, &server.sink, &error))
+		return output_failure(&server.output, &error, hints);
+	server.facts = port_facts_of(fastpkt_sink_port(server.sink));
+	status = receive_frames(&server);
+	fastpkt_sink_close(server.sink);
+	return output_finish(&server.output, status);
+}

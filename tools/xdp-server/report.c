@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+/* What xdp-server says before, during and after its run. */
+#include "server.h"
+
+#define PLACES 5
+#define FAULTS 4
+
+struct place {
+	const char *name;
+	uint64_t count;
+	const char *meaning;
+};
+
+struct result {
+	struct fastpkt_sink_stats stats;
+	struct place drops[PLACES];
+	uint64_t dropped;
+	struct tally faults[FAULTS];
+	double pps;
+	double bps;
+};
+
+static const char *const action_names[] = { "receive", "count", "verify" };
+
+static bool verifies(const struct server *server)
+{
+	return server->settings.sink.action == FASTPKT_ACTION_VERIFY;
+}
+
+static struct fastpkt_sink_stats stats_of(const struct server *server, unsigned int index)
+{
+	struct fastpkt_sink_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_sink_stats(server->sink, index, &stats);
+	return stats;
+}
+
+static struct result gather(const struct server *server)
+{
+	struct fastpkt_sink_stats stats = stats_of(server, FASTPKT_ALL_QUEUES);
+	struct fastpkt_port_stats port = { .struct_size = sizeof(port) };
+	struct result result;
+
+	fastpkt_port_stats(fastpkt_sink_port(server->sink), FASTPKT_ALL_QUEUES, &port);
+	result = (struct result){
+		.stats = stats,
+		.drops = {
+			{ "nic", port.rx_drop_nic, "by the interface itself, of any traffic" },
+			{ "fill_ring", port.rx_drop_fill_ring, "no free buffer" },
+			{ "rx_ring", port.rx_drop_rx_ring,
+			  "a thread fell behind: use more queues, or a larger --rx-ring" },
+			{ "oversize", port.rx_drop_oversize, "too long for a buffer" },
+			{ "no_socket", port.rx_no_socket,
+			  "came on a queue that was added since the start" },
+		},
+		.faults = {
+			{ "lost", stats.lost },
+			{ "reordered", stats.reordered },
+			{ "duplicated", stats.duplicated },
+			{ "corrupt", stats.corrupt },
+		},
+		.pps = per_second(stats.received, stats.active_ns),
+		.bps = wire_bps(stats.received, stats.bytes, stats.active_ns),
+	};
+	for (size_t i = 0; i < PLACES; i++)
+		result.dropped += result.drops[i].count;
+	return result;
+}
+
+void report_ready(const struct server *server)
+{
+	const char *action = action_names[server->settings.sink.action];
+	struct fastpkt_udp_ports ports = server->settings.port.udp_ports;
+	json_t *ready;
+
+	if (server->output.json) {
+		ready = port_ready_json(&server->facts);
+		json_object_set_new(ready, "action", json_string(action));
+		output_json(ready);
+		return;
+	}
+	port_print(&server->facts);
+	if (server->settings.port.xskmap)
+		output_row("ready", "to %s what the XSKMAP's program redirects", action);
+	else if (ports.first != ports.last)
+		output_row("ready", "to %s UDP ports %u-%u", action, ports.first, ports.last);
+	else
+		output_row("ready", "to %s UDP port %u", action,
+			   ports.first ? ports.first : FASTPKT_DEFAULT_UDP_PORT);
+}
+
+void report_sample(void *self, struct sample *sample)
+{
+	const struct server *server = self;
+	struct result result = gather(server);
+
+	sample->elapsed_ns = result.stats.elapsed_ns;
+	sample->tallies[0] = (struct tally){ "dropped", result.dropped };
+	for (size_t i = 0; i < FAULTS && verifies(server); i++)
+		sample->tallies[1 + i] = result.faults[i];
+	for (uint32_t i = 0; i < server->facts.port.queues; i++) {
+		struct fastpkt_sink_stats queue = stats_of(server, i);
+
+		sample_add_queue(sample, i, queue.received, queue.bytes);
+	}
+}
+
+static void add_verdict(json_t *summary, const struct result *result)
+{
+	const struct fastpkt_sink_stats *stats = &result->stats;
+
+	for (size_t i = 0; i < FAULTS; i++)
+		json_object_set_new(summary, result->faults[i].name,
+				    json_count(result->faults[i].count));
+	json_object_set_new(summary, "unexplained", json_count(stats->unexplained));
+	json_object_set_new(summary, "lost_at_start", json_count(stats->lost_at_start));
+	json_object_set_new(summary, "unstamped", json_count(stats->unstamped));
+	json_object_set_new(summary, "beyond_window", json_count(stats->beyond_window));
+	json_object_set_new(summary, "streams", json_count(stats->streams));
+}
+
+static void print_json(const struct server *server, const struct result *result)
+{
+	const struct fastpkt_sink_stats *stats = &result->stats;
+	json_t *summary = json_pack("{ss}", "type", "summary");
+	json_t *queues = json_array(), *drops = json_object();
+
+	for (uint32_t i = 0; i < server->facts.port.queues; i++) {
+		struct fastpkt_sink_stats queue = stats_of(server, i);
+
+		json_array_append_new(
+			queues, json_pack("{si so so}", "queue", i, "cpu",
+					  queue.cpu < 0 ? json_null() : json_integer(queue.cpu),
+					  "received", json_count(queue.received)));
+	}
+	for (size_t i = 0; i < PLACES; i++)
+		json_object_set_new(drops, result->drops[i].name,
+				    json_count(result->drops[i].count));
+	json_object_set_new(summary, "received", json_count(stats->received));
+	json_object_set_new(summary, "bytes", json_count(stats->bytes));
+	json_object_set_new(summary, "surplus", json_count(stats->surplus));
+	json_object_set_new(summary, "seconds", json_real(seconds(stats->active_ns)));
+	json_object_set_new(summary, "elapsed", json_real(seconds(stats->elapsed_ns)));
+	json_object_set_new(summary, "pps", json_real(result->pps));
+	json_object_set_new(summary, "wire_bps", json_real(result->bps));
+	json_object_set_new(summary, "mode", json_string(port_mode_name(&server->facts)));
+	json_object_set_new(summary, "drops", drops);
+	json_object_set_new(summary, "queues", queues);
+	if (verifies(server))
+		add_verdict(summary, result);
+	output_json(summary);
+}
+
+static void print_detail(const char *label, uint64_t count, const char *meaning)
+{
+	if (count)
+		output_row(label, "%s %s", text_count(count).chars, meaning);
+}
+
+static void print_verdict(const struct fastpkt_sink_stats *stats)
+{
+	output_row("streams", "%s", text_count(stats->streams).chars);
+	output_row("lost", "%s", text_count(stats->lost).chars);
+	print_detail("", stats->unexplained,
+		     "that no counter here explains: dropped by the sender or on the way");
+	print_detail("", stats->lost_at_start,
+		     "before the first frame seen: was the server started after the client?");
+	output_row("reordered", "%s", text_count(stats->reordered).chars);
+	output_row("duplicated", "%s", text_count(stats->duplicated).chars);
+	print_detail("", stats->beyond_window, "came too late to tell whether they were");
+	output_row("corrupt", "%s", text_count(stats->corrupt).chars);
+	print_detail("", stats->unstamped, "with no stamp: does the client have --verify?");
+}
+
+static void print_text(const struct server *server, const struct result *result)
+{
+	const struct fastpkt_sink_stats *stats = &result->stats;
+
+	putchar('\n');
+	output_row("received", "%s frames, %s bytes, in %.3f s", text_count(stats->received).chars,
+		   text_count(stats->bytes).chars, seconds(stats->active_ns));
+	print_detail("", stats->surplus, "more came after the count was reached");
+	output_row("dropped", "%s", text_count(result->dropped).chars);
+	for (size_t i = 0; i < PLACES; i++)
+		if (result->drops[i].count)
+			output_row("", "%s at %s: %s", text_count(result->drops[i].count).chars,
+				   result->drops[i].name, result->drops[i].meaning);
+	output_row("rate", "%s, %s on the wire", text_scaled(result->pps, "pps").chars,
+		   text_scaled(result->bps, "bit/s").chars);
+	for (uint32_t i = 0; i < server->facts.port.queues; i++) {
+		struct fastpkt_sink_stats queue = stats_of(server, i);
+		char cpu[32] = "";
+
+		if (queue.cpu >= 0)
+			snprintf(cpu, sizeof(cpu), " on CPU %d", queue.cpu);
+		output_row(i ? "" : "queues", "%u%s: %s", i, cpu, text_count(queue.received).chars);
+	}
+	if (verifies(server))
+		print_verdict(stats);
+}
+
+bool report_summary(const struct server *server)
+{
+	struct result result = gather(server);
+
+	if (server->output.json)
+		print_json(server, &result);
+	else
+		print_text(server, &result);
+	for (size_t i = 0; i < FAULTS; i++)
+		if (result.faults[i].count)
+			return false;
+	return true;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "options.h"
+#include "run.h"
+
+/* The command line, in the library's terms. It points into itself, so it must not move. */
+struct settings {
+	struct fastpkt_sink_options sink;
+	struct fastpkt_port_options port;
+	struct cpus cpus;
+};
+
+struct server {
+	struct settings settings;
+	struct output output;
+	struct fastpkt_sink *sink;
+	struct port_facts facts;
+};
+
+/* Returns KEEP_GOING, or the status to exit with. */
+int settings_read(struct settings *settings, int argc, char **argv, struct output *output);
+
+void report_ready(const struct server *server);
+void report_sample(void *server, struct sample *sample);
+
+/* Returns whether verification, if any, found no fault. */
+bool report_summary(const struct server *server);

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+#include "server.h"
+
+static const char examples[] = "  sudo xdp-server -i eth1\n"
+			       "  sudo xdp-server -i eth1 --action count --port 40000-40015\n"
+			       "  sudo xdp-server -i eth1 --action verify --expect 100M --json\n"
+			       "  sudo xdp-server -i eth1 --xskmap /sys/fs/bpf/my_sockets\n";
+
+static int parse(struct settings *settings, int argc, char **argv, struct output *output)
+{
+	struct fastpkt_sink_options *sink = &settings->sink;
+	struct fastpkt_port_options *port = &settings->port;
+	/* clang-format off */
+	const struct tool_option options[] = {
+		{ "interface", 'i', OPTION_TEXT, &port->interface, "NAME",
+		  .help = "where to receive, on every queue" },
+		{ "port", 'p', OPTION_PORTS, &port->udp_ports, "N|A-B",
+		  .help = "UDP ports taken; the kernel gets all else (40000)" },
+		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify",
+		  .help = "through AF_XDP, in the kernel, or checked (receive)" },
+		{ "expect", 0, OPTION_COUNT, &sink->expect, "N",
+		  .help = "frames that should arrive, so tail loss counts" },
+		{ "count", 'n', OPTION_COUNT, &sink->count, "N",
+		  .help = "end after N frames" },
+		{ "duration", 't', OPTION_DURATION, &sink->duration_ns, "TIME",
+		  .help = "end after this long (0: until stopped)" },
+		{ "cpus", 0, OPTION_CPUS, &settings->cpus, "LIST",
+		  .help = "CPUs for the threads, as 2-5,8 (those allowed)" },
+		{ "mode", 0, OPTION_CHOICE, &port->mode, MODE_CHOICES,
+		  .help = "zero-copy fails rather than fall back (auto)" },
+		{ "rx-ring", 0, OPTION_NUMBER, &port->rx_ring_size, "N",
+		  .help = "frames a queue can hold, a power of two (4096)",
+		  .max = FASTPKT_MAX_RING_SIZE },
+		{ "xskmap", 0, OPTION_TEXT, &port->xskmap, "PATH",
+		  .help = "attach nothing; join your own program's pinned map" },
+	};
+	/* clang-format on */
+	const struct command command = {
+		.name = "xdp-server",
+		.usage = "-i INTERFACE [options]",
+		.purpose = "Receives UDP frames through AF_XDP, and counts or verifies them.",
+		.examples = examples,
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+	};
+
+	return options_parse(&command, argc, argv, output);
+}
+
+int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
+{
+	int status;
+
+	*settings = (struct settings){
+		.sink = { sizeof(settings->sink), &settings->port, .cpus = settings->cpus.list },
+		.port.struct_size = sizeof(settings->port),
+	};
+	status = parse(settings, argc, argv, output);
+	if (status != KEEP_GOING)
+		return status;
+	if (!settings->port.interface)
+		return output_error(output, STATUS_USAGE,
+				    "name the interface with -i: `ip -br link` lists them");
+	if (settings->sink.expect && settings->sink.action != FASTPKT_ACTION_VERIFY)
+		return output_error(output, STATUS_USAGE, "--expect needs --action verify");
+	settings->sink.cpu_count = settings->cpus.count;
+	return KEEP_GOING;
+}
