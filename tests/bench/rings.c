@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The library's own cost per frame: the sender's and the sink's real loops, on rings in memory.
+ * Usage: bench-rings send|send-verify|receive|receive-verify SIZE FRAMES
+ * Prints how many frames it ran, and the nanoseconds that each took.
+ */
+#include "memory_queue.h"
+#include "traffic/receive_loop.h"
+#include "traffic/send_loop.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A NIC takes turns among its queues, so a receiver sees their streams interleaved. */
+#define STREAMS 4
+
+struct timing {
+	uint64_t frames;
+	uint64_t ns;
+};
+
+static void require(bool condition, const char *what)
+{
+	if (condition)
+		return;
+	fprintf(stderr, "bench-rings: %s\n", what);
+	exit(1);
+}
+
+static struct fastpkt_builder *open_builder(uint32_t size, uint32_t stream_id)
+{
+	struct fastpkt_flow flow = { .struct_size = sizeof(flow),
+				     .destination = { { 198, 19, 0, 2 }, 4, 0 },
+				     .frame_size = size,
+				     .stream_id = stream_id };
+	struct fastpkt_builder *builder;
+	struct fastpkt_error error = { 0 };
+
+	require(!fastpkt_builder_open(&flow, &builder, &error), error.message);
+	return builder;
+}
+
+/* As on a full link, every buffer is in flight. The model's completing is timed too. */
+static struct timing time_sending(struct fastpkt_builder *builder, uint64_t frames)
+{
+	struct memory_queue *memory = memory_queue_open((struct fastpkt_port_options){
+		.role = FASTPKT_ROLE_SEND,
+		.tx_buffer_len = fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE });
+	static struct send_loop loop = { .batch = DEFAULT_BATCH };
+	uint64_t start, now;
+
+	loop.queue = memory->queue;
+	loop.builder = builder;
+	loop.remaining = frames;
+	fastpkt_send_loop_prepare(&loop);
+	for (start = now = clock_now(); loop.remaining; now = clock_now()) {
+		require(fastpkt_send_loop_step(&loop, now - start) > 0, "a burst was empty");
+		if (!loop.queue->free_count)
+			memory_queue_transmit(memory, NULL, DEFAULT_BATCH);
+	}
+	require(loop.queue->counters.tx_submitted == frames, "frames went missing");
+	memory_queue_close(memory);
+	return (struct timing){ frames, now - start };
+}
+
+static void fill_ring(struct memory_queue *memory, struct fastpkt_builder **builders)
+{
+	static uint8_t bytes[FASTPKT_MAX_FRAME_SIZE];
+	struct fastpkt_frame frame = { .data = bytes };
+
+	for (uint32_t i = 0; i < memory->queue->layout.rx_ring_size; i++) {
+		fastpkt_builder_build(builders[i % STREAMS], &frame, 1);
+		require(memory_queue_deliver(memory, bytes, frame.len), "a buffer went missing");
+	}
+}
+
+/* A whole ring arrives before any of it is read, so the frames have left the nearer caches. */
+static struct timing time_receiving(struct fastpkt_builder **builders, uint64_t frames,
+				    bool verifies)
+{
+	struct memory_queue *memory =
+		memory_queue_open((struct fastpkt_port_options){ .role = FASTPKT_ROLE_RECEIVE });
+	struct ledger *ledger = fastpkt_ledger_open();
+	struct verifier_counters faults = { 0 };
+	static struct receive_loop loop;
+	uint64_t ns = 0;
+
+	loop.queue = memory->queue;
+	loop.verifier = verifies ? fastpkt_verifier_open(ledger) : NULL;
+	while (loop.counters.frames < frames) {
+		uint64_t start, now;
+
+		fill_ring(memory, builders);
+		for (start = now = clock_now(); fastpkt_receive_loop_step(&loop, now);)
+			now = clock_now();
+		ns += now - start;
+	}
+	if (verifies) {
+		fastpkt_verifier_flush(loop.verifier);
+		fastpkt_verifier_add_counters(loop.verifier, &faults);
+		require(!faults.corrupt &&
+				fastpkt_ledger_totals(ledger).arrived == loop.counters.frames,
+			"the frames did not verify");
+	}
+	fastpkt_verifier_close(loop.verifier);
+	fastpkt_ledger_close(ledger);
+	memory_queue_close(memory);
+	return (struct timing){ loop.counters.frames, ns };
+}
+
+int main(int argc, char **argv)
+{
+	struct fastpkt_builder *builders[STREAMS];
+	struct timing timing;
+	uint64_t frames;
+	bool verifies;
+
+	require(argc == 4, "give send|send-verify|receive|receive-verify SIZE FRAMES");
+	verifies = strstr(argv[1], "verify");
+	for (uint32_t i = 0; i < STREAMS; i++)
+		builders[i] =
+			open_builder((uint32_t)strtoul(argv[2], NULL, 10), verifies ? i + 1 : 0);
+	frames = strtoull(argv[3], NULL, 10);
+	timing = strstr(argv[1], "send") ? time_sending(builders[0], frames)
+					 : time_receiving(builders, frames, verifies);
+	printf("%" PRIu64 " %.3f\n", timing.frames, (double)timing.ns / (double)timing.frames);
+	for (uint32_t i = 0; i < STREAMS; i++)
+		fastpkt_builder_close(builders[i]);
+	return 0;
+}

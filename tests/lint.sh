@@ -1,0 +1,20 @@
+#!/bin/bash
+# lint.sh BUILD: the formatter and the linters. BUILD is a finished build by clang.
+set -euo pipefail
+build=$(realpath "$1")
+cd "$(dirname "$0")/.."
+
+list() {
+	find include src bpf tools tests docs .ci -type f "$@" | sort
+}
+
+list -name '*.[ch]' | xargs clang-format --dry-run --Werror
+list '(' -name '*.sh' -o -name '*.bash' -o -name run ')' | xargs shellcheck
+list -name '*.py' | xargs flake8
+MYPYPATH=tests/support mypy --strict --follow-imports silent --allow-untyped-calls \
+	--cache-dir "$build/mypy" tests/bench/*.py
+
+list -name '*.c' ! -name '*.bpf.c' |
+	xargs -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)
+list -name '*.bpf.c' | xargs -I{} clang-tidy --quiet {} -- -target bpf -Isrc \
+	-idirafter "/usr/include/$(cc -print-multiarch)" 2> >(grep -v ' generated\.$' >&2)

@@ -1,0 +1,24 @@
+support_dep = declare_dependency(
+  link_with: static_library('support', 'support/memory_queue.c', dependencies: internals_dep),
+  include_directories: 'support',
+  dependencies: [internals_dep, cc.find_library('m')])
+
+foreach name : ['address', 'base', 'builder', 'pacer', 'queue', 'verifier']
+  test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                        dependencies: [support_dep, cmocka],
+                        link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
+endforeach
+if jansson.found()
+  test('values', executable('test-values', 'unit/test_values.c',
+                            dependencies: [tools_common_dep, cmocka]))
+endif
+
+# Users of the public API, for the system tests.
+foreach name : ['allocations', 'inject', 'reflect']
+  executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
+endforeach
+custom_target(input: 'system/own_program.bpf.c', output: 'own_program.bpf.o',
+              depfile: 'own_program.bpf.d', command: compile_bpf, build_by_default: true)
+
+executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
+executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)

@@ -1,0 +1,49 @@
+#!/bin/bash
+# Installs what is missing, then runs the linters and every test, plain and under ASan and UBSan.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if ((EUID)); then
+	echo "The system tests make network namespaces, which needs root: sudo $0" >&2
+	echo "The unit tests do not: meson setup build && meson test -C build" >&2
+	exit 1
+fi
+
+step() {
+	printf '\n== %s (at %d s)\n' "$1" $SECONDS
+}
+
+unit_tests() {
+	# With no capability, to show that they need none.
+	setpriv --bounding-set -all --inh-caps -all \
+		meson test -C "$1" --no-rebuild --print-errorlogs
+}
+
+system_tests() {
+	FASTPKT_BUILD=$1 /usr/bin/python3 -B -m pytest -q "${@:2}"
+}
+
+step "Packages"
+tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
+	mypy python3-pytest tcpdump tshark ethtool iputils-ping
+
+step "Builds: gcc, gcc with sanitizers, clang"
+options=(--werror --auto-features enabled)
+CC=gcc tools/build.sh build-test/plain "${options[@]}"
+CC=gcc tools/build.sh build-test/sanitized "${options[@]}" -Db_sanitize=address,undefined \
+	-Dc_args=-fno-sanitize-recover=all
+CC=clang tools/build.sh build-test/clang "${options[@]}"
+
+step "Linters"
+tests/lint.sh build-test/clang
+
+step "Unit tests"
+for build in plain sanitized clang; do
+	unit_tests build-test/$build
+done
+
+step "System tests under ASan and UBSan"
+system_tests build-test/sanitized tests/system -m 'not plain_only'
+
+step "System tests"
+system_tests build-test/plain tests/system

@@ -1,0 +1,183 @@
+"""Test hosts: network namespaces with no uplink, which vanish with this process."""
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FASTPKT_BUILD", ROOT / "build")).resolve()
+CLIENT = BUILD / "tools/xdp-client"
+SERVER = BUILD / "tools/xdp-server"
+# The emulated guest sets this: everything takes longer there.
+PATIENCE = float(os.environ.get("FASTPKT_PATIENCE", 30))
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return result
+
+
+class Process:
+    """A running command. Its output goes to files, so that it never blocks on a reader."""
+
+    def __init__(self, command, folder, **options):
+        self.command = command
+        self._out, self._err = (tempfile.NamedTemporaryFile(dir=folder) for _ in range(2))
+        options.setdefault("stdin", subprocess.DEVNULL)
+        options.setdefault("stdout", self._out)
+        self.popen = subprocess.Popen(command, stderr=self._err, **options)
+        self.pid = self.popen.pid
+
+    @property
+    def out(self):
+        return Path(self._out.name).read_text(errors="replace")
+
+    @property
+    def err(self):
+        return Path(self._err.name).read_text(errors="replace")
+
+    @property
+    def status(self):
+        return self.popen.poll()
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.split("\n")[:-1]]
+
+    def of_type(self, kind):
+        return [line for line in self.lines if line["type"] == kind]
+
+    @property
+    def ready(self):
+        return self.of_type("ready")[0]
+
+    @property
+    def summary(self):
+        last = self.lines[-1]
+        assert last["type"] == "summary", self.err
+        return last
+
+    def wait_for(self, text):
+        def said():
+            ended = self.status is not None
+            found = text in self.out or text in self.err
+            assert found or not ended, f"{self.command} ended with {self.status}: {self.err}"
+            return found
+        wait_until(said, f"'{text}' from {self.command}")
+        return self
+
+    def wait(self, status=0, timeout=PATIENCE):
+        """Waits for the end, which must have this status unless that is None."""
+        self.popen.wait(timeout)
+        assert "Sanitizer" not in self.err and "runtime error" not in self.err, self.err
+        assert status in (None, self.status), \
+            f"{self.command} ended with {self.status}: {self.err}{self.out[-2000:]}"
+        return self
+
+    def stop(self, status=0, number=signal.SIGINT):
+        self.popen.send_signal(number)
+        return self.wait(status)
+
+    def close(self):
+        self.popen.kill()
+        self.popen.wait()
+        self._out.close()
+        self._err.close()
+
+
+class Host:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+        # It holds the namespaces until its input closes.
+        self._holder = subprocess.Popen(
+            ["unshare", "--net", "--mount", "sh", "-ec",
+             "mount -t sysfs sysfs /sys; mount -t bpf bpf /sys/fs/bpf; ip link set lo up;"
+             "echo ready; exec cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self._holder.stdout.readline() == b"ready\n", "test hosts need root"
+        self.pid = self._holder.pid
+
+    def words(self, *command):
+        return ["nsenter", "-t", str(self.pid), "--net", "--mount", "setpriv", "--pdeathsig",
+                "KILL", *map(str, command)]
+
+    def start(self, *command, **options):
+        self.processes.append(Process(self.words(*command), self.folder, **options))
+        return self.processes[-1]
+
+    def run(self, *command, status=0, **options):
+        return self.start(*command, **options).wait(status)
+
+    def ip(self, arguments):
+        return self.run("ip", *arguments.split()).out
+
+    def link(self, interface):
+        return json.loads(self.ip(f"-j -d -s link show {interface}"))[0]
+
+    def packets(self, interface, direction):
+        return self.link(interface)["stats64"][direction]["packets"]
+
+    def close(self):
+        for process in self.processes:
+            process.close()
+        self._holder.communicate()
+
+
+class Pair:
+    """Host a, which sends from a0, wired to host b, which receives on b0."""
+
+    A, B = "198.19.0.1", "198.19.0.2"
+    A6, B6 = "2001:2:0:1::1", "2001:2:0:1::2"
+    A_MAC, B_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
+
+    def __init__(self, queues=1, mtu=1500, ipv6=False):
+        self._folder = tempfile.TemporaryDirectory(prefix="fastpkt-")
+        self.folder = Path(self._folder.name)
+        self.a, self.b = Host(self.folder), Host(self.folder)
+        self.wire(queues)
+        for host, name, mac, ipv4, address6 in [(self.a, "a0", self.A_MAC, self.A, self.A6),
+                                                (self.b, "b0", self.B_MAC, self.B, self.B6)]:
+            # Without IPv6 a host says nothing unasked, so the link's counters are exact.
+            setting = f"/proc/sys/net/ipv6/conf/{name}"
+            host.run("sh", "-ec", f"echo {int(not ipv6)} > {setting}/disable_ipv6;"
+                     f"echo 0 > {setting}/accept_dad; ip addr add {ipv4}/24 dev {name};"
+                     f"ip link set {name} address {mac} mtu {mtu} up")
+            if ipv6:
+                host.ip(f"addr add {address6}/64 dev {name}")
+        self.wait_for_link()
+
+    def wire(self, queues):
+        each = f"numtxqueues {queues} numrxqueues {queues}"
+        self.a.ip(f"link add a0 {each} type veth peer b0 {each} netns {self.b.pid}")
+
+    def wait_for_link(self):
+        wait_until(lambda: self.a.link("a0")["operstate"] == self.b.link("b0")["operstate"] == "UP",
+                   "the link")
+
+    def know_neighbours(self):
+        """Keeps ARP off the link."""
+        self.a.ip(f"neigh replace {self.B} lladdr {self.B_MAC} dev a0")
+        self.b.ip(f"neigh replace {self.A} lladdr {self.A_MAC} dev b0")
+
+    def start_server(self, *options):
+        return self.b.start(SERVER, "--json", "-i", "b0", *options).wait_for('"ready"')
+
+    def start_client(self, *options, to=B):
+        return self.a.start(CLIENT, "--json", *options, to)
+
+    def client(self, *options, to=B, status=0):
+        return self.start_client(*options, to=to).wait(status)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *details):
+        self.a.close()
+        self.b.close()
+        self._folder.cleanup()

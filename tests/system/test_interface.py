@@ -1,0 +1,99 @@
+"""Output, help, manual and completion."""
+import os
+import pty
+import re
+import signal
+import subprocess
+
+import pytest
+from lab import CLIENT, ROOT, SERVER
+
+TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER], ids=lambda tool: tool.name)
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, text=True, capture_output=True).stdout
+
+
+def options_of(tool):
+    return re.findall(r"^ +(?:-., )?(--[a-z-]+)", output_of(tool, "--help"), re.MULTILINE)
+
+
+@TOOLS
+def test_help_fits_and_ends_with_examples(tool):
+    lines = output_of(tool, "--help").splitlines()
+    assert len(lines) <= 60 and max(map(len, lines)) <= 80
+    assert f"sudo {tool.name} " in lines[-1]
+    assert re.fullmatch(rf"{tool.name} \d+\.\d+\.\d+\n", output_of(tool, "--version"))
+
+
+@TOOLS
+def test_the_man_page_has_every_option(tool):
+    page = (ROOT / f"docs/man/{tool.name}.1.scd").read_text()
+    assert [option for option in options_of(tool) if f"*{option}*" not in page] == []
+
+
+def complete(tool, previous, current):
+    return output_of("bash", "-c", '. "$0"; _fastpkt "$@"; echo "${COMPREPLY[@]}"',
+                     ROOT / "tools/common/completion.bash", tool, current, previous).split()
+
+
+@TOOLS
+def test_completion(tool):
+    assert complete(tool, str(tool), "--") == options_of(tool)
+    assert complete(tool, "--json", "--mo") == ["--mode"]
+    assert complete(tool, "--mode", "") == ["auto", "zero-copy", "copy"]
+    assert "lo" in complete(tool, "-i", "l")
+    assert complete(tool, "--port", "") == complete(tool, "-n", "") == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_json_lines_flow_and_a_signal_ends_with_the_summary(pair, number):
+    server = pair.start_server("--action", "verify")
+    client = pair.start_client("-r", 1000, "-t", 0, "--verify").wait_for('"interval"')
+    for process, verb in [(client, "sent"), (server, "received")]:
+        process.stop(0, number)
+        kinds = " ".join(line["type"] for line in process.lines)
+        assert re.fullmatch("ready( interval)+ summary", kinds)
+        intervals = process.of_type("interval")
+        assert sum(line[verb] for line in intervals) == intervals[-1]["totals"][verb]
+        assert type(process.summary[verb]) is int
+    assert client.summary["sent"] == server.summary["received"] > 0
+    assert (client.summary["method"], client.summary["mode"]) == ("af-xdp", "copy")
+
+
+def test_a_signal_ends_the_wait_for_a_neighbour(pair):
+    pair.b.ip("link set b0 arp off")
+    client = pair.start_client()
+    pair.b.run("tcpdump", "-Z", "root", "--immediate-mode", "-i", "b0", "-c", 1, "arp")
+    assert "interrupted" in client.stop(1).err
+
+
+def test_values_with_white_space_and_capitals_mean_the_same(pair):
+    client = pair.client("-n", " 1K\r", "--mode", "COPY ", "-s", "128 Bytes", to=f"{pair.B}\r")
+    assert (client.summary["sent"], client.summary["size"]) == (1000, 128)
+
+
+def test_piped_output_is_a_plain_line_each_second(pair):
+    out = pair.a.run(CLIENT, "-r", 1000, "-n", 2200, pair.B).out
+    assert "\x1b" not in out
+    assert len(re.findall(r"^ +\d+\.\d s .*pps .*bit/s +sent [\d,]+$", out, re.MULTILINE)) >= 2
+    assert re.search(r"^sent +2,200$", out, re.MULTILINE)
+    assert "nominal: veth has no wire" in out
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_a_terminal_gets_the_live_view(lab, no_color):
+    pair = lab(queues=2)
+    screen, terminal = pty.openpty()
+    pair.a.run(CLIENT, "-r", 1000, "-n", 800, "-q", 2, pair.B, stdout=terminal,
+               env=os.environ | {"TERM": "xterm", "NO_COLOR": no_color})
+    os.close(terminal)
+    shown = ""
+    while "offered" not in shown:
+        shown += os.read(screen, 65536).decode()
+    os.close(screen)
+    assert re.search(r"progress +\[.*#.*\] \d+%", shown)
+    assert re.search(r"queue 1 +\[.*#.*\] .*pps", shown)
+    assert "\x1b[5A" in shown
+    assert bool(re.search(r"\x1b\[\d+m", shown)) == (not no_color)

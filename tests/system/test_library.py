@@ -1,0 +1,75 @@
+"""The library as a program uses it, and what it costs the machine."""
+import re
+import time
+from pathlib import Path
+
+import pytest
+from frames import stamped
+from lab import BUILD, ROOT, wait_until
+from wire import Capture, inject
+
+MIB = 1024
+
+
+def test_the_examples_talk_to_each_other(pair):
+    receiver = pair.b.start(BUILD / "docs/receive", "b0")
+    wait_until(lambda: "xdp" in pair.b.link("b0"), "the receiver")
+    assert pair.a.run(BUILD / "docs/send", pair.B).out == "sent 100000 frames\n"
+    frames, size = map(int, re.findall(r"\d+", receiver.wait().out))
+    # It prints no drops, and a busy machine may cause some.
+    assert 50_000 < frames <= 100_000 and size == 124 * frames
+
+
+@pytest.mark.parametrize("example", ["send.c", "receive.c"])
+def test_the_readme_shows_the_examples_as_they_are(example):
+    source = (ROOT / "docs/examples" / example).read_text()
+    assert source.split("\n", 1)[1] in (ROOT / "README.md").read_text()
+
+
+def test_a_callers_own_epoll_loop_reflects_frames_in_place(lab):
+    pair = lab(queues=2)
+    reflector = pair.b.start(BUILD / "tests/reflect", "b0", 600).wait_for("ready")
+    returned = Capture(pair.a, "a0", 600, "udp")
+    frames = [stamped(i, length=18 + 2 * i) for i in range(600)]
+    inject(pair, [(i % 2, frame) for i, frame in enumerate(frames)])
+    assert reflector.wait().out == "600 600\n"
+    assert sorted(returned.frames()) == sorted(f[6:12] + f[:6] + f[12:] for f in frames)
+
+
+def test_nothing_is_allocated_after_the_start(pair):
+    pair.a.ip("link add c0 up type veth peer c1")
+    pair.a.ip("link set c1 up address 02:00:00:00:00:09")
+    pair.a.ip("addr add 198.19.1.2/24 dev c1")
+    out = pair.a.run(BUILD / "tests/allocations", "c0", "c1", "198.19.1.2").out
+    opening, running, received = map(int, out.split())
+    assert opening > 0 and running == 0 and received > 10_000
+
+
+def status_of(process, name):
+    return int(re.search(rf"{name}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+
+
+@pytest.mark.plain_only
+def test_a_queue_takes_at_most_32_mib(pair):
+    server = pair.start_server("--action", "verify")
+    client = pair.start_client("--verify", "-s", 1518).wait_for('"interval"')
+    assert server.ready["umem_bytes"] / 1024 < status_of(server, "VmHWM") < 32 * MIB
+    assert status_of(client, "VmHWM") < 32 * MIB
+
+
+@pytest.mark.parametrize("action", ["verify", "count"])
+def test_an_idle_server_sleeps(lab, action):
+    def wakings_and_ticks():
+        stat = Path(f"/proc/{server.pid}/stat").read_text().split()
+        runs = [int(path.read_text().split("\nvoluntary_ctxt_switches:")[1].split()[0])
+                for path in Path(f"/proc/{server.pid}/task").glob("*/status")]
+        return sum(runs), int(stat[13]) + int(stat[14])
+
+    pair = lab(queues=4)
+    server = pair.start_server("--action", action)
+    pair.client("-n", 1000, "-q", 4, "--verify")
+    before, start = wakings_and_ticks(), time.monotonic()
+    time.sleep(2)
+    wakings, ticks = (now - then for now, then in zip(wakings_and_ticks(), before))
+    seconds = time.monotonic() - start
+    assert wakings < 30 * seconds and ticks < 10 * seconds

@@ -1,0 +1,116 @@
+"""The release archive, the installed files, use as a subproject, and the demo."""
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from lab import ROOT
+
+pytestmark = pytest.mark.plain_only
+
+
+def shell(command, folder, **environment):
+    result = subprocess.run(command, shell=True, cwd=folder, text=True, capture_output=True,
+                            env=os.environ | {k: str(v) for k, v in environment.items()})
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def clone_working_tree(to):
+    shutil.copytree(ROOT, to, ignore=shutil.ignore_patterns(".git", "build", "build-*"))
+    shell("git init -q -b main && git add . && "
+          "git -c user.name=test -c user.email=test@example.invalid commit -qm tree", to)
+    return to
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed from a `meson dist` archive; the checkout and the build are gone."""
+    folder = tmp_path_factory.mktemp("dist")
+    checkout = clone_working_tree(folder / "checkout")
+    shell("meson setup build && meson dist -C build --no-tests --formats gztar", checkout)
+    shell("tar xf checkout/build/meson-dist/libfastpkt-*.tar.gz && rm -r checkout && "
+          f"meson setup build libfastpkt-* --prefix {folder}/usr --libdir lib -Dtests=disabled && "
+          "meson install -C build && rm -r build libfastpkt-*", folder)
+    return folder / "usr"
+
+
+def test_the_installed_tools_run(prefix, pair):
+    server = pair.b.start(prefix / "bin/xdp-server", "--json", "-i", "b0", "-n", 100)
+    server.wait_for('"ready"')
+    pair.a.run(prefix / "bin/xdp-client", "-n", 100, pair.B)
+    assert server.wait().summary["received"] == 100
+
+
+@pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "libfastpkt"])
+def test_man_pages_and_completions_are_installed(prefix, page):
+    assert "SEE ALSO" in shell(f"man -M share/man {page}", prefix)
+    assert page == "libfastpkt" or (prefix / "share/bash-completion/completions" / page).exists()
+
+
+@pytest.mark.parametrize("libraries", [
+    "$(pkg-config --libs libfastpkt) -Wl,-rpath,$PREFIX/lib",
+    "$(pkg-config --libs --static libfastpkt | sed s/-lfastpkt/-l:libfastpkt.a/)",
+], ids=["shared", "static"])
+def test_a_program_builds_by_pkg_config(prefix, pair, libraries):
+    shell(f"cc -std=c11 -Wall -Wpedantic -Werror {ROOT}/docs/examples/send.c -o send "
+          f"$(pkg-config --cflags libfastpkt) {libraries}", pair.folder, PREFIX=prefix,
+          PKG_CONFIG_PATH=prefix / "lib/pkgconfig")
+    assert ("libfastpkt.so" in shell("ldd send", pair.folder)) == ("static" not in libraries)
+    assert pair.a.run(pair.folder / "send", pair.B).out == "sent 100000 frames\n"
+
+
+def declared_functions(prefix):
+    headers = "".join(path.read_text() for path in (prefix / "include/fastpkt").iterdir())
+    return set(re.findall(r"^[a-z].*?\b(fastpkt_\w+)\(", headers, re.MULTILINE))
+
+
+def test_each_header_stands_alone_and_cpp_links_every_function(prefix, tmp_path):
+    for header in (prefix / "include/fastpkt").iterdir():
+        for compiler in ["cc -xc -std=c11", "c++ -xc++ -std=c++11"]:
+            shell(f"{compiler} -Wall -Wextra -Wpedantic -Werror -fsyntax-only -Iinclude {header}",
+                  prefix)
+    uses = "".join(f"keep = (void *)&{name};" for name in declared_functions(prefix))
+    (tmp_path / "main.cpp").write_text(
+        "#include <fastpkt/fastpkt.h>\n#include <cstdio>\nvoid *volatile keep;\n"
+        f"int main() {{ {uses} std::puts(fastpkt_version()); }}\n")
+    assert shell(f"c++ main.cpp -I{prefix}/include -L{prefix}/lib -lfastpkt && ./a.out", tmp_path,
+                 LD_LIBRARY_PATH=prefix / "lib") == \
+        shell("pkg-config --modversion lib/pkgconfig/libfastpkt.pc", prefix)
+
+
+def test_the_library_exports_its_api_alone_and_has_no_mutable_globals(prefix):
+    exported = re.findall(r" [TDBR] (\w+)", shell("nm -D --defined-only lib/libfastpkt.so", prefix))
+    assert set(exported) == declared_functions(prefix)
+    archive = shell("objdump -t lib/libfastpkt.a", prefix)
+    assert re.findall(r"^\w+ g.* (?!fastpkt_)(\w+)$", archive, re.MULTILINE) == []
+    assert re.findall(r" O \.(?:data|bss|data\.rel|data\.rel\.local)\t.*", archive) == []
+    assert re.findall(r"\*UND\*.* (printf|fprintf|puts|perror|exit|abort|sigaction|signal)$",
+                      archive, re.MULTILINE) == []
+
+
+def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):
+    origin = clone_working_tree(tmp_path / "origin")
+    project = tmp_path / "project"
+    (project / "subprojects").mkdir(parents=True)
+    (project / "subprojects/libfastpkt.wrap").write_text(
+        f"[wrap-git]\nurl = file://{origin}\nrevision = main\n\n"
+        "[provide]\ndependency_names = libfastpkt\n")
+    (project / "meson.build").write_text(
+        "project('user', 'c')\n"
+        "executable('send', 'send.c', dependencies: dependency('libfastpkt'))\n")
+    shutil.copy(ROOT / "docs/examples/send.c", project)
+    shell("meson setup build --force-fallback-for libfastpkt && ninja -C build", project)
+    assert pair.a.run(project / "build/send", pair.B).out == "sent 100000 frames\n"
+
+
+def test_the_demo_accounts_for_every_frame_and_leaves_nothing(lab, tmp_path):
+    checkout = clone_working_tree(tmp_path / "a checkout")
+    look = "ip netns list; ip -br link | cut -d' ' -f1"
+    before = shell(look, checkout)
+    out = shell("tools/demo.sh", checkout)
+    assert re.search(r"^offered +3,000,000 frames", out, re.MULTILINE)
+    assert "Every frame is accounted for" in out
+    assert shell(look, checkout) == before
+    assert shell("git status --porcelain", checkout) == ""

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+#include "output.h"
+#include "unit.h"
+#include "values.h"
+
+#define EACH(text, ...)                                                                            \
+	for (const char *const *text = (const char *const[]){ __VA_ARGS__, NULL }; *text; text++)
+
+#define assert_accepted(problem, text)                                                             \
+	do {                                                                                       \
+		if (problem)                                                                       \
+			fail_msg("'%s' was refused", text);                                        \
+	} while (0)
+
+#define assert_refused(problem, text)                                                              \
+	do {                                                                                       \
+		if (!(problem))                                                                    \
+			fail_msg("'%s' was accepted", text);                                       \
+	} while (0)
+
+TEST(counts)
+{
+	uint64_t count;
+
+	EACH(text, "1100000", "1.1M", "1.1m", "1.1 M", "1100k", "1100K", "1.1e6", "11E5",
+	     "1,100,000", "1_100_000", "1 100 000", "0.0011G", "1.100M")
+	{
+		assert_accepted(parse_count(*text, &count), *text);
+		assert_int_equal(count, 1100000);
+	}
+	assert_null(parse_count("999999999999999999", &count));
+	assert_int_equal(count, 999999999999999999ULL);
+	EACH(text, "", "M", "-1", "+1", "1.5", "1,5M", "1,000", "1.000", "1,000,00", "0x10", "nan",
+	     "inf", "1e19", "1e9999", "1MM", "1Mi", "10 frames", "1e", ".", "1.000.000")
+	assert_refused(parse_count(*text, &count), *text);
+}
+
+TEST(durations)
+{
+	uint64_t ns;
+
+	EACH(text, "90", "90s", "90 S", "1.5m", "1.5M", "1.5min", "90000ms", "0.025h", "1m30s",
+	     "1m 30s", "9e1", "90 seconds")
+	{
+		assert_accepted(parse_duration(*text, &ns), *text);
+		assert_int_equal(ns, 90000000000);
+	}
+	assert_null(parse_duration("0", &ns));
+	assert_int_equal(ns, 0);
+	assert_null(parse_duration("1e-12", &ns));
+	assert_int_equal(ns, 1);
+	EACH(text, "", "s", "-1", "1,5s", "1m30", "1:30", "10x", "1e30", "5 ms s")
+	assert_refused(parse_duration(*text, &ns), *text);
+}
+
+static void assert_rate(const char *text, double value, enum fastpkt_rate_unit unit)
+{
+	struct rate rate;
+
+	assert_accepted(parse_rate(text, &rate), text);
+	assert_true(rate.value == value);
+	assert_int_equal(rate.unit, unit);
+}
+
+TEST(rates)
+{
+	struct rate rate;
+
+	EACH(text, "1500000", "1500k", "1.5M", "1.5Mpps", "1.5 MPPS", "1.5mpps", "1.5e6",
+	     "1500 kp/s")
+	assert_rate(*text, 1.5e6, FASTPKT_RATE_PPS);
+	EACH(text, "10Gbit", "10 Gbps", "10Gb/s", "10gbit/s", "10GBIT", "10GBPS", "10Gb",
+	     "10000Mbit")
+	assert_rate(*text, 1e10, FASTPKT_RATE_WIRE_BPS);
+	EACH(text, "80%", "80 %", "80.000%")
+	assert_rate(*text, 80, FASTPKT_RATE_PERCENT);
+	assert_rate("unlimited", 0, FASTPKT_RATE_PPS);
+
+	EACH(text, "10G", "10g")
+	assert_contains(parse_rate(*text, &rate), "10Gbit");
+	EACH(text, "100MB/s", "100MBps", "100 MB", "100Mbyte/s")
+	assert_contains(parse_rate(*text, &rate), "bytes or bits");
+	EACH(text, "", "0", "0%", "101%", "1,5M", "-5", "fast", "1k%", "10Gibit", "1.000")
+	assert_refused(parse_rate(*text, &rate), *text);
+}
+
+TEST(sizes_ports_and_cpus)
+{
+	struct fastpkt_udp_ports ports;
+	struct cpus cpus;
+	uint32_t bytes;
+
+	EACH(text, "1518", "1518B", "1518 bytes")
+	{
+		assert_accepted(parse_bytes(*text, &bytes), *text);
+		assert_int_equal(bytes, 1518);
+	}
+	EACH(text, "", "1k", "64.5", "-64", "4294967360", "1.000")
+	assert_refused(parse_bytes(*text, &bytes), *text);
+
+	assert_null(parse_udp_ports("080 - 65535", &ports));
+	assert_true(ports.first == 80 && ports.last == 65535);
+	EACH(text, "", "0", "0-5", "65536", "9-8", "1-", "-1", "1,2", "4294967297", "http")
+	assert_refused(parse_udp_ports(*text, &ports), *text);
+
+	assert_null(parse_cpus("7, 2-4,0", &cpus));
+	assert_int_equal(cpus.count, 5);
+	assert_memory_equal(cpus.list, ((uint32_t[]){ 7, 2, 3, 4, 0 }), 5 * sizeof(uint32_t));
+	assert_null(parse_cpus("0-1023", &cpus));
+	EACH(text, "", ",", "1,", "3-1", "1024", "0-1023,0", "1;2", "all")
+	assert_refused(parse_cpus(*text, &cpus), *text);
+}
+
+TEST(figures_as_people_read_them)
+{
+	assert_string_equal(text_count(999).chars, "999");
+	assert_string_equal(text_count(UINT64_MAX).chars, "18,446,744,073,709,551,615");
+	assert_string_equal(text_scaled(14880952, "pps").chars, "14.88 Mpps");
+	assert_string_equal(text_scaled(999999, "pps").chars, "1 Mpps");
+	assert_string_equal(text_scaled(0, "bit/s").chars, "0 bit/s");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(counts),
+		cmocka_unit_test(durations),
+		cmocka_unit_test(rates),
+		cmocka_unit_test(sizes_ports_and_cpus),
+		cmocka_unit_test(figures_as_people_read_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
