@@ -104,8 +104,8 @@ class Host:
         self.pid = self._holder.pid
 
     def words(self, *command):
-        return ["nsenter", "-t", str(self.pid), "--net", "--mount", "setpriv", "--pdeathsig",
-                "KILL", *map(str, command)]
+        return ["nsenter", "-t", str(self.pid), "--net", "--mount", "--root", "--wd", "setpriv",
+                "--pdeathsig", "KILL", *map(str, command)]
 
     def start(self, *command, **options):
         self.processes.append(Process(self.words(*command), self.folder, **options))
