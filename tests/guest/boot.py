@@ -1,0 +1,138 @@
+#!/usr/bin/python3
+"""Runs a command as root in an emulated guest that shares this machine's files, read-only.
+
+The guest has no network but its own NICs, wired back to back in pairs: igb (igb0 and igb1) and
+virtio-net (virtio0 and virtio1). The drivers are real and the NICs are QEMU's models, so rates say
+nothing about hardware.
+"""
+import argparse
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "libfastpkt-guest"
+MODULES = ["virtio_pci", "9pnet_virtio", "9p", "igb", "virtio_net", "veth", "macvlan", "8021q",
+           "xsk_diag"]
+NICS = {"igb0": "02:00:00:00:00:01", "igb1": "02:00:00:00:00:02",
+        "virtio0": "02:00:00:00:01:01", "virtio1": "02:00:00:00:01:02"}
+STATUS_MARK = "guest exit status: "
+
+INIT = """#!/busybox sh
+set -e
+/busybox mkdir /bin /proc /sys /host
+/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+for module in /modules/*; do insmod "$module"; done
+nameif {names}
+mount -t 9p -o trans=virtio,version=9p2000.L,msize=512000,ro,cache=loose host /host
+mount --move /proc /host/proc
+mount --move /sys /host/sys
+mount -t devtmpfs dev /host/dev
+mount -t tmpfs run /host/run
+mkdir /host/dev/pts
+mount -t devpts pts /host/dev/pts
+cp /busybox /command /host/run
+exec switch_root /host /run/busybox sh /run/command
+"""
+
+COMMAND = """exec </dev/null >/dev/ttyS1 2>&1
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run HOME=/run {environment}
+stty -F /dev/ttyS1 -onlcr
+(cd {folder} && {command}; echo "{mark}$?") 2>&1 | cat
+stty -F /dev/ttyS1 -onlcr
+echo b >/proc/sysrq-trigger
+"""
+
+
+def write_initrd(folder: Path, kernel: Path, command: list[str]) -> Path:
+    root, busybox = folder / "root", CACHE / "qemu/bin/busybox"
+    (root / "modules").mkdir(parents=True)
+    shutil.copy(busybox, root)
+    needed = subprocess.check_output(["modprobe", "-C", "/dev/null", "-d", kernel.parents[2], "-S",
+                                      kernel.name, "--show-depends", "-a", *MODULES], text=True)
+    paths = [line.split()[1] for line in needed.splitlines() if line.startswith("insmod")]
+    for number, path in enumerate(dict.fromkeys(paths)):
+        shutil.copy(path, root / "modules" / f"{number:02}-{Path(path).name}")
+
+    (root / "init").write_text(INIT.format(names=" ".join(map(" ".join, NICS.items()))))
+    (root / "init").chmod(0o755)
+    passed = {"FASTPKT_PATIENCE": "90"} | {name: value for name, value in os.environ.items()
+                                           if name.startswith("FASTPKT_") or name == "CI"}
+    (root / "command").write_text(COMMAND.format(
+        environment=shlex.join(map("=".join, passed.items())), folder=shlex.quote(os.getcwd()),
+        command=shlex.join(command), mark=STATUS_MARK))
+    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+    subprocess.run([busybox, "cpio", "-o", "-H", "newc", "-F", folder / "initrd"], cwd=root,
+                   input=names + "\n", text=True, check=True, capture_output=True)
+    return folder / "initrd"
+
+
+def nic_arguments() -> list[str]:
+    arguments = []
+    for number, (name, mac) in enumerate(NICS.items()):
+        # Without iommu_platform, virtio-net refuses zero-copy.
+        model = "igb" if "igb" in name else "virtio-net-pci,disable-legacy=on,iommu_platform=on"
+        arguments += ["-device", f"pcie-root-port,id=port{number},chassis={number + 1}",
+                      "-netdev", f"hubport,id={name},hubid={number // 2}",
+                      "-device", f"{model},bus=port{number},netdev={name},mac={mac},romfile="]
+    return arguments
+
+
+def qemu_command(folder: Path, kernel: Path, command: list[str]) -> list[str]:
+    qemu = CACHE / "qemu"
+    libraries = qemu / "usr/lib/x86_64-linux-gnu"
+    return list(map(str, [
+        "env", f"LD_LIBRARY_PATH={libraries}:{qemu}/lib/x86_64-linux-gnu",
+        f"QEMU_MODULE_DIR={libraries}/qemu", qemu / "usr/bin/qemu-system-x86_64",
+        "-L", qemu / "usr/share/qemu", "-L", qemu / "usr/share/seabios",
+        *"-nodefaults -no-user-config -display none -no-reboot -nic none".split(),
+        *"-machine q35 -accel tcg,thread=single -cpu max -smp 4 -m 2048".split(),
+        "-kernel", kernel / "vmlinuz", "-initrd", write_initrd(folder, kernel, command),
+        "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off ipv6.disable_ipv6=1",
+        *nic_arguments(),
+        "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+        "-serial", f"file:{folder}/console", "-chardev", "stdio,id=out,signal=off",
+        "-serial", "chardev:out"]))
+
+
+def boot(kernel_name: str, command: list[str], seconds: int) -> int:
+    kernel, = (CACHE / kernel_name / "lib/modules").iterdir()
+    status = None
+    with tempfile.TemporaryDirectory(prefix="fastpkt-guest-") as folder:
+        # The guest ends at its time limit, and with this process.
+        with subprocess.Popen(["setpriv", "--pdeathsig", "TERM", "timeout", "--foreground",
+                               str(seconds), *qemu_command(Path(folder), kernel, command)],
+                              stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True,
+                              errors="replace") as guest:
+            for line in guest.stdout or []:
+                text, mark, number = line.partition(STATUS_MARK)
+                print(text, end="", flush=True)
+                status = int(number) if mark else status
+        if status != 0 and (console := Path(folder, "console")).exists():
+            print(f"The guest's console ends:\n{console.read_text(errors='replace')[-3000:]}")
+    if status is None:
+        print(f"The guest crashed, or took more than {seconds} s.")
+    return 1 if status is None else status
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernel", choices=["backports", "stable"], default="backports",
+                        help="the newest that Debian has, or Debian 12's own 6.1")
+    parser.add_argument("--seconds", type=int, default=900, help="the time limit")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    arguments = parser.parse_args()
+    if os.uname().machine != "x86_64":
+        parser.error("the guest runs this machine's programs, so it needs an x86-64 machine")
+    subprocess.run([HERE / "fetch.sh", CACHE], check=True)
+    return boot(arguments.kernel, arguments.command, arguments.seconds)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
