@@ -15,11 +15,13 @@
 
 #include <fastpkt/address.h>
 #include <fastpkt/error.h>
+#include <fastpkt/finding.h>
 #include <fastpkt/flow.h>
 #include <fastpkt/frame.h>
 #include <fastpkt/nic.h>
 #include <fastpkt/port.h>
 #include <fastpkt/queue.h>
+#include <fastpkt/rss.h>
 #include <fastpkt/sender.h>
 #include <fastpkt/sink.h>
 #include <fastpkt/version.h>

@@ -6,6 +6,7 @@
 #include <fastpkt/address.h>
 #include <fastpkt/error.h>
 #include <fastpkt/frame.h>
+#include <fastpkt/rss.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,7 +41,14 @@ struct fastpkt_flow {
 	uint32_t protocol;    /* enum fastpkt_protocol */
 	uint64_t skip;	      /* start this many steps into the sources and ports */
 	uint32_t stream_id;   /* not 0: replace the payload's bytes by a verification stamp */
-	uint32_t reserved;
+	uint32_t target_queue_count;
+	const uint32_t *target_queues; /* with rss: load only these; all in its table */
+	/*
+	 * Use only sources and ports that load the receiver's queues equally, in turn. If it does
+	 * not say whether ports are hashed, and source_ports is not set, they may vary from 40000
+	 * to 41024 so that it does not matter.
+	 */
+	const struct fastpkt_rss *rss;
 };
 
 /* Makes the frames of one flow in turn. One thread at a time may use it. */

@@ -18,6 +18,19 @@ struct port_cycle {
 	uint64_t until_extra_step;
 };
 
+/* The last four bytes of a source address, and both ports, as they stand in a frame. */
+struct tuple {
+	uint32_t source;
+	uint32_t ports;
+};
+
+/* If there are any, these take the place of the stepping. */
+struct tuple_cycle {
+	struct tuple *tuples;
+	uint32_t count;
+	uint32_t index;
+};
+
 struct fastpkt_builder {
 	uint32_t len;
 	uint32_t source_offset; /* of the source address's last four bytes */
@@ -37,6 +50,11 @@ struct fastpkt_builder {
 	uint64_t sequence;
 	struct port_cycle destination_port;
 	struct port_cycle source_port;
+	struct tuple_cycle spread;
 
 	uint8_t template[];
 };
+
+/* For a sound flow that has an RSS model. Free cycle->tuples whatever the result. */
+int fastpkt_spread(const struct fastpkt_flow *flow, struct tuple_cycle *cycle,
+		   struct fastpkt_error *error);

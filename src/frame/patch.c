@@ -10,6 +10,7 @@ enum variant {
 	WITH_PORTS = 1 << 1,
 	WITH_STAMP = 1 << 2,
 	WITH_ICMP = 1 << 3,
+	WITH_TUPLES = 1 << 4,
 };
 
 /* Distances from the source address's last four bytes. */
@@ -35,16 +36,23 @@ ALWAYS_INLINE uint32_t cycle_next(struct port_cycle *cycle)
 	return port;
 }
 
-/* The patch_ functions return the sum of what they wrote. */
-ALWAYS_INLINE uint32_t patch_ports(struct fastpkt_builder *state, uint8_t *udp)
+ALWAYS_INLINE struct tuple next_tuple(struct fastpkt_builder *state, uint32_t source,
+				      const unsigned int variant)
 {
-	uint32_t ports = htobe32(cycle_next(&state->source_port) << 16 |
-				 cycle_next(&state->destination_port));
+	struct tuple tuple = { htobe32(source), 0 };
 
-	store32(udp, ports);
-	return ports;
+	if (variant & WITH_TUPLES) {
+		tuple = state->spread.tuples[state->spread.index];
+		if (++state->spread.index == state->spread.count)
+			state->spread.index = 0;
+	} else if (variant & WITH_PORTS) {
+		tuple.ports = htobe32(cycle_next(&state->source_port) << 16 |
+				      cycle_next(&state->destination_port));
+	}
+	return tuple;
 }
 
+/* Returns the sum of what it wrote. */
 ALWAYS_INLINE uint32_t patch_stamp(uint8_t *payload, uint32_t payload_len, uint64_t word,
 				   uint64_t hash)
 {
@@ -82,7 +90,8 @@ ALWAYS_INLINE void patch_run(struct fastpkt_builder *builder, struct fastpkt_fra
 		uint8_t *at = frames[i].data + state.source_offset;
 		uint8_t *transport =
 			at + (variant & WITH_IPV4 ? TO_TRANSPORT_IPV4 : TO_TRANSPORT_IPV6);
-		uint32_t sum = htobe32(source);
+		struct tuple tuple = next_tuple(&state, source, variant);
+		uint32_t sum = tuple.source;
 		uint16_t source_sum = sum_fold32(sum);
 
 		source += step;
@@ -98,8 +107,10 @@ ALWAYS_INLINE void patch_run(struct fastpkt_builder *builder, struct fastpkt_fra
 				   state.sequence + i);
 			continue;
 		}
-		if (variant & WITH_PORTS)
-			sum = sum_add32(sum, patch_ports(&state, transport));
+		if (variant & (WITH_PORTS | WITH_TUPLES)) {
+			store32(transport, tuple.ports);
+			sum = sum_add32(sum, tuple.ports);
+		}
 		if (variant & WITH_STAMP) {
 			sum = sum_add32(sum, patch_stamp(transport + UDP_LEN, state.payload_len,
 							 word, hash));
@@ -108,25 +119,34 @@ ALWAYS_INLINE void patch_run(struct fastpkt_builder *builder, struct fastpkt_fra
 		}
 		store16(transport + UDP_CHECKSUM, sum_add16(udp_check, (uint16_t)~sum_fold32(sum)));
 	}
+	if (variant & WITH_TUPLES)
+		builder->spread.index = state.spread.index;
 	if (variant & WITH_PORTS) {
 		builder->source_port = state.source_port;
 		builder->destination_port = state.destination_port;
 	}
 }
 
+ALWAYS_INLINE void patch_protocol(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+				  unsigned int count, const unsigned int variant)
+{
+	if (builder->icmp)
+		patch_run(builder, frames, count, variant | WITH_ICMP);
+	else if (builder->stream_id)
+		patch_run(builder, frames, count, variant | WITH_STAMP);
+	else
+		patch_run(builder, frames, count, variant);
+}
+
 ALWAYS_INLINE void patch_family(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
 				unsigned int count, const unsigned int family)
 {
-	if (builder->icmp)
-		patch_run(builder, frames, count, family | WITH_ICMP);
-	else if (builder->ports_vary && builder->stream_id)
-		patch_run(builder, frames, count, family | WITH_PORTS | WITH_STAMP);
+	if (builder->spread.count)
+		patch_protocol(builder, frames, count, family | WITH_TUPLES);
 	else if (builder->ports_vary)
-		patch_run(builder, frames, count, family | WITH_PORTS);
-	else if (builder->stream_id)
-		patch_run(builder, frames, count, family | WITH_STAMP);
+		patch_protocol(builder, frames, count, family | WITH_PORTS);
 	else
-		patch_run(builder, frames, count, family);
+		patch_protocol(builder, frames, count, family);
 }
 
 void fastpkt_builder_patch(struct fastpkt_builder *builder, struct fastpkt_frame *frames,

@@ -58,6 +58,9 @@ static int settle_addresses(struct fastpkt_flow *flow, struct fastpkt_error *err
 		return FAIL(error, -EINVAL, "prefix length %u is too long: use at most %zu",
 			    sources->length, 8 * address_len(&sources->address));
 	fastpkt_prefix_clear_host_bits(sources);
+	if (flow->target_queue_count && (!flow->rss || !flow->target_queues))
+		return FAIL(error, -EINVAL,
+			    "target queues need the receiver's RSS settings: give them");
 	if (flow->vlan > MAX_VLAN_ID)
 		return FAIL(error, -EINVAL, "VLAN id %u is out of range: use 1 to %u", flow->vlan,
 			    MAX_VLAN_ID);
@@ -229,21 +232,24 @@ static void start_stepping(struct fastpkt_builder *builder, const struct fastpkt
 	builder->destination_port = start_cycle(flow->destination_ports, sources, flow->skip);
 	builder->source_port = start_cycle(flow->source_ports,
 					   sources * builder->destination_port.count, flow->skip);
-	builder->ports_vary = builder->destination_port.count > 1 || builder->source_port.count > 1;
+	builder->ports_vary =
+		flow->rss || builder->destination_port.count > 1 || builder->source_port.count > 1;
 }
 
 int fastpkt_builder_open(const struct fastpkt_flow *given, struct fastpkt_builder **opened,
 			 struct fastpkt_error *error)
 {
 	struct fastpkt_builder *builder;
-	struct fastpkt_flow flow;
+	struct fastpkt_flow flow, as_given;
 	uint16_t pseudo_header_sum;
 	int result;
 
 	*opened = NULL;
 	result = fastpkt_sized_read(&flow, sizeof(flow), given, "fastpkt_flow", error);
-	if (!result)
-		result = settle_addresses(&flow, error);
+	if (result)
+		return result;
+	as_given = flow;
+	result = settle_addresses(&flow, error);
 	if (!result)
 		result = settle_protocol(&flow, error);
 	if (!result)
@@ -263,12 +269,18 @@ int fastpkt_builder_open(const struct fastpkt_flow *given, struct fastpkt_builde
 	write_ethernet(builder->template, &flow);
 	pseudo_header_sum = write_ip(builder, &flow);
 	builder->transport_sum = sum_add16(pseudo_header_sum, write_transport(builder, &flow));
-	*opened = builder;
-	return 0;
+	result = flow.rss ? fastpkt_spread(&as_given, &builder->spread, error) : 0;
+	if (result)
+		fastpkt_builder_close(builder);
+	else
+		*opened = builder;
+	return result;
 }
 
 void fastpkt_builder_close(struct fastpkt_builder *builder)
 {
+	if (builder)
+		free(builder->spread.tuples);
 	free(builder);
 }
 
