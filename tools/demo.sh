@@ -25,12 +25,13 @@ figure() {
 }
 
 account() {
-	local sent refused received dropped
+	local offered sent refused received dropped
+	offered=$(figure /run/client offered)
 	sent=$(figure /run/client sent) refused=$(figure /run/client dropped)
 	received=$(figure /run/server received) dropped=$(figure /run/server dropped)
 	printf '\n%s offered = %s dropped by the sender + %s dropped by the receiver + %s received\n' \
-		$frames "$refused" "$dropped" "$received"
-	if ((sent + refused != frames || received + dropped != sent)) ||
+		"$offered" "$refused" "$dropped" "$received"
+	if ((sent + refused != offered || received + dropped != sent)) ||
 		(($(figure /run/server corrupt) || $(figure /run/server duplicated))); then
 		echo "The figures do not add up, or frames were damaged. Please report this." >&2
 		exit 1
@@ -40,12 +41,13 @@ account() {
 
 run_pair() {
 	local server status=0
-	local receive=(-i eth0 --action verify --expect "$frames" --rx-ring 32768 --duration 2m)
+	local receive=(-i eth0 --action verify --rx-ring 32768 --duration 2m)
 	local send=(--verify --count "$frames" 198.19.0.2)
 
 	echo "receiver# xdp-server ${receive[*]}"
 	: >/run/server
-	ip netns exec receiver $tools/xdp-server "${receive[@]}" >/run/server &
+	# In a session of its own, so that Ctrl-C stops the client first.
+	setsid ip netns exec receiver $tools/xdp-server "${receive[@]}" >/run/server &
 	server=$!
 	until grep -q ^ready /run/server; do
 		kill -0 $server 2>/dev/null || exit 1
@@ -54,7 +56,7 @@ run_pair() {
 	cat /run/server
 
 	printf '\nsender# xdp-client %s\n' "${send[*]}"
-	ip netns exec sender $tools/xdp-client "${send[@]}" | tee /run/client
+	ip netns exec sender $tools/xdp-client "${send[@]}" | tee -i /run/client
 
 	printf '\nreceiver# ^C\n'
 	kill -TERM $server
@@ -65,6 +67,7 @@ run_pair() {
 }
 
 if [[ ${1-} == --inside ]]; then
+	trap : INT
 	make_hosts
 	run_pair
 	account
@@ -79,4 +82,5 @@ echo "Building in build-demo/"
 tools/build.sh build-demo -Dtests=disabled
 echo
 # The hosts and their processes live in these namespaces, and so end with this one however it ends.
-exec unshare --net --mount --pid --fork --kill-child tools/demo.sh --inside
+trap : INT
+setpriv --pdeathsig KILL unshare --net --mount --pid --fork --kill-child tools/demo.sh --inside

@@ -52,7 +52,8 @@ offered = sent + dropped.
 
 *-r*, *--rate* _RATE_
 	Over all queues, from 0.001 frames per second. Default: unlimited. After a
-	hold-up the client makes up for at most 250 ms, at twice the rate.
+	hold-up the client makes up for at most 250 ms: at twice the rate, or
+	faster above 10,000 frames per second for a queue.
 
 *-n*, *--count* _N_
 	Offer exactly _N_ frames, split evenly among the queues.

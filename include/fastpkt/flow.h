@@ -62,13 +62,16 @@ void fastpkt_builder_close(struct fastpkt_builder *builder);
 /* The size of each frame, with its FCS. Buffers need FASTPKT_FCS_SIZE bytes less. */
 uint32_t fastpkt_builder_frame_size(const struct fastpkt_builder *builder);
 
-/* Writes the next count frames to each data and sets each len: prepare, then patch. */
-void fastpkt_builder_build(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
-			   unsigned int count);
+/*
+ * Writes the next count frames: prepare, then patch. Each len is the buffer's room on entry, and
+ * the frame's length on return. Fails with -EMSGSIZE, having written nothing, if one is too small.
+ */
+int fastpkt_builder_build(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			  unsigned int count);
 
-/* Writes the bytes that all the flow's frames share. */
-void fastpkt_builder_prepare(const struct fastpkt_builder *builder, struct fastpkt_frame *frames,
-			     unsigned int count);
+/* Writes the bytes that all the flow's frames share. Takes len and fails as above. */
+int fastpkt_builder_prepare(const struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			    unsigned int count);
 
 /* Turns buffers that this builder has prepared or built before into the next count frames. */
 void fastpkt_builder_patch(struct fastpkt_builder *builder, struct fastpkt_frame *frames,

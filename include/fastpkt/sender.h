@@ -70,8 +70,9 @@ int fastpkt_sender_start(struct fastpkt_sender *sender, struct fastpkt_error *er
 
 /*
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
- * at a signal. A failed run gives -ENXIO (interface gone), -ETIMEDOUT (stalled ring) or -EIO
- * (the device took no frame at all); its statistics stay valid.
+ * at a signal. A failed run gives -ENXIO (interface gone), -ETIMEDOUT (stalled ring),
+ * -ENETDOWN (no link for 30 s), -EIO (the device took no frame at all) or the driver's errno; its
+ * statistics stay valid.
  */
 int fastpkt_sender_wait(struct fastpkt_sender *sender, int timeout_ms, struct fastpkt_error *error);
 

@@ -36,10 +36,11 @@ struct fastpkt_sink_options {
 struct fastpkt_sink_stats {
 	size_t struct_size;
 	uint64_t received;
-	uint64_t bytes;	     /* with FCS */
-	uint64_t surplus;    /* came after count was reached; verified, but not in received */
+	uint64_t bytes;	  /* with FCS */
+	uint64_t surplus; /* came after the count or the duration; verified, but not in received */
 	uint64_t elapsed_ns; /* since the start */
 	uint64_t active_ns;  /* from the first frame to the last */
+	double pps;	     /* over active_ns; 0 if that is under 1 ms */
 	int32_t cpu;	     /* of the queue's thread, or -1 */
 	uint32_t reserved;
 	uint64_t lost;		/* never came; while the run lasts, those at least 250 ms overdue */
@@ -64,7 +65,8 @@ int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error);
 
 /*
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
- * at a signal. A failed run gives -ENXIO (interface gone); its statistics stay valid.
+ * at a signal. A failed run gives -ENXIO (interface gone) or -E2BIG (too many streams);
+ * its statistics stay valid.
  */
 int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error);
 

@@ -64,6 +64,16 @@ static inline void counter_add(uint64_t *counter, uint64_t amount)
 	counter_set(counter, *counter + amount);
 }
 
+/* In a spinning loop: leaves the core to its other hardware thread. */
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("yield");
+#endif
+}
+
 static inline uint64_t subtract_or_zero(uint64_t from, uint64_t amount)
 {
 	return from > amount ? from - amount : 0;

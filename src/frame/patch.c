@@ -168,18 +168,25 @@ void fastpkt_builder_patch(struct fastpkt_builder *builder, struct fastpkt_frame
 	}
 }
 
-void fastpkt_builder_prepare(const struct fastpkt_builder *builder, struct fastpkt_frame *frames,
-			     unsigned int count)
+int fastpkt_builder_prepare(const struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			    unsigned int count)
 {
+	for (unsigned int i = 0; i < count; i++)
+		if (frames[i].len < builder->len)
+			return -EMSGSIZE;
 	for (unsigned int i = 0; i < count; i++) {
 		memcpy(frames[i].data, builder->template, builder->len);
 		frames[i].len = builder->len;
 	}
+	return 0;
 }
 
-void fastpkt_builder_build(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
-			   unsigned int count)
+int fastpkt_builder_build(struct fastpkt_builder *builder, struct fastpkt_frame *frames,
+			  unsigned int count)
 {
-	fastpkt_builder_prepare(builder, frames, count);
-	fastpkt_builder_patch(builder, frames, count);
+	int result = fastpkt_builder_prepare(builder, frames, count);
+
+	if (!result)
+		fastpkt_builder_patch(builder, frames, count);
+	return result;
 }

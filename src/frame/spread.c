@@ -88,7 +88,7 @@ static uint32_t collect(struct search *search, const struct fastpkt_flow *flow,
 	const uint8_t *udp = source + sizeof(uint32_t) + address_len(&flow->destination);
 	double combinations = (plain->source_mask + 1.0) * plain->source_port.count *
 			      plain->destination_port.count;
-	struct fastpkt_frame frame = { .data = search->frame };
+	struct fastpkt_frame frame = { search->frame, sizeof(search->frame) };
 	uint32_t missing = search->wanted * search->targets, poorest = 0;
 
 	memset(search->found, 0, sizeof(search->found));

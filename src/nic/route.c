@@ -9,8 +9,13 @@
 
 #define NEIGHBOUR_WAIT_S 3
 #define NEIGHBOUR_PAUSE_NS (2 * NS_PER_MS)
-#define NEIGHBOUR_KNOWN                                                                            \
-	(NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE)
+#define NEIGHBOUR_SURE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE)
+#define NEIGHBOUR_DOUBTFUL (NUD_STALE | NUD_DELAY | NUD_PROBE)
+
+struct neighbour {
+	uint16_t state;
+	struct fastpkt_mac mac;
+};
 
 struct kernel_route {
 	uint32_t type; /* RTN_UNSPEC if there is none */
@@ -56,19 +61,20 @@ static struct kernel_route ask_route(struct mnl_socket *netlink, const struct fa
 	return route;
 }
 
-static int on_neighbour(const struct nlmsghdr *message, void *mac)
+static int on_neighbour(const struct nlmsghdr *message, void *data)
 {
 	const struct ndmsg *header = mnl_nlmsg_get_payload(message);
 	struct attributes facts = fastpkt_netlink_attributes(message, sizeof(*header));
+	struct neighbour *neighbour = data;
 
-	if (header->ndm_state & NEIGHBOUR_KNOWN)
-		fastpkt_netlink_copy(mac, sizeof(struct fastpkt_mac), facts.of[NDA_LLADDR]);
+	neighbour->state = header->ndm_state;
+	NETLINK_COPY(neighbour->mac, facts.of[NDA_LLADDR]);
 	return MNL_CB_OK;
 }
 
 /* RTM_GETNEIGH reads the kernel's table; RTM_NEWNEIGH has the kernel ask the neighbour. */
 static int ask_neighbour(struct nic *nic, uint16_t type, const struct fastpkt_address *hop,
-			 struct fastpkt_mac *mac)
+			 struct neighbour *neighbour)
 {
 	struct ndmsg header = { .ndm_family = address_family(hop),
 				.ndm_ifindex = (int)nic->info.index,
@@ -79,7 +85,23 @@ static int ask_neighbour(struct nic *nic, uint16_t type, const struct fastpkt_ad
 	if (type == RTM_NEWNEIGH)
 		message->nlmsg_flags |= NLM_F_CREATE;
 	mnl_attr_put(message, NDA_DST, address_len(hop), hop->bytes);
-	return fastpkt_netlink_ask(nic->netlink, message, on_neighbour, mac);
+	return fastpkt_netlink_ask(nic->netlink, message, on_neighbour, neighbour);
+}
+
+/*
+ * Our frames never make the kernel check an old entry, and a switch floods those to a MAC address
+ * that has gone. So such an entry is dropped, or used only if it may not be.
+ */
+static bool look_up_mac(struct nic *nic, const struct fastpkt_address *hop, struct fastpkt_mac *mac)
+{
+	struct neighbour neighbour = { 0 };
+
+	ask_neighbour(nic, RTM_GETNEIGH, hop, &neighbour);
+	if (neighbour.state & NEIGHBOUR_SURE ||
+	    (neighbour.state & NEIGHBOUR_DOUBTFUL &&
+	     ask_neighbour(nic, RTM_DELNEIGH, hop, &neighbour) == -EPERM))
+		*mac = neighbour.mac;
+	return !mac_is_zero(mac);
 }
 
 static int find_mac(struct nic *nic, const struct fastpkt_address *hop, struct fastpkt_mac *mac,
@@ -91,10 +113,9 @@ static int find_mac(struct nic *nic, const struct fastpkt_address *hop, struct f
 
 	fastpkt_address_format(hop, text);
 	while (!result) {
-		ask_neighbour(nic, RTM_GETNEIGH, hop, mac);
-		if (!mac_is_zero(mac))
+		if (look_up_mac(nic, hop, mac))
 			return 0;
-		if (ask_neighbour(nic, RTM_NEWNEIGH, hop, mac) == -EPERM)
+		if (ask_neighbour(nic, RTM_NEWNEIGH, hop, &(struct neighbour){ 0 }) == -EPERM)
 			return FAIL(error, -EPERM,
 				    "asking %s for its MAC address needs CAP_NET_ADMIN: "
 				    "run as root, with sudo",

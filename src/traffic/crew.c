@@ -51,6 +51,8 @@ static void *run_overseer(void *argument)
 	struct crew *crew = argument;
 
 	counter_set(&crew->start_ns, clock_now());
+	if (flag_is_raised(&crew->stop))
+		flag_raise(&crew->halt);
 	flag_raise(&crew->go);
 	crew->tasks->oversee(crew->owner);
 	halt_workers(crew);

@@ -102,6 +102,12 @@ static void retire(struct ledger *ledger, struct block *block)
 		stream->window_start = MAX(stream->window_start, block->number + 1);
 }
 
+static bool is_newest_of_its_stream(const struct block *block)
+{
+	return block->serial && block->stream->serial == block->serial &&
+	       (block->stream->end - 1) / BLOCK_FRAMES == block->number;
+}
+
 /* NULL if the block has left the window. */
 static struct block *find_block(struct ledger *ledger, struct stream *stream, uint64_t number)
 {
@@ -114,7 +120,10 @@ static struct block *find_block(struct ledger *ledger, struct stream *stream, ui
 	if (number < stream->window_start)
 		return NULL;
 
-	block = &ledger->blocks[ledger->oldest_block++ % LEDGER_BLOCKS];
+	/* A slow stream stays in one block while a fast one goes through the whole window. */
+	do
+		block = &ledger->blocks[ledger->oldest_block++ % LEDGER_BLOCKS];
+	while (is_newest_of_its_stream(block));
 	if (block->serial)
 		retire(ledger, block);
 	*block = (struct block){ *bucket, stream, stream->serial, number, { 0 } };

@@ -3,6 +3,12 @@
 
 #define CATCH_UP_SPEED 2
 
+/*
+ * A thread that is too busy to sleep may get only a part of its CPU, and twice the rate would
+ * never do. It catches up faster by one rate for each of these that it is behind.
+ */
+#define ARREARS_STEP_NS (2.0 * NS_PER_MS)
+
 /* A burst holds at most this much of the schedule, so below 20 kpps it is one frame. */
 #define BURST_NS (100.0 * NS_PER_US)
 
@@ -20,7 +26,6 @@ struct pacer fastpkt_pacer_make(double total_pps, unsigned int index, unsigned i
 	return (struct pacer){
 		.interval_ns = interval,
 		.origin_ns = total_interval * index,
-		.catch_up_slack_ns = MAX(BURST_NS - interval, 0) / CATCH_UP_SPEED,
 	};
 }
 
@@ -39,20 +44,24 @@ static unsigned int frames_due(double first_ns, double interval_ns, double now_n
 
 unsigned int fastpkt_pacer_allow(struct pacer *pacer, uint64_t now_ns, unsigned int wanted)
 {
-	double now = (double)now_ns;
+	double now = (double)now_ns, speed = CATCH_UP_SPEED;
+	double burst_slack = MAX(BURST_NS - pacer->interval_ns, 0);
 
 	if (pacer->interval_ns == 0)
 		return wanted;
 	pacer->origin_ns += MAX(now - due_ns(pacer) - MAX_ARREARS_NS, 0);
-	pacer->catch_up_ns = MAX(pacer->catch_up_ns, now - pacer->catch_up_slack_ns);
+	if (burst_slack > 0)
+		speed += MAX(now - due_ns(pacer), 0) / ARREARS_STEP_NS;
+	pacer->catch_up_interval_ns = pacer->interval_ns / speed;
+	pacer->catch_up_ns = MAX(pacer->catch_up_ns, now - burst_slack / speed);
 	wanted = frames_due(due_ns(pacer), pacer->interval_ns, now, wanted);
-	return frames_due(pacer->catch_up_ns, pacer->interval_ns / CATCH_UP_SPEED, now, wanted);
+	return frames_due(pacer->catch_up_ns, pacer->catch_up_interval_ns, now, wanted);
 }
 
 void fastpkt_pacer_spend(struct pacer *pacer, unsigned int frames)
 {
 	pacer->spent += frames;
-	pacer->catch_up_ns += frames * pacer->interval_ns / CATCH_UP_SPEED;
+	pacer->catch_up_ns += frames * pacer->catch_up_interval_ns;
 }
 
 uint64_t fastpkt_pacer_next(const struct pacer *pacer)

@@ -10,7 +10,7 @@ struct pacer {
 	uint64_t spent;
 	/* A second, faster schedule that keeps catching up after a delay from being a burst. */
 	double catch_up_ns;
-	double catch_up_slack_ns;
+	double catch_up_interval_ns;
 };
 
 /* Thread index of threads sends every threads-th frame of the total rate. */

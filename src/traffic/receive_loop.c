@@ -19,15 +19,19 @@ static unsigned int claim(struct quota *quota, unsigned int count)
 static void tally(struct receive_loop *loop, unsigned int count, uint64_t len, uint64_t now)
 {
 	struct receive_counters *counters = &loop->counters;
-	unsigned int counted = loop->quota ? claim(loop->quota, count) : count;
+	unsigned int counted = loop->end_ns && now > loop->end_ns ? 0 : count;
 
+	if (loop->quota)
+		counted = claim(loop->quota, counted);
 	for (unsigned int i = counted; i < count; i++)
 		len -= loop->frames[i].len;
 	counter_add(&counters->surplus, count - counted);
 	if (!counted)
 		return;
-	if (!counters->frames)
+	if (!counters->frames) {
 		counter_set(&counters->first_ns, now);
+		counter_set(&counters->first_burst, counted);
+	}
 	counter_set(&counters->last_ns, now);
 	counter_add(&counters->bytes, len + (uint64_t)counted * FASTPKT_FCS_SIZE);
 	counter_add(&counters->frames, counted);
@@ -47,6 +51,15 @@ unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now)
 	return count;
 }
 
+static void idle(struct receive_loop *loop, uint64_t idle_ns, int timeout_ms,
+		 const struct flag *halt)
+{
+	if (idle_ns < SPIN_NS || loop->queue->busy_poll)
+		cpu_relax();
+	else if (fastpkt_queue_wait_or_wake(loop->queue, halt->fd, timeout_ms) == -ENXIO)
+		flag_wait(halt, NO_DEADLINE); /* the overseer reports it */
+}
+
 void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt)
 {
 	uint64_t busy_ns = 0, flush_ns = NO_DEADLINE;
@@ -58,17 +71,13 @@ void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt
 			fastpkt_verifier_flush(loop->verifier);
 			flush_ns = NO_DEADLINE;
 		}
-		if (fastpkt_receive_loop_step(loop, now)) {
-			busy_ns = now;
-			if (loop->verifier && flush_ns == NO_DEADLINE)
-				flush_ns = now + FLUSH_MS * NS_PER_MS;
-		} else if (now - busy_ns > SPIN_NS &&
-			   fastpkt_queue_wait_or_wake(loop->queue, halt->fd,
-						      flush_ns == NO_DEADLINE ? -1 : FLUSH_MS) ==
-				   -ENXIO) {
-			/* The overseer reports it. */
-			flag_wait(halt, NO_DEADLINE);
+		if (!fastpkt_receive_loop_step(loop, now)) {
+			idle(loop, now - busy_ns, flush_ns == NO_DEADLINE ? -1 : FLUSH_MS, halt);
+			continue;
 		}
+		busy_ns = now;
+		if (loop->verifier && flush_ns == NO_DEADLINE)
+			flush_ns = now + FLUSH_MS * NS_PER_MS;
 	}
 	while (fastpkt_receive_loop_step(loop, clock_now()))
 		continue;

@@ -22,12 +22,14 @@ struct receive_counters {
 	uint64_t surplus;
 	uint64_t first_ns;
 	uint64_t last_ns;
+	uint64_t first_burst; /* the frames that were there at first_ns */
 };
 
 struct receive_loop {
 	struct fastpkt_queue *queue;
 	struct verifier *verifier; /* or NULL */
 	struct quota *quota;	   /* or NULL */
+	uint64_t end_ns;	   /* later frames are surplus; 0 is never */
 	struct receive_counters counters;
 	_Alignas(CACHE_LINE) struct fastpkt_frame frames[RECEIVE_BATCH];
 };

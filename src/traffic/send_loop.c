@@ -2,7 +2,7 @@
 #include "traffic/send_loop.h"
 
 /* Waking from a sleep is late by about this much, so the last stretch is spun. */
-#define SPIN_NS (100 * NS_PER_US)
+#define SPIN_NS (30 * NS_PER_US)
 
 /* With frames in flight, how long the loop goes without pushing them. */
 #define PUSH_PAUSE_NS NS_PER_MS
@@ -19,7 +19,8 @@ void fastpkt_send_loop_prepare(struct send_loop *loop)
 	struct fastpkt_queue *queue = loop->queue;
 
 	for (uint32_t i = 0; i < queue->free_count; i++) {
-		struct fastpkt_frame frame = { .data = queue->area.base + queue->free_buffers[i] };
+		struct fastpkt_frame frame = { queue->area.base + queue->free_buffers[i],
+					       queue->layout.max_tx_len };
 
 		fastpkt_builder_prepare(loop->builder, &frame, 1);
 	}
@@ -49,9 +50,11 @@ static void idle_until(struct send_loop *loop, uint64_t now, uint64_t until,
 {
 	if (queue_pending(loop->queue))
 		fastpkt_queue_push(loop->queue);
-	if (until < now + 2 * SPIN_NS)
+	if (!loop->shares_cpu && until < now + 2 * SPIN_NS) {
+		cpu_relax();
 		return;
-	until -= SPIN_NS;
+	}
+	until -= loop->shares_cpu ? 0 : SPIN_NS;
 	flag_wait(halt, queue_pending(loop->queue) ? MIN(until, now + PUSH_PAUSE_NS) : until);
 }
 
@@ -81,6 +84,8 @@ static int send_all(struct send_loop *loop, uint64_t start_ns, const struct flag
 			break;
 		else if (now - last_sent_ns > BLOCKED_SPIN_NS)
 			flag_wait(halt, now + BLOCKED_PAUSE_NS);
+		else
+			cpu_relax();
 	}
 	return 0;
 }

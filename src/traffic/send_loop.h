@@ -19,6 +19,7 @@ struct send_loop {
 	uint64_t duration_ns;
 	uint64_t tail_ns; /* N paced frames take N intervals, so one follows the last frame */
 	uint32_t batch;
+	bool shares_cpu; /* with another loop, which spinning would hold up */
 	uint64_t end_ns; /* 0 until the loop has ended; read by any thread */
 	_Alignas(CACHE_LINE) struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
 };

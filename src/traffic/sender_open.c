@@ -167,6 +167,7 @@ static int open_loops(struct fastpkt_sender *sender, const struct plan *plan,
 		loop->remaining = options->count ? share : UINT64_MAX;
 		loop->duration_ns = options->duration_ns;
 		loop->tail_ns = (uint64_t)(loop->pacer.interval_ns / queues);
+		loop->shares_cpu = crew_shares_cpu(&sender->crew, i);
 		loop->batch = options->batch ? options->batch : DEFAULT_BATCH;
 		fastpkt_send_loop_prepare(loop);
 

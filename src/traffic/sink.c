@@ -16,6 +16,7 @@ static void work(void *owner, unsigned int index)
 {
 	struct fastpkt_sink *sink = owner;
 
+	sink->loops[index]->end_ns = clock_deadline(sink->crew.start_ns, sink->options.duration_ns);
 	fastpkt_receive_loop_run(sink->loops[index], &sink->crew.halt);
 }
 

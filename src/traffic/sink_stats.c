@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "traffic/sink.h"
 
+/* Less than this may be no more than the time it took to empty a ring. */
+#define SHORTEST_TIMED_NS NS_PER_MS
+
 struct receive_counters fastpkt_sink_count_frames(struct fastpkt_sink *sink, unsigned int index)
 {
 	struct queue_span span = port_span(sink->port, index);
@@ -9,8 +12,8 @@ struct receive_counters fastpkt_sink_count_frames(struct fastpkt_sink *sink, uns
 	if (!sink->loop_count) {
 		struct steer_counters counted = fastpkt_port_program_counters(sink->port, index);
 
-		return (struct receive_counters){ counted.frames, counted.bytes, 0,
-						  counted.first_ns, counted.last_ns };
+		return (struct receive_counters){ counted.frames,   counted.bytes,   0,
+						  counted.first_ns, counted.last_ns, 1 };
 	}
 	for (unsigned int i = span.first; i < span.end; i++) {
 		const struct receive_counters *counters = &sink->loops[i]->counters;
@@ -20,7 +23,10 @@ struct receive_counters fastpkt_sink_count_frames(struct fastpkt_sink *sink, uns
 		sum.surplus += counter_read(&counters->surplus);
 		if (!frames)
 			continue;
-		sum.first_ns = sum.frames ? MIN(sum.first_ns, first_ns) : first_ns;
+		if (!sum.frames || first_ns < sum.first_ns) {
+			sum.first_ns = first_ns;
+			sum.first_burst = counter_read(&counters->first_burst);
+		}
 		sum.last_ns = MAX(sum.last_ns, counter_read(&counters->last_ns));
 		sum.frames += frames;
 		sum.bytes += counter_read(&counters->bytes);
@@ -28,28 +34,27 @@ struct receive_counters fastpkt_sink_count_frames(struct fastpkt_sink *sink, uns
 	return sum;
 }
 
-static uint64_t known_drops(struct fastpkt_port *port)
-{
-	struct fastpkt_port_stats stats = { .struct_size = sizeof(stats) };
-
-	fastpkt_port_stats(port, FASTPKT_ALL_QUEUES, &stats);
-	return stats.rx_drop_nic + stats.rx_drop_fill_ring + stats.rx_drop_rx_ring +
-	       stats.rx_drop_oversize + stats.rx_no_socket;
-}
-
 static void add_verdict(struct fastpkt_sink *sink, struct fastpkt_sink_stats *stats)
 {
 	bool ended = flag_is_raised(&sink->crew.done);
 	struct ledger_totals totals = fastpkt_ledger_totals(sink->ledger);
 	uint64_t missing = ended && !sink->cut_short ? totals.missing : totals.overdue;
+	struct fastpkt_port_stats port = { .struct_size = sizeof(port) };
 	struct verifier_counters counters = { 0 };
+	uint64_t dropped_here;
 
+	fastpkt_port_stats(sink->port, FASTPKT_ALL_QUEUES, &port);
+	dropped_here = port.rx_drop_fill_ring + port.rx_drop_rx_ring + port.rx_drop_oversize +
+		       port.rx_no_socket;
 	for (uint32_t i = 0; i < sink->loop_count; i++)
 		fastpkt_verifier_add_counters(sink->loops[i]->verifier, &counters);
 	if (ended)
-		missing = MAX(missing, subtract_or_zero(sink->options.expect, totals.arrived));
+		missing = MAX(missing, subtract_or_zero(sink->options.expect,
+							totals.arrived + counters.unstamped));
 	stats->lost = verifier_lost(missing, &counters);
-	stats->unexplained = subtract_or_zero(stats->lost, known_drops(sink->port));
+	/* Frames that were dropped here are lost even if no later one shows the gap. */
+	stats->lost = MAX(stats->lost, dropped_here);
+	stats->unexplained = subtract_or_zero(stats->lost, dropped_here + port.rx_drop_nic);
 	stats->lost_at_start = MIN(totals.at_start, stats->lost);
 	stats->reordered = counters.reordered;
 	stats->duplicated = counters.duplicated + totals.duplicated;
@@ -75,6 +80,9 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 	stats.bytes = counters.bytes;
 	stats.surplus = counters.surplus;
 	stats.active_ns = subtract_or_zero(counters.last_ns, counters.first_ns);
+	if (stats.active_ns >= SHORTEST_TIMED_NS)
+		stats.pps = (double)(counters.frames - counters.first_burst) * NS_PER_S /
+			    (double)stats.active_ns;
 	if (start_ns)
 		stats.elapsed_ns = (end_ns ? end_ns : clock_now()) - start_ns;
 	if (index != FASTPKT_ALL_QUEUES && sink->loop_count)

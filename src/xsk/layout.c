@@ -25,14 +25,15 @@ static int settle_ring_size(uint32_t *size, uint32_t otherwise, const char *name
 
 int fastpkt_layout_settle(struct fastpkt_port_options *options, struct fastpkt_error *error)
 {
-	int result = settle_ring_size(&options->rx_ring_size, DEFAULT_RX_RING_SIZE, "rx_ring_size",
-				      error);
+	int result = settle_ring_size(&options->rx_ring_size, DEFAULT_RX_RING_SIZE,
+				      "the RX ring's size", error);
 
 	if (result)
 		return result;
 	if (options->tx_buffer_len && options->role != FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL, "tx_buffer_len needs FASTPKT_ROLE_SEND: leave it 0");
-	return settle_ring_size(&options->tx_buffers, DEFAULT_TX_BUFFERS, "tx_buffers", error);
+	return settle_ring_size(&options->tx_buffers, DEFAULT_TX_BUFFERS,
+				"the number of TX buffers", error);
 }
 
 static uint32_t power_of_two_from(uint32_t least)

@@ -29,6 +29,7 @@ struct fastpkt_queue {
 	uint32_t unreported_drops; /* refused by the kernel, completion not yet seen */
 	int fd;
 	bool zero_copy;
+	bool busy_poll;
 	uint32_t tx_budget;
 	struct xsk_umem *umem;
 	struct xsk_socket *socket;

@@ -44,9 +44,17 @@ int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error)
 {
 	uint64_t deadline = clock_now() + DETACH_WAIT_NS;
 
-	while (attached_program(nic))
-		if (clock_pause(DETACH_PAUSE_NS, deadline) || fastpkt_nic_refresh(nic))
+	while (attached_program(nic)) {
+		int result = clock_pause(DETACH_PAUSE_NS, deadline);
+
+		if (result == -EINTR)
+			return FAIL(
+				error, result,
+				"interrupted while waiting for %s to be free of its XDP program",
+				nic->info.name);
+		if (result || fastpkt_nic_refresh(nic))
 			return explain_occupied(nic, error);
+	}
 	return 0;
 }
 

@@ -67,7 +67,7 @@ static struct timing time_sending(struct fastpkt_builder *builder, uint64_t fram
 static void fill_ring(struct memory_queue *memory, struct fastpkt_builder **builders)
 {
 	static uint8_t bytes[FASTPKT_MAX_FRAME_SIZE];
-	struct fastpkt_frame frame = { .data = bytes };
+	struct fastpkt_frame frame = { bytes, sizeof(bytes) };
 
 	for (uint32_t i = 0; i < memory->queue->layout.rx_ring_size; i++) {
 		fastpkt_builder_build(builders[i % STREAMS], &frame, 1);

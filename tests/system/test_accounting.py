@@ -24,7 +24,7 @@ def test_a_blast_adds_up(lab, action, queues):
     assert sum(q["received"] for q in got["queues"]) == got["received"]
     assert sent["wire_bps"] == pytest.approx(sent["sent"] / sent["seconds"] * 120 * 8)
     assert sent["line_rate_percent"] == pytest.approx(sent["wire_bps"] / 1e8)
-    assert got["pps"] == pytest.approx(got["received"] / got["seconds"])
+    assert got["pps"] == pytest.approx(got["received"] / got["seconds"], rel=0.05)
 
 
 def test_the_default_is_as_many_queues_as_there_are_cpus(lab):
@@ -33,7 +33,7 @@ def test_the_default_is_as_many_queues_as_there_are_cpus(lab):
 
 
 def test_a_receiver_that_falls_behind_says_where_it_dropped(pair):
-    server = pair.start_server("--action", "verify", "--expect", 10_000)
+    server = pair.start_server("--action", "verify")
     server.popen.send_signal(signal.SIGSTOP)
     os.waitpid(server.pid, os.WUNTRACED)
     pair.client("-n", 10_000, "--verify")
@@ -85,6 +85,20 @@ def test_the_server_ends_at_exactly_its_count(lab, action):
     got = server.wait().summary
     client.stop()
     assert (got["received"], got["bytes"]) == (1001, 64 * 1001)
+
+
+def test_frames_after_the_servers_duration_are_surplus(pair):
+    pair.start_client("-r", 1000, "--verify").wait_for('"ready"')
+    got = pair.start_server("-t", 0.5, "--action", "verify").wait(None).summary
+    assert got["seconds"] <= 0.5 and got["surplus"] > 0
+
+
+@pytest.mark.parametrize("action", ["receive", "count"])
+def test_the_servers_rate_counts_gaps_not_frames(pair, action):
+    server = pair.start_server("--action", action)
+    pair.client("-n", 3, "-r", 4)
+    got = server.stop().summary
+    assert got["pps"] == pytest.approx(2 / got["seconds"])
 
 
 def test_counting_in_the_kernel_ends_at_its_count_too(pair):

@@ -1,4 +1,5 @@
 """Output, help, manual and completion."""
+import fcntl
 import os
 import pty
 import re
@@ -6,7 +7,8 @@ import signal
 import subprocess
 
 import pytest
-from lab import CLIENT, ROOT, SERVER
+from lab import CLIENT, ROOT, SERVER, wait_until
+from wire import wait_for_frames
 
 TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER], ids=lambda tool: tool.name)
 
@@ -65,8 +67,24 @@ def test_json_lines_flow_and_a_signal_ends_with_the_summary(pair, number):
 def test_a_signal_ends_the_wait_for_a_neighbour(pair):
     pair.b.ip("link set b0 arp off")
     client = pair.start_client()
-    pair.b.run("tcpdump", "-Z", "root", "--immediate-mode", "-i", "b0", "-c", 1, "arp")
+    wait_until(lambda: pair.a.packets("a0", "tx"), "an ARP request")
     assert "interrupted" in client.stop(1).err
+
+
+def test_a_signal_stops_the_traffic_while_the_output_is_stuck(pair):
+    reader, writer = os.pipe()
+    size = fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    client = pair.a.start(CLIENT, "-r", 1000, "-t", 60, pair.B, stdout=writer)
+    wait_for_frames(pair)
+    os.read(reader, size)
+    os.write(writer, bytes(size))
+    wait_until(lambda: "pipe_write" in open(f"/proc/{client.pid}/wchan").read(), "a stuck write")
+    client.popen.send_signal(signal.SIGINT)
+    wait_until(lambda: len(os.listdir(f"/proc/{client.pid}/task")) == 1, "the threads to end")
+    os.read(reader, size)
+    client.wait()
+    os.close(reader)
+    os.close(writer)
 
 
 def test_values_with_white_space_and_capitals_mean_the_same(pair):

@@ -85,6 +85,8 @@ def test_stopping_in_mid_stream_is_no_loss(lab):
 
 
 def test_a_client_without_verify_is_pointed_out(pair):
-    server = pair.b.start(SERVER, "-i", "b0", "--action", "verify").wait_for("ready")
+    server = pair.b.start(SERVER, "-i", "b0", "--action", "verify", "--expect", 10)
+    server.wait_for("ready")
     pair.client("-n", 10)
     assert "10 with no stamp: does the client have --verify?" in server.stop(3).out
+    assert "lost        0" in server.out

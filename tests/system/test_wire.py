@@ -96,6 +96,11 @@ def test_a_routed_destination_goes_to_the_gateway_when_allowed(pair, options):
     assert capture.fields("ip.dst", "eth.dst") == [("198.19.9.9", pair.B_MAC)]
 
 
+def test_a_stale_neighbour_is_asked_again(pair):
+    pair.a.ip(f"neigh add {pair.B} lladdr 02:00:00:00:00:99 dev a0 nud stale")
+    assert send_and_capture(pair, 1).fields("eth.dst") == [(pair.B_MAC,)]
+
+
 def test_a_named_interface_needs_no_address(pair):
     pair.a.ip("addr flush dev a0")
     assert send_and_capture(pair, 1, "-i", "a0").fields("eth.dst") == [(pair.B_MAC,)]

@@ -85,10 +85,14 @@ TEST(random_flows_have_right_lengths_checksums_and_padding)
 		struct fastpkt_frame frames[BURST];
 
 		/* Of the exact length, so that the sanitizer sees any overrun. */
-		for (int i = 0; i < BURST; i++)
-			frames[i].data =
-				malloc(fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE);
-		fastpkt_builder_build(builder, frames, BURST);
+		for (int i = 0; i < BURST; i++) {
+			frames[i].len = fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE;
+			frames[i].data = malloc(frames[i].len);
+		}
+		frames[BURST - 1].len--;
+		assert_int_equal(fastpkt_builder_build(builder, frames, BURST), -EMSGSIZE);
+		frames[BURST - 1].len++;
+		assert_int_equal(fastpkt_builder_build(builder, frames, BURST), 0);
 		fastpkt_builder_patch(builder, frames, 1 + random_below(&seed, BURST));
 		for (int i = 0; i < BURST; i++) {
 			assert_sound(&flow, &frames[i]);
@@ -108,7 +112,7 @@ TEST(the_default_sources_count_through_their_prefix_in_network_order)
 		struct fastpkt_flow flow = flow_to(destinations[ipv6]);
 		struct fastpkt_builder *builder = builder_of(&flow);
 		uint8_t bytes[128], *source = bytes + (ipv6 ? 22 : 26);
-		struct fastpkt_frame frame = { .data = bytes };
+		struct fastpkt_frame frame = { bytes, sizeof(bytes) };
 		size_t fixed = ipv6 ? 14 : 2;
 
 		for (uint32_t i = 0; i < 65536 + 2; i++) {
@@ -134,7 +138,7 @@ TEST(every_combination_comes_once_and_skip_starts_anywhere_among_them)
 	flow.source_ports = (struct fastpkt_udp_ports){ 1, 4 };
 	builder = builder_of(&flow);
 	for (size_t i = 0; i < ARRAY_SIZE(bytes); i++)
-		frames[i].data = bytes[i];
+		frames[i] = (struct fastpkt_frame){ bytes[i], sizeof(bytes[i]) };
 	fastpkt_builder_build(builder, frames, ARRAY_SIZE(frames));
 	fastpkt_builder_close(builder);
 
@@ -148,7 +152,8 @@ TEST(every_combination_comes_once_and_skip_starts_anywhere_among_them)
 		seen[frame[29] - 8][be16(frame + 36) - 65530][be16(frame + 34) - 1] = true;
 
 		builder = builder_of(&flow);
-		fastpkt_builder_build(builder, &(struct fastpkt_frame){ .data = skipped }, 1);
+		fastpkt_builder_build(builder, &(struct fastpkt_frame){ skipped, sizeof(skipped) },
+				      1);
 		assert_memory_equal(skipped, frame, sizeof(skipped));
 		fastpkt_builder_close(builder);
 	}

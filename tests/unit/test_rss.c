@@ -236,7 +236,7 @@ static struct load load_of(const struct receiver *receiver, const struct fastpkt
 	uint8_t bytes[128];
 
 	while (frames--) {
-		fastpkt_builder_build(builder, &(struct fastpkt_frame){ .data = bytes }, 1);
+		fastpkt_builder_build(builder, &(struct fastpkt_frame){ bytes, sizeof(bytes) }, 1);
 		assert_true(ipv6 || !fastpkt_checksum(bytes + 14, 20));
 		load.of[receiver->table[fastpkt_toeplitz(receiver->key, bytes + (ipv6 ? 22 : 26),
 							 len) %

@@ -33,7 +33,7 @@ static int close_verifiers(void **state)
 static struct fastpkt_frame make_frame(uint32_t stream, uint64_t sequence, uint32_t size)
 {
 	struct fastpkt_flow flow = flow_to("198.19.0.2");
-	struct fastpkt_frame frame = { .data = malloc(size - FASTPKT_FCS_SIZE) };
+	struct fastpkt_frame frame = { malloc(size - FASTPKT_FCS_SIZE), size - FASTPKT_FCS_SIZE };
 	struct fastpkt_builder *builder;
 
 	flow.stream_id = stream;
@@ -196,6 +196,19 @@ TEST(loss_is_exact_far_beyond_the_window_and_past_32_bits)
 	assert_int_equal(fastpkt_ledger_totals(ledger).beyond_window, 1);
 }
 
+TEST(a_fast_stream_does_not_push_a_slow_one_out_of_the_window)
+{
+	arrive(0, 8, 0);
+	flush_and_count();
+	for (uint64_t i = 0; i < 2ULL * LEDGER_BLOCKS; i++)
+		arrive(0, 9, i * BLOCK_FRAMES);
+	arrive(0, 8, 1);
+	arrive(1, 8, 0);
+	flush_and_count();
+	assert_int_equal(fastpkt_ledger_totals(ledger).beyond_window, 0);
+	assert_int_equal(fastpkt_ledger_totals(ledger).duplicated, 1);
+}
+
 TEST(a_frame_is_overdue_only_after_a_whole_period)
 {
 	arrive(0, 9, 70);
@@ -244,6 +257,7 @@ int main(void)
 		FRESH(a_cut_frame_and_one_with_anothers_tail_are_corrupt),
 		FRESH(a_stray_frame_does_not_hide_a_loss),
 		FRESH(loss_is_exact_far_beyond_the_window_and_past_32_bits),
+		FRESH(a_fast_stream_does_not_push_a_slow_one_out_of_the_window),
 		FRESH(a_frame_is_overdue_only_after_a_whole_period),
 		FRESH(streams_may_follow_each_other_without_end_but_not_all_run_at_once),
 	};

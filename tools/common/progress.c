@@ -29,10 +29,9 @@ struct interval {
 	double bps;
 };
 
-double wire_bps(uint64_t frames, uint64_t bytes, uint64_t ns)
+double wire_bps(double pps, uint64_t frames, uint64_t bytes)
 {
-	return frames ? fastpkt_wire_bps(per_second(frames, ns), (double)bytes / (double)frames)
-		      : 0;
+	return frames ? fastpkt_wire_bps(pps, (double)bytes / (double)frames) : 0;
 }
 
 uint64_t progress_period_ns(const struct progress *progress)
@@ -155,7 +154,7 @@ void progress_show(struct progress *progress, const struct sample *sample)
 				     .frames = sample->frames - last->frames };
 
 	interval.pps = per_second(interval.frames, interval.ns);
-	interval.bps = wire_bps(interval.frames, sample->bytes - last->bytes, interval.ns);
+	interval.bps = wire_bps(interval.pps, interval.frames, sample->bytes - last->bytes);
 	if (progress->output->json)
 		print_json(progress, &interval);
 	else if (progress->output->live)

@@ -48,4 +48,5 @@ void progress_show(struct progress *progress, const struct sample *sample);
 /* Takes the live view off the screen. */
 void progress_clear(struct progress *progress);
 
-double wire_bps(uint64_t frames, uint64_t bytes, uint64_t ns);
+/* At the mean size of these frames. */
+double wire_bps(double pps, uint64_t frames, uint64_t bytes);

@@ -3,17 +3,23 @@
 
 #include <signal.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_MS 1000000
 
-/* A signal that comes just before a wait is noticed after this long. */
-#define LONGEST_WAIT_MS 250
-
 static volatile sig_atomic_t interrupted;
+static const struct run *volatile running;
 
+/* It stops the run itself, because the main thread may be stuck in a write. */
 static void on_signal(int number)
 {
+	const struct run *run = running;
+
 	interrupted = 1;
+	if (run)
+		run->stop(run->self);
+	else
+		alarm(1); /* for a wait that this signal has just missed */
 }
 
 void run_catch_signals(void)
@@ -23,6 +29,7 @@ void run_catch_signals(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
 }
 
@@ -34,30 +41,42 @@ static int64_t now_ms(void)
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / NS_PER_MS;
 }
 
-int run_follow(const struct run *run, struct progress *progress)
+static int follow(const struct run *run, struct progress *progress, struct fastpkt_error *error)
 {
 	int64_t period = (int64_t)(progress_period_ns(progress) / NS_PER_MS);
 	int64_t due = now_ms() + period;
-	struct fastpkt_error error;
 	int result = 1;
 
 	while (result > 0) {
 		int64_t left = due - now_ms();
+		struct sample sample = { 0 };
 
-		if (interrupted || ferror(stdout))
+		if (ferror(stdout))
 			run->stop(run->self);
-		if (left <= 0) {
-			struct sample sample = { 0 };
-
-			run->sample(run->self, &sample);
-			progress_show(progress, &sample);
-			due += (-left / period + 1) * period;
+		if (left > 0) {
+			result = run->wait(run->self, (int)left, error);
 			continue;
 		}
-		result = run->wait(run->self, left < LONGEST_WAIT_MS ? (int)left : LONGEST_WAIT_MS,
-				   &error);
+		run->sample(run->self, &sample);
+		progress_show(progress, &sample);
+		due += (-left / period + 1) * period;
 	}
 	progress_clear(progress);
+	return result;
+}
+
+int run_to_end(const struct run *run, struct progress *progress)
+{
+	struct fastpkt_error error;
+	int result;
+
+	running = run;
+	if (interrupted)
+		run->stop(run->self);
+	result = run->start(run->self, &error);
+	if (!result)
+		result = follow(run, progress, &error);
+	running = NULL;
 	return result ? output_error(progress->output, STATUS_FAILED, "%s", error.message)
 		      : STATUS_DONE;
 }

@@ -7,6 +7,7 @@
 
 struct run {
 	void *self;
+	int (*start)(void *self, struct fastpkt_error *error);
 	int (*wait)(void *self, int timeout_ms, struct fastpkt_error *error);
 	void (*stop)(void *self);
 	void (*sample)(void *self, struct sample *sample);
@@ -20,8 +21,8 @@ struct port_facts {
 /* From here on, SIGINT and SIGTERM end the run instead of the process. */
 void run_catch_signals(void);
 
-/* Shows a started run until it ends. Returns STATUS_DONE, or reports its failure. */
-int run_follow(const struct run *run, struct progress *progress);
+/* Starts a run and shows it until it ends. Returns STATUS_DONE, or reports its failure. */
+int run_to_end(const struct run *run, struct progress *progress);
 
 struct port_facts port_facts_of(const struct fastpkt_port *port);
 const char *port_mode_name(const struct port_facts *facts);

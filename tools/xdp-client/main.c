@@ -9,6 +9,11 @@ static const struct hint hints[] = {
 	{ -EOPNOTSUPP, "--mode copy" },	 { 0 },
 };
 
+static int start(void *sender, struct fastpkt_error *error)
+{
+	return fastpkt_sender_start(sender, error);
+}
+
 static int wait_for(void *sender, int timeout_ms, struct fastpkt_error *error)
 {
 	return fastpkt_sender_wait(sender, timeout_ms, error);
@@ -37,7 +42,7 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 		       const struct output *output)
 {
 	struct port_facts facts = port_facts_of(fastpkt_sender_port(sender));
-	const struct run run = { sender, wait_for, stop, take_sample };
+	const struct run run = { sender, start, wait_for, stop, take_sample };
 	struct progress progress = {
 		.output = output,
 		.verb = "sent",
@@ -46,13 +51,10 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 		.count = settings->sender.count,
 		.duration_ns = settings->sender.duration_ns,
 	};
-	struct fastpkt_error error;
 	int status;
 
 	report_ready(output, sender, settings);
-	if (fastpkt_sender_start(sender, &error))
-		return output_failure(output, &error, NULL);
-	status = run_follow(&run, &progress);
+	status = run_to_end(&run, &progress);
 	report_summary(output, sender);
 	return status;
 }

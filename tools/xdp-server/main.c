@@ -9,6 +9,15 @@ static const struct hint hints[] = {
 	{ 0 },
 };
 
+static int start(void *server, struct fastpkt_error *error)
+{
+	int result = fastpkt_sink_start(((struct server *)server)->sink, error);
+
+	if (!result)
+		report_ready(server);
+	return result;
+}
+
 static int wait_for(void *server, int timeout_ms, struct fastpkt_error *error)
 {
 	return fastpkt_sink_wait(((struct server *)server)->sink, timeout_ms, error);
@@ -21,7 +30,7 @@ static void stop(void *server)
 
 static int receive_frames(struct server *server)
 {
-	const struct run run = { server, wait_for, stop, report_sample };
+	const struct run run = { server, start, wait_for, stop, report_sample };
 	struct progress progress = {
 		.output = &server->output,
 		.verb = "received",
@@ -31,13 +40,8 @@ static int receive_frames(struct server *server)
 						     : server->settings.sink.expect,
 		.duration_ns = server->settings.sink.duration_ns,
 	};
-	struct fastpkt_error error;
-	int status;
+	int status = run_to_end(&run, &progress);
 
-	if (fastpkt_sink_start(server->sink, &error))
-		return output_failure(&server->output, &error, NULL);
-	report_ready(server);
-	status = run_follow(&run, &progress);
 	return report_summary(server) || status != STATUS_DONE ? status : STATUS_CHECK_FAILED;
 }
 

@@ -59,8 +59,8 @@ static struct result gather(const struct server *server)
 			{ "duplicated", stats.duplicated },
 			{ "corrupt", stats.corrupt },
 		},
-		.pps = per_second(stats.received, stats.active_ns),
-		.bps = wire_bps(stats.received, stats.bytes, stats.active_ns),
+		.pps = stats.pps,
+		.bps = wire_bps(stats.pps, stats.received, stats.bytes),
 	};
 	for (size_t i = 0; i < PLACES; i++)
 		result.dropped += result.drops[i].count;
@@ -179,7 +179,7 @@ static void print_text(const struct server *server, const struct result *result)
 	putchar('\n');
 	output_row("received", "%s frames, %s bytes, in %.3f s", text_count(stats->received).chars,
 		   text_count(stats->bytes).chars, seconds(stats->active_ns));
-	print_detail("", stats->surplus, "more came after the count was reached");
+	print_detail("", stats->surplus, "more came after the count or the duration was reached");
 	output_row("dropped", "%s", text_count(result->dropped).chars);
 	for (size_t i = 0; i < PLACES; i++)
 		if (result->drops[i].count)
