@@ -60,7 +60,7 @@ int fastpkt_steer(struct xdp_md *context)
 	const __u8 *udp = find_udp(frame, end);
 	__u32 queue = context->rx_queue_index;
 	struct steer_counters *counted;
-	__u32 len = (__u32)(end - frame);
+	__u32 len;
 	__u16 port;
 
 	if (!udp || stopped)
@@ -68,6 +68,7 @@ int fastpkt_steer(struct xdp_md *context)
 	port = read_be16(udp + UDP_DESTINATION);
 	if (port < settings.first_port || port > settings.last_port)
 		return XDP_PASS;
+	len = (__u32)(settings.fragments ? bpf_xdp_get_buff_len(context) : end - frame);
 	if (!settings.count_only && len <= settings.max_len &&
 	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT)
 		return XDP_REDIRECT;

@@ -8,7 +8,9 @@ struct steer_settings {
 	__u32 max_len;
 	__u16 first_port;
 	__u16 last_port;
-	__u32 count_only;
+	__u8 count_only;
+	__u8 pass_all;
+	__u8 fragments; /* a frame may lie in several buffers */
 };
 
 /* One for each queue and CPU. The last entry serves all queues beyond the port's. */

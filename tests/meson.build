@@ -3,7 +3,7 @@ support_dep = declare_dependency(
   include_directories: 'support',
   dependencies: [internals_dep, cc.find_library('m')])
 
-foreach name : ['address', 'base', 'builder', 'pacer', 'queue', 'rss', 'verifier']
+foreach name : ['address', 'base', 'builder', 'findings', 'nic', 'pacer', 'queue', 'rss', 'verifier']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
@@ -14,7 +14,7 @@ if jansson.found()
 endif
 
 # Users of the public API, for the system tests.
-foreach name : ['allocations', 'inject', 'reflect']
+foreach name : ['allocations', 'cycles', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
 custom_target(input: 'system/own_program.bpf.c', output: 'own_program.bpf.o',

@@ -1,7 +1,8 @@
 tool_dependencies = [libfastpkt_dep, jansson, cc.find_library('m')]
 tools_common_dep = declare_dependency(
   link_with: static_library('tools-common',
-    'common/options.c', 'common/output.c', 'common/progress.c', 'common/run.c', 'common/values.c',
+    'common/diagnosis.c', 'common/options.c', 'common/output.c', 'common/progress.c',
+    'common/run.c', 'common/values.c',
     dependencies: tool_dependencies),
   include_directories: 'common',
   dependencies: tool_dependencies)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What went wrong, in words. */
+/* What went wrong, and what is going on, in words. */
 #ifndef FASTPKT_ERROR_H
 #define FASTPKT_ERROR_H
 
@@ -15,6 +15,13 @@ extern "C" {
 struct fastpkt_error {
 	int32_t code;			    /* the negative errno that the call returned */
 	char message[FASTPKT_MESSAGE_SIZE]; /* cause and remedy; no control characters */
+};
+
+/* Hears of waits and of changes to a NIC, on the calling thread, during the call it was given to.
+ */
+struct fastpkt_notifier {
+	void (*notify)(void *context, const char *message); /* may be NULL */
+	void *context;
 };
 
 #ifdef __cplusplus

@@ -31,6 +31,12 @@ struct fastpkt_nic_info {
 	uint8_t reserved[3];
 };
 
+/* One of the driver's own counters, as `ethtool -S` names it. */
+struct fastpkt_nic_counter {
+	char name[32];
+	uint64_t value;
+};
+
 /* Fails with -ENODEV. Thread-safe, and needs no privilege. */
 int fastpkt_nic_query(const char *interface, struct fastpkt_nic_info *info,
 		      struct fastpkt_error *error);
@@ -48,10 +54,15 @@ struct fastpkt_route {
 	struct fastpkt_mac destination_mac; /* in: zeros ask the kernel. out: the next hop */
 	struct fastpkt_mac source_mac;	    /* out */
 	uint32_t allow_gateway;		    /* in: the destination may be beyond the link */
+	struct fastpkt_notifier notifier;   /* in */
+	uint32_t vlan; /* out: if the way is through a VLAN device, its id; interface is its parent
+			*/
+	uint32_t reserved;
 };
 
 /*
- * Completes *route, waiting up to 3 s for the next hop to answer. Thread-safe. Fails with
+ * Completes *route, waiting up to 10 s for carrier and 3 s for the next hop. Thread-safe.
+ * Fails with
  *   -ENODEV        no such interface
  *   -ENETDOWN      it is down or has no carrier
  *   -EMEDIUMTYPE   it is not Ethernet

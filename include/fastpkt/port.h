@@ -47,8 +47,13 @@ struct fastpkt_port_options {
 	uint32_t queues;		    /* all from first_queue on */
 	struct fastpkt_udp_ports udp_ports; /* what is taken; all else goes to the kernel */
 	uint32_t rx_ring_size;		    /* a power of two; 4096 */
-	uint32_t tx_buffers;		    /* a power of two; 2048 */
+	uint32_t tx_buffers;		    /* a power of two; 2048, or 256 for jumbo frames */
 	uint32_t tx_buffer_len; /* FASTPKT_ROLE_SEND: small buffers pack densely; fits the MTU */
+	uint32_t busy_poll; /* the calls on a queue run the driver themselves, and must keep coming
+			     */
+	uint32_t reserved;
+	uint64_t settle_ns; /* the carrier must hold this long; 2 s if opening may reset the NIC */
+	struct fastpkt_notifier notifier;
 };
 
 struct fastpkt_port_info {
@@ -84,6 +89,12 @@ struct fastpkt_port_stats {
 	uint64_t rx_drop_rx_ring;   /* the ring was full: the program reads too slowly */
 	uint64_t rx_drop_oversize;  /* longer than max_frame_size */
 	uint64_t rx_no_socket;	    /* came on a queue outside the port; left to the kernel */
+	/* These, like rx_drop_nic, are for FASTPKT_ALL_QUEUES only. */
+	uint64_t rx_nic_errors; /* of rx_drop_nic: damaged on arrival */
+	uint64_t tx_drop_nic;	/* the interface's own errors, of any traffic; within tx_sent */
+	uint64_t pause_frames;	/* sent and received */
+	uint64_t link_gaps;	/* how often the link went down */
+	uint64_t link_down_ns;	/* as far as a sender, a sink or calls for statistics saw it */
 };
 
 struct fastpkt_port;
@@ -93,7 +104,8 @@ struct fastpkt_queue;
  * The caller closes *port. A program that is already attached is never replaced, and the port's
  * own goes with the process, however that ends. Fails with
  *   -EINVAL      a bad option
- *   -ENODEV, -ENETDOWN, -EMEDIUMTYPE  the interface is unknown, down or not Ethernet
+ *   -ENODEV, -ENETDOWN, -EMEDIUMTYPE  the interface is unknown, down or not Ethernet,
+ *                or its link has not settled after 30 s
  *   -ERANGE      the interface lacks a queue that was asked for
  *   -EPERM       a capability is missing
  *   -ENOBUFS     the limit on locked memory is too low
@@ -120,6 +132,13 @@ int fastpkt_port_nic(const struct fastpkt_port *port, struct fastpkt_nic_info *i
 /* index is a queue's, or FASTPKT_ALL_QUEUES. */
 int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
 		       struct fastpkt_port_stats *stats);
+
+/*
+ * Lists up to room of the driver's counters of drops, errors and pause frames that have risen
+ * since the port was opened, and returns how many. They may overlap. Thread-safe.
+ */
+unsigned int fastpkt_port_nic_counters(struct fastpkt_port *port,
+				       struct fastpkt_nic_counter *counters, unsigned int room);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 #define FASTPKT_SENDER_H
 
 #include <fastpkt/error.h>
+#include <fastpkt/finding.h>
 #include <fastpkt/flow.h>
 #include <fastpkt/port.h>
 #include <stddef.h>
@@ -29,7 +30,7 @@ struct fastpkt_sender_options {
 	 * are queues and CPUs. The sender sets role and tx_buffer_len.
 	 */
 	const struct fastpkt_port_options *port;
-	const uint32_t *cpus; /* given to the threads in turn; those the process may use */
+	const uint32_t *cpus; /* given to the threads in turn; chosen near the NIC */
 	uint32_t cpu_count;
 	uint32_t batch;		/* the most frames in a burst; 128 */
 	uint64_t count;		/* frames to offer, over all queues; no limit */
@@ -85,6 +86,13 @@ int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
 
 /* The route that was found. Fails with -EINVAL. */
 int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_route *route);
+
+/*
+ * Before the start: what would keep the run below line rate. After the end: what did. Returns how
+ * many findings it wrote. Thread-safe.
+ */
+unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
+				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
 
 /* For information and statistics only; it belongs to the sender. */
 struct fastpkt_port *fastpkt_sender_port(struct fastpkt_sender *sender);

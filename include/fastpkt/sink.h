@@ -4,6 +4,7 @@
 #define FASTPKT_SINK_H
 
 #include <fastpkt/error.h>
+#include <fastpkt/finding.h>
 #include <fastpkt/port.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,7 +25,7 @@ enum fastpkt_action {
 struct fastpkt_sink_options {
 	size_t struct_size;
 	const struct fastpkt_port_options *port; /* required; the sink sets role */
-	const uint32_t *cpus; /* given to the threads in turn; those the process may use */
+	const uint32_t *cpus; /* given to the threads in turn; chosen near the NIC */
 	uint32_t cpu_count;
 	uint32_t action;      /* enum fastpkt_action */
 	uint64_t count;	      /* end after this many frames; FASTPKT_ACTION_COUNT may overshoot */
@@ -76,6 +77,13 @@ void fastpkt_sink_stop(struct fastpkt_sink *sink);
 /* index is a queue's, or FASTPKT_ALL_QUEUES. Thread-safe. Fails with -EINVAL. */
 int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 		       struct fastpkt_sink_stats *stats);
+
+/*
+ * Before the start: what would keep the run below line rate. After the end: what did. Returns how
+ * many findings it wrote. Thread-safe.
+ */
+unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
+				   struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
 
 /* For information and statistics only; it belongs to the sink. */
 struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink);

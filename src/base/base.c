@@ -15,6 +15,16 @@ const char *fastpkt_version(void)
 	return FASTPKT_VERSION;
 }
 
+__attribute__((format(printf, 2, 0))) static void
+write_message(char message[FASTPKT_MESSAGE_SIZE], const char *format, va_list arguments)
+{
+	vsnprintf(message, FASTPKT_MESSAGE_SIZE, format, arguments);
+	/* Messages quote the caller's text, which must not steer a terminal. */
+	for (char *c = message; *c; c++)
+		if (*c < ' ' || *c > '~')
+			*c = '?';
+}
+
 void fastpkt_error_set(struct fastpkt_error *error, int code, const char *format, ...)
 {
 	va_list arguments;
@@ -23,13 +33,21 @@ void fastpkt_error_set(struct fastpkt_error *error, int code, const char *format
 		return;
 	error->code = code;
 	va_start(arguments, format);
-	vsnprintf(error->message, sizeof(error->message), format, arguments);
+	write_message(error->message, format, arguments);
 	va_end(arguments);
+}
 
-	/* Messages quote the caller's text, which must not steer a terminal. */
-	for (char *c = error->message; *c; c++)
-		if (*c < ' ' || *c > '~')
-			*c = '?';
+void fastpkt_notify(const struct fastpkt_notifier *notifier, const char *format, ...)
+{
+	char message[FASTPKT_MESSAGE_SIZE];
+	va_list arguments;
+
+	if (!notifier->notify)
+		return;
+	va_start(arguments, format);
+	write_message(message, format, arguments);
+	va_end(arguments);
+	notifier->notify(notifier->context, message);
 }
 
 const char *fastpkt_strerror(int code)

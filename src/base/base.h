@@ -23,6 +23,9 @@
 void fastpkt_error_set(struct fastpkt_error *error, int code, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+void fastpkt_notify(const struct fastpkt_notifier *notifier, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
 /* Fills *error, if any, and gives code. It reads code twice, so errno must be saved first. */
 #define FAIL(error, code, ...) (fastpkt_error_set(error, code, __VA_ARGS__), (code))
 

@@ -1,21 +1,34 @@
 /* SPDX-License-Identifier: MIT */
 #include "nic/nic.h"
 
-#include <linux/ethtool.h>
 #include <linux/if.h>
 #include <linux/if_arp.h>
-#include <linux/sockios.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <linux/if_ether.h>
+#include <netinet/in.h>
 #include <string.h>
-#include <sys/ioctl.h>
-
-#define BPS_PER_MBPS 1000000ULL
 
 struct link_answer {
 	struct fastpkt_nic_info info;
+	struct vlan_facts vlan;
 	struct link_state state;
 };
+
+static void read_vlan(const struct attributes *link, struct vlan_facts *vlan)
+{
+	struct attributes kind = fastpkt_netlink_nested(link->of[IFLA_LINKINFO]), details;
+	uint16_t protocol = 0;
+	char name[8] = "";
+
+	fastpkt_netlink_copy(name, sizeof(name) - 1, kind.of[IFLA_INFO_KIND]);
+	if (strcmp(name, "vlan") != 0 || link->of[IFLA_LINK_NETNSID])
+		return;
+	details = fastpkt_netlink_nested(kind.of[IFLA_INFO_DATA]);
+	NETLINK_COPY(protocol, details.of[IFLA_VLAN_PROTOCOL]);
+	if (protocol != htons(ETH_P_8021Q))
+		return;
+	NETLINK_COPY(vlan->id, details.of[IFLA_VLAN_ID]);
+	NETLINK_COPY(vlan->parent, link->of[IFLA_LINK]);
+}
 
 static int on_link(const struct nlmsghdr *message, void *data)
 {
@@ -32,6 +45,8 @@ static int on_link(const struct nlmsghdr *message, void *data)
 	fastpkt_netlink_copy(info->name, sizeof(info->name) - 1, facts.of[IFLA_IFNAME]);
 	NETLINK_COPY(info->mtu, facts.of[IFLA_MTU]);
 	NETLINK_COPY(info->mac, facts.of[IFLA_ADDRESS]);
+	read_vlan(&facts, &((struct link_answer *)data)->vlan);
+	NETLINK_COPY(state->carrier_losses, facts.of[IFLA_CARRIER_DOWN_COUNT]);
 	NETLINK_COPY(state->counters, facts.of[IFLA_STATS64]);
 	NETLINK_COPY(state->native_program, xdp.of[IFLA_XDP_DRV_PROG_ID]);
 	NETLINK_COPY(state->generic_program, xdp.of[IFLA_XDP_SKB_PROG_ID]);
@@ -54,52 +69,6 @@ static int ask_link(struct nic *nic, const char *name, struct link_answer *answe
 	return fastpkt_netlink_ask(nic->netlink, message, on_link, answer);
 }
 
-/* A driver may lack any of these requests; its answer then stays zero. */
-static void ask_ethtool(const struct nic *nic, void *request)
-{
-	struct ifreq interface = { .ifr_data = request };
-
-	memcpy(interface.ifr_name, nic->info.name, sizeof(interface.ifr_name));
-	ioctl(mnl_socket_get_fd(nic->netlink), SIOCETHTOOL, &interface);
-}
-
-/* By bus address, because /sys/class/net may show another namespace's interfaces. */
-static int32_t read_numa_node(const char *bus_address)
-{
-	char path[128], text[16] = "-1";
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%.32s/numa_node", bus_address);
-	file = fopen(path, "re");
-	if (!file)
-		return -1;
-	if (!fgets(text, sizeof(text), file))
-		memcpy(text, "-1", sizeof("-1"));
-	fclose(file);
-	return (int32_t)strtol(text, NULL, 10);
-}
-
-static void read_driver_facts(struct nic *nic)
-{
-	struct ethtool_channels channels = { .cmd = ETHTOOL_GCHANNELS };
-	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
-	struct ethtool_cmd settings = { .cmd = ETHTOOL_GSET };
-	struct fastpkt_nic_info *info = &nic->info;
-	uint32_t mbps;
-
-	ask_ethtool(nic, &channels);
-	info->rx_queues = MAX(channels.combined_count + channels.rx_count, 1);
-	info->tx_queues = MAX(channels.combined_count + channels.tx_count, 1);
-
-	ask_ethtool(nic, &driver);
-	memcpy(info->driver, driver.driver, sizeof(info->driver) - 1);
-	info->numa_node = read_numa_node(driver.bus_info);
-
-	ask_ethtool(nic, &settings);
-	mbps = (uint32_t)settings.speed_hi << 16 | settings.speed;
-	info->speed_bps = mbps == (uint32_t)SPEED_UNKNOWN ? 0 : mbps * BPS_PER_MBPS;
-}
-
 int fastpkt_nic_open(struct nic *nic, const char *name, struct fastpkt_error *error)
 {
 	struct link_answer answer;
@@ -118,7 +87,8 @@ int fastpkt_nic_open(struct nic *nic, const char *name, struct fastpkt_error *er
 			    name);
 	nic->info = answer.info;
 	nic->state = answer.state;
-	read_driver_facts(nic);
+	nic->vlan = answer.vlan;
+	fastpkt_nic_read_driver(nic);
 	return 0;
 }
 

@@ -7,19 +7,38 @@
 #include <fastpkt/nic.h>
 #include <linux/if_link.h>
 
+#define PCI_DEVICES "/sys/bus/pci/devices/"
+
 /* What may change while the interface is in use. */
 struct link_state {
 	bool up;
 	bool carrier;
+	uint32_t carrier_losses;
 	uint32_t native_program; /* ids of XDP programs, or 0 */
 	uint32_t generic_program;
 	struct rtnl_link_stats64 counters;
 };
 
+struct driver_facts {
+	char bus[32]; /* "" for a virtual device */
+	uint32_t max_combined_queues;
+	uint32_t rx_ring; /* the hardware's; 0 if unknown */
+	uint32_t max_rx_ring;
+	bool pause;
+};
+
+/* Of a VLAN device whose parent is in the same namespace; else zero. */
+struct vlan_facts {
+	uint32_t parent;
+	uint16_t id;
+};
+
 struct nic {
 	struct mnl_socket *netlink;
 	struct fastpkt_nic_info info; /* as it was at opening */
-	struct link_state state;      /* as of the last refresh */
+	struct driver_facts driver;
+	struct vlan_facts vlan;
+	struct link_state state; /* as of the last refresh */
 };
 
 /* Close the nic whatever the result. */
@@ -31,3 +50,12 @@ int fastpkt_nic_refresh(struct nic *nic);
 
 /* Refuses an interface that is down or not Ethernet. */
 int fastpkt_nic_check_usable(const struct fastpkt_nic_info *info, struct fastpkt_error *error);
+
+/* Returns whether the driver answered. */
+bool fastpkt_nic_ethtool(const struct nic *nic, void *request);
+void fastpkt_nic_read_driver(struct nic *nic);
+void fastpkt_nic_read_speed(struct nic *nic);
+
+/* Waits until the carrier has held for settle_ns, or for limit_s more in vain. */
+int fastpkt_nic_await_carrier(struct nic *nic, uint64_t settle_ns, unsigned int limit_s,
+			      const struct fastpkt_notifier *notifier, struct fastpkt_error *error);

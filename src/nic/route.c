@@ -7,6 +7,7 @@
 #include <linux/neighbour.h>
 #include <net/if.h>
 
+#define CARRIER_WAIT_S 10
 #define NEIGHBOUR_WAIT_S 3
 #define NEIGHBOUR_PAUSE_NS (2 * NS_PER_MS)
 #define NEIGHBOUR_SURE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE)
@@ -189,15 +190,13 @@ static int find_interface(const struct fastpkt_address *to, struct fastpkt_route
 	return 0;
 }
 
-static int check_link(const struct fastpkt_nic_info *info, struct fastpkt_error *error)
+/* A VLAN device has no queues of its own, and AF_XDP on its parent adds no tag. */
+static void take_interface(struct fastpkt_route *route, const struct nic *nic)
 {
-	int result = fastpkt_nic_check_usable(info, error);
-
-	if (!result && !info->carrier)
-		return FAIL(error, -ENETDOWN,
-			    "%s has no carrier: check the cable, and that the other end is up",
-			    info->name);
-	return result;
+	route->source_mac = nic->info.mac;
+	route->vlan = nic->vlan.id && if_indextoname(nic->vlan.parent, route->interface)
+			      ? nic->vlan.id
+			      : 0;
 }
 
 int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt_route *given,
@@ -217,11 +216,13 @@ int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt
 
 	result = fastpkt_nic_open(&nic, route.interface, error);
 	if (!result)
-		result = check_link(&nic.info, error);
+		result = fastpkt_nic_check_usable(&nic.info, error);
+	if (!result)
+		result = fastpkt_nic_await_carrier(&nic, 0, CARRIER_WAIT_S, &route.notifier, error);
 	if (!result && mac_is_zero(&route.destination_mac))
 		result = find_next_hop(&nic, destination, &route, error);
 	if (!result) {
-		route.source_mac = nic.info.mac;
+		take_interface(&route, &nic);
 		fastpkt_sized_write(given, &route, sizeof(route));
 	}
 	fastpkt_nic_close(&nic);

@@ -2,23 +2,51 @@
 /* Which CPU each queue's thread runs on. */
 #pragma once
 
-#include "base/base.h"
+#include "nic/interrupts.h"
 
+#include <fastpkt/port.h>
 #include <sched.h>
 
-struct cpu_list {
-	uint32_t count;
-	uint32_t cpus[CPU_SETSIZE];
+struct cpu {
+	uint32_t number;
+	int core;  /* the same for hardware threads of one core */
+	bool near; /* on the NIC's NUMA node, or that is unknown */
+};
+
+struct placed_queue {
+	struct cpu cpu;
+	struct queue_interrupt interrupt;
+	int interrupt_core; /* -1 if unknown */
+};
+
+struct placement {
+	bool asked; /* the CPUs are the caller's, to be used in turn */
+	uint32_t cpu_count;
+	struct cpu cpus[CPU_SETSIZE];
+	uint32_t queue_count;
+	struct placed_queue queues[FASTPKT_MAX_QUEUES];
 };
 
 /*
- * The CPUs that were asked for, or else all that this thread may use. A sender and a sink on one
- * machine start from opposite ends, so that they keep out of each other's way.
+ * Lists the CPUs that were asked for, or else all that this thread may use. A sender and a sink on
+ * one machine start from opposite ends, so that they keep out of each other's way.
  */
-int fastpkt_cpus_choose(struct cpu_list *list, const uint32_t *asked, uint32_t asked_count,
-			bool highest_first, struct fastpkt_error *error);
+int fastpkt_cpus_list(struct placement *placement, const uint32_t *asked, uint32_t asked_count,
+		      bool highest_first, struct fastpkt_error *error);
 
-static inline uint32_t cpu_of_queue(const struct cpu_list *list, unsigned int index)
+/* Reads where the listed CPUs and the port's interrupts are, then assigns. */
+void fastpkt_cpus_place(struct placement *placement, const struct fastpkt_port *port);
+
+/* Gives each queue its CPU, from the facts in the placement alone. */
+void fastpkt_cpus_assign(struct placement *placement, bool busy_poll);
+
+struct cpu fastpkt_cpu_describe(uint32_t number, int numa_node);
+
+static inline bool queue_shares_cpu(const struct placement *placement, unsigned int index)
 {
-	return list->cpus[index % list->count];
+	for (unsigned int other = 0; other < placement->queue_count; other++)
+		if (other != index &&
+		    placement->queues[other].cpu.number == placement->queues[index].cpu.number)
+			return true;
+	return false;
 }

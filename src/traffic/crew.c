@@ -88,7 +88,7 @@ static int spawn_all(struct crew *crew, uint32_t workers)
 		int result;
 
 		CPU_ZERO(&cpus);
-		CPU_SET(cpu_of_queue(&crew->cpus, crew->started), &cpus);
+		CPU_SET(crew->placement.queues[crew->started].cpu.number, &cpus);
 		worker->crew = crew;
 		result = spawn(&worker->thread, &cpus, run_worker, worker);
 		if (result)

@@ -35,7 +35,7 @@ struct crew {
 
 	const struct crew_tasks *tasks;
 	void *owner;
-	struct cpu_list cpus;
+	struct placement placement;
 	bool overseen;
 	pthread_t overseer;
 	uint32_t started;
@@ -51,11 +51,3 @@ int fastpkt_crew_wait(struct crew *crew, int timeout_ms, struct fastpkt_error *e
 /* Ends the run. The first failure is the one that is reported. */
 void fastpkt_crew_fail(struct crew *crew, const struct fastpkt_error *failure);
 void fastpkt_crew_close(struct crew *crew);
-
-static inline bool crew_shares_cpu(const struct crew *crew, unsigned int index)
-{
-	for (unsigned int other = 0; other < crew->cpus.count; other++)
-		if (other != index && crew->cpus.cpus[other] == crew->cpus.cpus[index])
-			return true;
-	return false;
-}

@@ -45,7 +45,7 @@ static unsigned int frames_due(double first_ns, double interval_ns, double now_n
 unsigned int fastpkt_pacer_allow(struct pacer *pacer, uint64_t now_ns, unsigned int wanted)
 {
 	double now = (double)now_ns, speed = CATCH_UP_SPEED;
-	double burst_slack = MAX(BURST_NS - pacer->interval_ns, 0);
+	double burst_slack = MAX(BURST_NS - pacer->interval_ns, 0), late, habitually_late;
 
 	if (pacer->interval_ns == 0)
 		return wanted;
@@ -53,7 +53,12 @@ unsigned int fastpkt_pacer_allow(struct pacer *pacer, uint64_t now_ns, unsigned 
 	if (burst_slack > 0)
 		speed += MAX(now - due_ns(pacer), 0) / ARREARS_STEP_NS;
 	pacer->catch_up_interval_ns = pacer->interval_ns / speed;
-	pacer->catch_up_ns = MAX(pacer->catch_up_ns, now - burst_slack / speed);
+	/* A thread that is late time after time is slower than its frames, and must batch them. */
+	late = MAX(now - MAX(due_ns(pacer), pacer->catch_up_ns), 0);
+	habitually_late = MIN(late, pacer->last_late_ns);
+	pacer->last_late_ns = late;
+	pacer->catch_up_ns =
+		MAX(pacer->catch_up_ns, now - MAX(burst_slack / speed, habitually_late));
 	wanted = frames_due(due_ns(pacer), pacer->interval_ns, now, wanted);
 	return frames_due(pacer->catch_up_ns, pacer->catch_up_interval_ns, now, wanted);
 }

@@ -11,6 +11,7 @@ struct pacer {
 	/* A second, faster schedule that keeps catching up after a delay from being a burst. */
 	double catch_up_ns;
 	double catch_up_interval_ns;
+	double last_late_ns;
 };
 
 /* Thread index of threads sends every threads-th frame of the total rate. */

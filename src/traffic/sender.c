@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Running a sender, watching over it, and its figures. */
 #include "traffic/sender.h"
+#include "traffic/findings.h"
 #include "xsk/socket.h"
 
 #include <inttypes.h>
@@ -158,13 +159,32 @@ int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
 		.elapsed_ns = elapsed_ns(sender, span),
 		.target_pps = sender->target_pps / (all ? 1 : sender->port->info.queues),
 		.frame_size = sender->frame_size,
-		.cpu = all ? -1 : (int32_t)cpu_of_queue(&sender->crew.cpus, index),
+		.cpu = all || span.first == span.end
+			       ? -1
+			       : (int32_t)sender->crew.placement.queues[index].cpu.number,
 	};
 
 	if (span.first == span.end)
 		return -EINVAL;
 	stats.dropped = stats.drop_kernel + stats.drop_tx_ring;
 	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}
+
+unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
+				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS])
+{
+	struct fastpkt_sender_stats stats = { .struct_size = sizeof(stats) };
+	struct run_facts facts;
+
+	fastpkt_sender_stats(sender, FASTPKT_ALL_QUEUES, &stats);
+	fastpkt_facts_gather(&facts, sender->port, &sender->crew.placement);
+	facts.frame_size = stats.frame_size;
+	facts.target_pps = stats.target_pps;
+	facts.ran = stats.elapsed_ns;
+	facts.frames = stats.sent;
+	if (facts.ran)
+		facts.pps = (double)stats.sent * NS_PER_S / (double)stats.elapsed_ns;
+	return fastpkt_findings_of(&facts, findings);
 }
 
 int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_route *route)

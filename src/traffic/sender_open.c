@@ -69,7 +69,8 @@ static int find_route(struct fastpkt_sender *sender, struct plan *plan, struct f
 
 	*route = (struct fastpkt_route){ .struct_size = sizeof(*route),
 					 .destination_mac = plan->flow.destination_mac,
-					 .allow_gateway = plan->options.allow_gateway };
+					 .allow_gateway = plan->options.allow_gateway,
+					 .notifier = plan->port.notifier };
 	plan->nic.struct_size = sizeof(plan->nic);
 	/* The name given may be an alternative one, too long for the route. */
 	if (plan->port.interface)
@@ -79,6 +80,13 @@ static int find_route(struct fastpkt_sender *sender, struct plan *plan, struct f
 		result = fastpkt_route_find(&plan->flow.destination, route, error);
 	if (result)
 		return result;
+	if (route->vlan && plan->flow.vlan && route->vlan != plan->flow.vlan)
+		return FAIL(
+			error, -EINVAL,
+			"the route goes through VLAN %u of %s, not VLAN %u: leave the tag to the route, or name %s and the MAC address",
+			route->vlan, route->interface, plan->flow.vlan, route->interface);
+	if (route->vlan)
+		plan->flow.vlan = route->vlan;
 	plan->flow.destination_mac = route->destination_mac;
 	if (mac_is_zero(&plan->flow.source_mac))
 		plan->flow.source_mac = route->source_mac;
@@ -136,13 +144,18 @@ static int open_port(struct fastpkt_sender *sender, struct plan *plan, struct fa
 	port->role = FASTPKT_ROLE_SEND;
 	port->tx_buffer_len = sender->frame_size - FASTPKT_FCS_SIZE;
 	if (!port->queues)
-		port->queues = MIN(MIN(spare_queues, sender->crew.cpus.count), FASTPKT_MAX_QUEUES);
+		port->queues = MIN(MIN(spare_queues, sender->crew.placement.cpu_count),
+				   FASTPKT_MAX_QUEUES);
 	result = fastpkt_port_open(port, &sender->port, error);
-	if (!result && sender->frame_size > sender->port->info.max_frame_size)
-		return FAIL(error, -EMSGSIZE,
-			    "frame size %u is too large for one buffer on %s: send at most %u",
-			    sender->frame_size, plan->nic.name, sender->port->info.max_frame_size);
-	return result;
+	if (result)
+		return result;
+	fastpkt_cpus_place(&sender->crew.placement, sender->port);
+	if (sender->frame_size > sender->port->info.max_frame_size)
+		return FAIL(
+			error, -EMSGSIZE,
+			"frame size %u is too large for %s in this kernel: send at most %u, or use Linux 6.6 or later",
+			sender->frame_size, plan->nic.name, sender->port->info.max_frame_size);
+	return 0;
 }
 
 static int open_loops(struct fastpkt_sender *sender, const struct plan *plan,
@@ -167,7 +180,7 @@ static int open_loops(struct fastpkt_sender *sender, const struct plan *plan,
 		loop->remaining = options->count ? share : UINT64_MAX;
 		loop->duration_ns = options->duration_ns;
 		loop->tail_ns = (uint64_t)(loop->pacer.interval_ns / queues);
-		loop->shares_cpu = crew_shares_cpu(&sender->crew, i);
+		loop->shares_cpu = queue_shares_cpu(&sender->crew.placement, i);
 		loop->batch = options->batch ? options->batch : DEFAULT_BATCH;
 		fastpkt_send_loop_prepare(loop);
 
@@ -195,10 +208,12 @@ int fastpkt_sender_open(const struct fastpkt_sender_options *options,
 	if (!result)
 		result = measure_frames(sender, &plan, error);
 	if (!result)
-		result = fastpkt_cpus_choose(&sender->crew.cpus, plan.options.cpus,
-					     plan.options.cpu_count, false, error);
+		result = fastpkt_cpus_list(&sender->crew.placement, plan.options.cpus,
+					   plan.options.cpu_count, false, error);
 	if (!result)
 		result = find_route(sender, &plan, error);
+	if (!result && sender->route.vlan)
+		result = measure_frames(sender, &plan, error);
 	if (!result)
 		result = check_mtu(sender, &plan, error);
 	if (!result)

@@ -105,12 +105,15 @@ static int open_port(struct fastpkt_sink *sink, struct fastpkt_error *error)
 	result = fastpkt_sized_read(&port, sizeof(port), options->port, "fastpkt_port_options",
 				    error);
 	if (!result)
-		result = fastpkt_cpus_choose(&sink->crew.cpus, options->cpus, options->cpu_count,
-					     true, error);
+		result = fastpkt_cpus_list(&sink->crew.placement, options->cpus, options->cpu_count,
+					   true, error);
 	if (result)
 		return result;
 	port.role = in_kernel ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
-	return fastpkt_port_open(&port, &sink->port, error);
+	result = fastpkt_port_open(&port, &sink->port, error);
+	if (!result)
+		fastpkt_cpus_place(&sink->crew.placement, sink->port);
+	return result;
 }
 
 static int open_loops(struct fastpkt_sink *sink, struct fastpkt_error *error)

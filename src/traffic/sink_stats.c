@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "traffic/findings.h"
 #include "traffic/sink.h"
 
 /* Less than this may be no more than the time it took to empty a ring. */
@@ -86,8 +87,29 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 	if (start_ns)
 		stats.elapsed_ns = (end_ns ? end_ns : clock_now()) - start_ns;
 	if (index != FASTPKT_ALL_QUEUES && sink->loop_count)
-		stats.cpu = (int32_t)cpu_of_queue(&sink->crew.cpus, index);
+		stats.cpu = (int32_t)sink->crew.placement.queues[index].cpu.number;
 	if (index == FASTPKT_ALL_QUEUES && sink->ledger)
 		add_verdict(sink, &stats);
 	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}
+
+unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
+				   struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS])
+{
+	struct fastpkt_sink_stats stats = { .struct_size = sizeof(stats) };
+	struct run_facts facts;
+
+	fastpkt_sink_stats(sink, FASTPKT_ALL_QUEUES, &stats);
+	fastpkt_facts_gather(&facts, sink->port, &sink->crew.placement);
+	facts.ran = stats.elapsed_ns;
+	facts.frames = stats.received;
+	facts.pps = stats.pps;
+	if (stats.received)
+		facts.frame_size = (double)stats.bytes / (double)stats.received;
+	for (unsigned int i = 0; i < facts.port.queues; i++) {
+		uint64_t frames = fastpkt_sink_count_frames(sink, i).frames;
+
+		facts.busiest_queue_frames = MAX(facts.busiest_queue_frames, frames);
+	}
+	return fastpkt_findings_of(&facts, findings);
 }

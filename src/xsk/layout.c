@@ -5,35 +5,34 @@
 #include <linux/bpf.h>
 
 #define DEFAULT_RX_RING_SIZE 4096
-#define DEFAULT_TX_BUFFERS 2048
 #define SMALL_CHUNK 2048
 #define LARGE_CHUNK 4096
+#define LARGEST_BUFFER 16384
 
-/* A zero-copy driver keeps a hardware ring's worth of buffers to itself, even on a sender. */
-#define DRIVER_BUFFERS 2048
+#define DEFAULT_TX_BUFFERS 2048
+#define DEFAULT_JUMBO_BUFFERS 256
 
-static int settle_ring_size(uint32_t *size, uint32_t otherwise, const char *name,
-			    struct fastpkt_error *error)
+/* For the frames that the program holds, and those that drivers take in a batch. */
+#define SPARE_BUFFERS 512
+#define ASSUMED_DRIVER_RING 2048
+
+static int check_ring_size(uint32_t size, const char *name, struct fastpkt_error *error)
 {
-	if (!*size)
-		*size = otherwise;
-	if (!powerof2(*size) || *size < FASTPKT_MIN_RING_SIZE || *size > FASTPKT_MAX_RING_SIZE)
+	if (size &&
+	    (!powerof2(size) || size < FASTPKT_MIN_RING_SIZE || size > FASTPKT_MAX_RING_SIZE))
 		return FAIL(error, -EINVAL, "%s is %u: use a power of two from %d to %d", name,
-			    *size, FASTPKT_MIN_RING_SIZE, FASTPKT_MAX_RING_SIZE);
+			    size, FASTPKT_MIN_RING_SIZE, FASTPKT_MAX_RING_SIZE);
 	return 0;
 }
 
-int fastpkt_layout_settle(struct fastpkt_port_options *options, struct fastpkt_error *error)
+int fastpkt_layout_check(const struct fastpkt_port_options *options, struct fastpkt_error *error)
 {
-	int result = settle_ring_size(&options->rx_ring_size, DEFAULT_RX_RING_SIZE,
-				      "the RX ring's size", error);
+	int result = check_ring_size(options->rx_ring_size, "the RX ring's size", error);
 
-	if (result)
-		return result;
-	if (options->tx_buffer_len && options->role != FASTPKT_ROLE_SEND)
+	if (!result && options->tx_buffer_len && options->role != FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL, "tx_buffer_len needs FASTPKT_ROLE_SEND: leave it 0");
-	return settle_ring_size(&options->tx_buffers, DEFAULT_TX_BUFFERS,
-				"the number of TX buffers", error);
+	return result ? result
+		      : check_ring_size(options->tx_buffers, "the number of TX buffers", error);
 }
 
 static uint32_t power_of_two_from(uint32_t least)
@@ -45,31 +44,58 @@ static uint32_t power_of_two_from(uint32_t least)
 	return power;
 }
 
-struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options, uint32_t mtu,
-					bool zero_copy)
+static void plan_receiving(struct queue_layout *layout, const struct fastpkt_port_options *options,
+			   const struct layout_terms *terms)
 {
-	bool receives = options->role != FASTPKT_ROLE_SEND;
-	bool sends = options->role != FASTPKT_ROLE_RECEIVE;
-	uint32_t link_len = mtu + ETHERNET_LEN + MAX_VLAN_TAGS * VLAN_TAG_LEN;
-	struct queue_layout layout = { 0 };
+	uint32_t driver_ring = terms->driver_ring ? terms->driver_ring : ASSUMED_DRIVER_RING;
 
-	/* With small chunks igb splits frames, and ENA refuses zero-copy. */
-	layout.chunk_size = zero_copy || link_len + XDP_PACKET_HEADROOM > SMALL_CHUNK ? LARGE_CHUNK
-										      : SMALL_CHUNK;
-	layout.rx_ring_size = receives ? options->rx_ring_size : 0;
-	layout.rx_buffers = receives || zero_copy ? layout.rx_ring_size + DRIVER_BUFFERS : 0;
-	layout.fill_ring_size = power_of_two_from(layout.rx_buffers);
+	if (options->role != FASTPKT_ROLE_SEND)
+		layout->rx_ring_size =
+			options->rx_ring_size ? options->rx_ring_size : DEFAULT_RX_RING_SIZE;
+	/* A zero-copy driver keeps its own ring's worth of buffers, even on a sender. */
+	if (terms->zero_copy)
+		layout->rx_buffers = power_of_two_from(driver_ring);
+	if (terms->zero_copy || layout->rx_ring_size)
+		layout->rx_buffers += layout->rx_ring_size + SPARE_BUFFERS;
+	layout->fill_ring_size = power_of_two_from(layout->rx_buffers);
+}
+
+static void plan_buffers(struct queue_layout *layout, const struct fastpkt_port_options *options,
+			 uint32_t longest)
+{
+	layout->max_tx_len = MIN(longest, layout->segmented ? LARGEST_BUFFER : layout->chunk_size);
+	layout->tx_stride = power_of_two_from(layout->max_tx_len);
+	layout->tx_buffers = options->tx_buffers;
+	if (!layout->tx_buffers)
+		layout->tx_buffers = layout->tx_stride > LARGE_CHUNK ? DEFAULT_JUMBO_BUFFERS
+								     : DEFAULT_TX_BUFFERS;
+}
+
+struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options,
+					const struct layout_terms *terms)
+{
+	uint32_t link_len = terms->mtu + ETHERNET_LEN + MAX_VLAN_TAGS * VLAN_TAG_LEN;
+	uint32_t longest = options->tx_buffer_len && options->tx_buffer_len < link_len
+				   ? MIN(power_of_two_from(options->tx_buffer_len), link_len)
+				   : link_len;
+	struct queue_layout layout = { .chunk_size = LARGE_CHUNK };
+
+	/* Small chunks are for copy mode alone: igb would split frames, and ENA refuses them. */
+	if (!terms->zero_copy && link_len + XDP_PACKET_HEADROOM <= SMALL_CHUNK)
+		layout.chunk_size = SMALL_CHUNK;
+	plan_receiving(&layout, options, terms);
+	layout.segmented = terms->may_segment && terms->mtu > JUMBO_MTU &&
+			   (layout.rx_buffers || longest > layout.chunk_size);
 	layout.max_rx_len = layout.chunk_size - XDP_PACKET_HEADROOM;
-	if (!sends)
-		return layout;
 
-	layout.max_tx_len = MIN(link_len, layout.chunk_size);
-	if (options->tx_buffer_len)
-		layout.max_tx_len =
-			MIN(layout.max_tx_len, power_of_two_from(options->tx_buffer_len));
-	layout.tx_stride = power_of_two_from(layout.max_tx_len);
-	layout.tx_buffers = options->tx_buffers;
-	layout.tx_ring_size =
-		power_of_two_from(layout.tx_buffers + (receives ? layout.rx_buffers : 0));
+	/* A frame that comes in segments is joined in a transmit buffer. */
+	if (options->role != FASTPKT_ROLE_RECEIVE || layout.segmented)
+		plan_buffers(&layout, options, longest);
+	if (layout.segmented && layout.rx_ring_size)
+		layout.max_rx_len = layout.tx_stride;
+	if (options->role != FASTPKT_ROLE_RECEIVE)
+		layout.tx_ring_size = power_of_two_from(
+			layout.tx_buffers * MAX(layout.tx_stride / layout.chunk_size, 1) +
+			(layout.rx_ring_size ? layout.rx_buffers : 0));
 	return layout;
 }

@@ -6,8 +6,12 @@
 
 #include <fastpkt/port.h>
 
-/* Receive chunks come first, then the transmit buffers, which may be several to a chunk. */
+/* Above this, drivers need several buffers for a frame under XDP. */
+#define JUMBO_MTU 3000
+
+/* Receive chunks come first, then the transmit buffers, each a part of a chunk or several. */
 struct queue_layout {
+	bool segmented; /* a frame may take several descriptors */
 	uint32_t chunk_size;
 	uint32_t rx_buffers;
 	uint32_t tx_buffers;
@@ -20,11 +24,16 @@ struct queue_layout {
 	uint32_t tx_ring_size; /* likewise; the completion ring is as long */
 };
 
-/* Fills in the defaults of the ring sizes, and checks them. */
-int fastpkt_layout_settle(struct fastpkt_port_options *options, struct fastpkt_error *error);
+struct layout_terms {
+	uint32_t mtu;
+	uint32_t driver_ring; /* the hardware's RX ring; 0 if unknown */
+	bool zero_copy;
+	bool may_segment;
+};
 
-struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options, uint32_t mtu,
-					bool zero_copy);
+int fastpkt_layout_check(const struct fastpkt_port_options *options, struct fastpkt_error *error);
+struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options,
+					const struct layout_terms *terms);
 
 static inline uint64_t layout_rx_bytes(const struct queue_layout *layout)
 {

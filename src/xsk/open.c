@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening a port: checks the options, then tries each way from the fastest down. */
+#include "base/clock.h"
 #include "frame/address.h"
 #include "xsk/port.h"
 #include "xsk/socket.h"
 
 #include <stdlib.h>
+
+/* ixgbe may drop its link a second or more after the call that reset it. */
+#define DEFAULT_SETTLE_NS (2 * NS_PER_S)
+#define CARRIER_WAIT_S 30
+#define OPTIONAL_WAIT_S 10
 
 struct attempt {
 	bool zero_copy;
@@ -41,10 +47,10 @@ static int settle_options(struct fastpkt_port_options *options, struct fastpkt_e
 			    "role %u or mode %u is unknown: use enum fastpkt_role and fastpkt_mode",
 			    options->role, options->mode);
 	if (options->role == FASTPKT_ROLE_COUNT &&
-	    (options->xskmap || options->mode || options->first_queue))
+	    (options->xskmap || options->mode || options->first_queue || options->busy_poll))
 		return FAIL(error, -EINVAL,
 			    "counting happens in the XDP program, with no socket: "
-			    "give no XSKMAP, mode or first queue");
+			    "give no XSKMAP, mode, first queue or busy polling");
 	if (options->xskmap && options->role == FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL,
 			    "a port that only sends has no use for an XSKMAP: give none");
@@ -53,7 +59,7 @@ static int settle_options(struct fastpkt_port_options *options, struct fastpkt_e
 			error, -EINVAL,
 			"with an XSKMAP, its own program chooses the frames: give no UDP ports");
 	result = fastpkt_udp_ports_settle(&options->udp_ports, error);
-	return result ? result : fastpkt_layout_settle(options, error);
+	return result ? result : fastpkt_layout_check(options, error);
 }
 
 static int settle_queues(struct fastpkt_port *port, struct fastpkt_error *error)
@@ -92,8 +98,8 @@ static enum fastpkt_hook present_hook(const struct nic *nic)
 static int open_sockets(struct fastpkt_port *port, const struct queue_layout *layout,
 			bool zero_copy, struct fastpkt_error *error)
 {
-	struct socket_request request = { &port->nic.info, layout, 0, port->info.queues,
-					  zero_copy };
+	struct socket_request request = { &port->nic.info,   layout,	0,
+					  port->info.queues, zero_copy, port->options.busy_poll };
 	struct fastpkt_port_info *info = &port->info;
 
 	info->huge_pages = true;
@@ -110,7 +116,8 @@ static int open_sockets(struct fastpkt_port *port, const struct queue_layout *la
 	info->mode = zero_copy ? FASTPKT_MODE_ZERO_COPY : FASTPKT_MODE_COPY;
 	info->umem_bytes = layout_bytes(layout);
 	info->max_frame_size =
-		(layout->tx_buffers ? layout->max_tx_len : layout->max_rx_len) + FASTPKT_FCS_SIZE;
+		FASTPKT_FCS_SIZE + MIN(layout->tx_ring_size ? layout->max_tx_len : UINT16_MAX,
+				       layout->rx_ring_size ? layout->max_rx_len : UINT16_MAX);
 	return 0;
 }
 
@@ -128,6 +135,23 @@ static int steer_to_sockets(struct fastpkt_port *port, struct fastpkt_error *err
 	return 0;
 }
 
+static bool is_physical(const struct fastpkt_port *port)
+{
+	return port->nic.driver.bus[0];
+}
+
+static int attach(struct fastpkt_port *port, enum fastpkt_hook hook, struct fastpkt_error *error)
+{
+	if (hook == FASTPKT_HOOK_NATIVE && is_physical(port))
+		fastpkt_notify(
+			&port->options.notifier,
+			"attaching an XDP program to %s; many NICs drop their link for that, "
+			"and again when it goes",
+			port->nic.info.name);
+	port->info.hook = hook;
+	return fastpkt_steering_attach(&port->steering, &port->nic, hook, error);
+}
+
 static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout *layout,
 			    enum fastpkt_hook hook, struct fastpkt_error *error)
 {
@@ -136,6 +160,7 @@ static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout
 		.first_port = port->options.udp_ports.first,
 		.last_port = port->options.udp_ports.last,
 		.count_only = counts_only(port),
+		.fragments = layout->segmented,
 	};
 	const char *xskmap = port->options.xskmap;
 	int result;
@@ -147,20 +172,16 @@ static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout
 			fastpkt_steering_load(&port->steering, &settings, queue_limit(port), error);
 	if (!result)
 		result = steer_to_sockets(port, error);
-	if (result || xskmap)
-		return result;
-	port->info.hook = hook;
-	return fastpkt_steering_attach(&port->steering, &port->nic, hook, error);
+	return result || xskmap ? result : attach(port, hook, error);
 }
 
-static int attach_pass_program(struct fastpkt_port *port, struct fastpkt_error *error)
+static int attach_pass_program(struct fastpkt_port *port, const struct queue_layout *layout,
+			       struct fastpkt_error *error)
 {
-	int result = fastpkt_steering_load(&port->steering, NULL, queue_limit(port), error);
+	const struct steer_settings settings = { .pass_all = true, .fragments = layout->segmented };
+	int result = fastpkt_steering_load(&port->steering, &settings, queue_limit(port), error);
 
-	port->info.hook = FASTPKT_HOOK_NATIVE;
-	return result ? result
-		      : fastpkt_steering_attach(&port->steering, &port->nic, FASTPKT_HOOK_NATIVE,
-						error);
+	return result ? result : attach(port, FASTPKT_HOOK_NATIVE, error);
 }
 
 /*
@@ -170,8 +191,9 @@ static int attach_pass_program(struct fastpkt_port *port, struct fastpkt_error *
 static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt,
 		       struct fastpkt_error *error)
 {
-	struct queue_layout layout =
-		fastpkt_layout_plan(&port->options, port->nic.info.mtu, attempt->zero_copy);
+	const struct layout_terms terms = { port->nic.info.mtu, port->nic.driver.rx_ring,
+					    attempt->zero_copy, !port->kernel_lacks_segments };
+	struct queue_layout layout = fastpkt_layout_plan(&port->options, &terms);
 	int result = 0;
 
 	port->info.hook = receives(port) || attempt->zero_copy ? present_hook(&port->nic) : 0;
@@ -184,7 +206,7 @@ static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt,
 	if (!result && receives(port))
 		return set_up_receiving(port, &layout, attempt->hook, error);
 	if (!result && attempt->zero_copy && !port->info.hook)
-		return attach_pass_program(port, error);
+		return attach_pass_program(port, &layout, error);
 	return result;
 }
 
@@ -205,12 +227,19 @@ static bool slower_may_work(const struct attempt *attempt, int result)
 static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 {
 	struct fastpkt_error failure = { 0 };
+	int result;
 
 	for (size_t i = 0; i < ARRAY_SIZE(attempts); i++) {
 		if (!is_wanted(port, &attempts[i]))
 			continue;
 		memcpy(port->info.fallback, failure.message, sizeof(failure.message));
-		if (!try_attempt(port, &attempts[i], &failure))
+		result = try_attempt(port, &attempts[i], &failure);
+		if (result == -EMSGSIZE) {
+			fastpkt_port_close_queues(port);
+			port->kernel_lacks_segments = true;
+			result = try_attempt(port, &attempts[i], &failure);
+		}
+		if (!result)
 			return 0;
 		fastpkt_port_close_queues(port);
 		if (!slower_may_work(&attempts[i], failure.code))
@@ -221,6 +250,45 @@ static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 			    "%s: use copy mode, or a NIC whose driver has zero-copy",
 			    failure.message);
 	return FAIL(error, failure.code, "%s", failure.message);
+}
+
+static int await_link(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	const struct fastpkt_notifier *notifier = &port->options.notifier;
+	bool disturbed = is_physical(port) && (port->info.mode == FASTPKT_MODE_ZERO_COPY ||
+					       port->info.hook == FASTPKT_HOOK_NATIVE);
+	/* A receiver whose link was down before need not fail: frames come when they come. */
+	bool optional = receives(port) && !port->nic.info.carrier;
+	uint64_t settle_ns = port->options.settle_ns;
+	int result = -ENETDOWN;
+
+	if (!settle_ns && disturbed)
+		settle_ns = DEFAULT_SETTLE_NS;
+	if (!optional || settle_ns)
+		result = fastpkt_nic_await_carrier(&port->nic, settle_ns,
+						   optional ? OPTIONAL_WAIT_S : CARRIER_WAIT_S,
+						   notifier, optional ? NULL : error);
+	if (!optional || !result)
+		return result;
+	if (result != -ENETDOWN)
+		return FAIL(error, result, "the wait for the link of %s was cut short: %s",
+			    port->nic.info.name, fastpkt_strerror(result));
+	fastpkt_notify(notifier, "%s has no carrier yet", port->nic.info.name);
+	return 0;
+}
+
+static int begin_counting(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	int result = fastpkt_counters_open(&port->nic_counters, &port->nic, error);
+
+	fastpkt_nic_refresh(&port->nic);
+	port->at_open = port->nic.state;
+	port->gaps.checked_ns = clock_now();
+	if (port->kernel_lacks_segments && receives(port))
+		fastpkt_notify(&port->options.notifier,
+			       "frames above %u bytes will be dropped: jumbo frames need Linux 6.6",
+			       port->info.max_frame_size);
+	return result;
 }
 
 int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
@@ -249,12 +317,14 @@ int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt
 		result = fastpkt_steering_check_free(&port->nic, error);
 	if (!result)
 		result = try_attempts(port, error);
+	if (!result)
+		result = await_link(port, error);
+	if (!result)
+		result = begin_counting(port, error);
 	if (result) {
 		fastpkt_port_close(port);
 		return result;
 	}
-	fastpkt_nic_refresh(&port->nic);
-	port->at_open = port->nic.state;
 	*opened = port;
 	return 0;
 }

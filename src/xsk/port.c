@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "xsk/port.h"
+#include "base/clock.h"
 #include "xsk/socket.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ void fastpkt_port_close(struct fastpkt_port *port)
 	if (!port)
 		return;
 	fastpkt_port_close_queues(port);
+	fastpkt_counters_close(&port->nic_counters);
 	fastpkt_nic_close(&port->nic);
 	pthread_mutex_destroy(&port->lock);
 	free(port);
@@ -54,13 +56,29 @@ int fastpkt_port_explain_removal(const struct fastpkt_port *port, struct fastpkt
 		    port->nic.info.name);
 }
 
+/* A gap that began and ended between two looks shows only in the kernel's count. */
+static int look_at_link(struct fastpkt_port *port)
+{
+	struct link_state before = port->nic.state, *now = &port->nic.state;
+	int result = fastpkt_nic_refresh(&port->nic);
+	uint64_t now_ns = clock_now();
+
+	port->gaps.count += MAX(now->carrier_losses - before.carrier_losses,
+				(uint32_t)(before.carrier && !now->carrier));
+	/* Where only one end of the time since the last look was down, half of it counts. */
+	port->gaps.ns +=
+		(now_ns - port->gaps.checked_ns) / 2 * (uint64_t)(!before.carrier + !now->carrier);
+	port->gaps.checked_ns = now_ns;
+	return result;
+}
+
 int fastpkt_port_link(struct fastpkt_port *port, struct link_state *state,
 		      struct fastpkt_error *error)
 {
 	int result;
 
 	pthread_mutex_lock(&port->lock);
-	result = fastpkt_nic_refresh(&port->nic);
+	result = look_at_link(port);
 	*state = port->nic.state;
 	pthread_mutex_unlock(&port->lock);
 	return result == -ENODEV ? fastpkt_port_explain_removal(port, error) : 0;
@@ -83,10 +101,40 @@ struct steer_counters fastpkt_port_program_counters(struct fastpkt_port *port, u
 	return sum;
 }
 
-/* rx_dropped is left out: it also counts frames of protocols that the host does not speak. */
-static uint64_t nic_rx_drops(const struct link_state *state)
+/* The dropped counters are left out: they hold the stack's drops, and our own tx_drop_kernel. */
+static uint64_t standard_rx_drops(const struct rtnl_link_stats64 *counters)
 {
-	return state->counters.rx_missed_errors + state->counters.rx_errors;
+	return counters->rx_missed_errors + counters->rx_fifo_errors + counters->rx_errors;
+}
+
+static void add_nic_stats(struct fastpkt_port *port, struct fastpkt_port_stats *stats)
+{
+	const struct rtnl_link_stats64 *now = &port->nic.state.counters,
+				       *then = &port->at_open.counters;
+
+	pthread_mutex_lock(&port->lock);
+	fastpkt_counters_refresh(&port->nic_counters, &port->nic);
+	look_at_link(port);
+	stats->rx_drop_nic = subtract_or_zero(standard_rx_drops(now), standard_rx_drops(then)) +
+			     fastpkt_counters_sum(&port->nic_counters, COUNTER_RX_LOSS);
+	stats->rx_nic_errors = subtract_or_zero(now->rx_errors, then->rx_errors);
+	stats->tx_drop_nic = subtract_or_zero(now->tx_errors, then->tx_errors);
+	stats->pause_frames = fastpkt_counters_sum(&port->nic_counters, COUNTER_PAUSE);
+	stats->link_gaps = port->gaps.count;
+	stats->link_down_ns = port->gaps.ns;
+	pthread_mutex_unlock(&port->lock);
+}
+
+unsigned int fastpkt_port_nic_counters(struct fastpkt_port *port,
+				       struct fastpkt_nic_counter *counters, unsigned int room)
+{
+	unsigned int listed;
+
+	pthread_mutex_lock(&port->lock);
+	fastpkt_counters_refresh(&port->nic_counters, &port->nic);
+	listed = fastpkt_counters_list(&port->nic_counters, counters, room);
+	pthread_mutex_unlock(&port->lock);
+	return listed;
 }
 
 int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
@@ -95,7 +143,6 @@ int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
 	struct queue_span span = port_span(port, index);
 	struct fastpkt_port_stats stats = { 0 };
 	struct steer_counters program;
-	struct link_state link;
 
 	if (span.first == span.end)
 		return -EINVAL;
@@ -104,12 +151,9 @@ int fastpkt_port_stats(struct fastpkt_port *port, unsigned int index,
 	program = fastpkt_port_program_counters(port, index);
 	stats.rx_received += program.frames;
 	stats.rx_bytes += program.bytes;
-	stats.rx_drop_oversize = program.oversize;
+	stats.rx_drop_oversize += program.oversize;
 	stats.rx_no_socket = program.no_socket;
-	if (index == FASTPKT_ALL_QUEUES) {
-		fastpkt_port_link(port, &link, NULL);
-		stats.rx_drop_nic =
-			subtract_or_zero(nic_rx_drops(&link), nic_rx_drops(&port->at_open));
-	}
+	if (index == FASTPKT_ALL_QUEUES)
+		add_nic_stats(port, &stats);
 	return fastpkt_sized_write(given, &stats, sizeof(stats));
 }

@@ -2,17 +2,27 @@
 /* A port's state. open.c sets it up; port.c answers questions about it. */
 #pragma once
 
+#include "nic/counters.h"
 #include "xsk/queue.h"
 #include "xsk/steering.h"
 
 #include <pthread.h>
 
+struct link_gaps {
+	uint64_t count;
+	uint64_t ns;
+	uint64_t checked_ns;
+};
+
 struct fastpkt_port {
 	struct fastpkt_port_options options; /* its pointers last only while opening */
 	struct fastpkt_port_info info;
-	pthread_mutex_t lock; /* for nic and steering */
+	pthread_mutex_t lock; /* for all below but the queues */
 	struct nic nic;
 	struct link_state at_open;
+	struct link_gaps gaps;
+	struct nic_counters nic_counters;
+	bool kernel_lacks_segments;
 	struct steering steering;
 	uint32_t steered_queues; /* how many of the sockets the XSKMAP holds */
 	struct fastpkt_queue *queues[FASTPKT_MAX_QUEUES];

@@ -14,7 +14,7 @@
 struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node)
 {
 	struct fastpkt_queue *queue =
-		fastpkt_alloc_lines(sizeof(*queue) + layout->tx_buffers * sizeof(uint64_t));
+		fastpkt_alloc_lines(sizeof(*queue) + layout->tx_buffers * (sizeof(uint64_t) + 1));
 
 	if (!queue)
 		return NULL;
@@ -23,6 +23,7 @@ struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, in
 		return NULL;
 	}
 	queue->layout = *layout;
+	queue->segments_left = (uint8_t *)(queue->free_buffers + layout->tx_buffers);
 	queue->fd = -1;
 	for (uint64_t i = 0; i < layout->tx_buffers; i++)
 		queue->free_buffers[i] = layout_rx_bytes(layout) + i * layout->tx_stride;
@@ -78,33 +79,44 @@ static uint64_t hand_out(struct fastpkt_frame *frames, const struct xdp_desc *de
 	return total;
 }
 
-unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
-				   unsigned int count)
+static unsigned int receive_whole(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				  unsigned int count, uint64_t *len)
 {
 	struct xsk_ring_cons *ring = &queue->rx;
 	uint32_t index = 0, before_wrap;
-	uint64_t len;
+
+	count = xsk_ring_cons__peek(ring, count, &index);
+	if (!count)
+		return 0;
+	before_wrap = MIN(count, ring->size - (index & ring->mask));
+	*len = hand_out(frames, xsk_ring_cons__rx_desc(ring, index), before_wrap, queue->area.base);
+	if (count > before_wrap)
+		*len += hand_out(frames + before_wrap, ring->ring, count - before_wrap,
+				 queue->area.base);
+	xsk_ring_cons__release(ring, count);
+	return count;
+}
+
+unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				   unsigned int count)
+{
+	uint64_t len = 0;
 
 	if (!queue->layout.rx_ring_size)
 		return 0;
-	count = xsk_ring_cons__peek(ring, count, &index);
-	if (!count) {
-		/* Frames that were sent on may hold the buffers that the driver is waiting for. */
-		if (queue_pending(queue))
-			fastpkt_queue_push(queue);
-		if (queue->zero_copy && xsk_ring_prod__needs_wakeup(&queue->fill))
-			wake_receiver(queue);
-		return 0;
+	count = queue->layout.segmented ? fastpkt_segments_receive(queue, frames, count, &len)
+					: receive_whole(queue, frames, count, &len);
+	if (count) {
+		counter_add(&queue->counters.rx_len, len);
+		counter_add(&queue->counters.rx_frames, count);
+		return count;
 	}
-	before_wrap = MIN(count, ring->size - (index & ring->mask));
-	len = hand_out(frames, xsk_ring_cons__rx_desc(ring, index), before_wrap, queue->area.base);
-	if (count > before_wrap)
-		len += hand_out(frames + before_wrap, ring->ring, count - before_wrap,
-				queue->area.base);
-	xsk_ring_cons__release(ring, count);
-	counter_add(&queue->counters.rx_len, len);
-	counter_add(&queue->counters.rx_frames, count);
-	return count;
+	/* Frames that were sent on may hold the buffers that the driver is waiting for. */
+	if (queue_pending(queue))
+		fastpkt_queue_push(queue);
+	if (queue->busy_poll || (queue->zero_copy && xsk_ring_prod__needs_wakeup(&queue->fill)))
+		wake_receiver(queue);
+	return 0;
 }
 
 int fastpkt_queue_wait_or_wake(struct fastpkt_queue *queue, int wake_fd, int timeout_ms)

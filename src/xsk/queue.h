@@ -16,6 +16,7 @@ struct queue_counters {
 	uint64_t tx_drop_invalid; /* never submitted */
 	uint64_t rx_frames;
 	uint64_t rx_len;
+	uint64_t rx_drop_oversize;
 };
 
 struct fastpkt_queue {
@@ -25,6 +26,7 @@ struct fastpkt_queue {
 	struct xsk_ring_prod fill;
 	struct umem_area area;
 	struct queue_layout layout;
+	uint8_t *segments_left; /* if segmented: for each transmit buffer, those in flight */
 	uint32_t free_count;
 	uint32_t unreported_drops; /* refused by the kernel, completion not yet seen */
 	int fd;
@@ -45,6 +47,17 @@ void fastpkt_queue_destroy(struct fastpkt_queue *queue);
 
 /* Hands every receive buffer to the fill ring. */
 void fastpkt_queue_stock_fill_ring(struct fastpkt_queue *queue);
+
+/* fastpkt_queue_alloc() that does not push. */
+unsigned int fastpkt_queue_take_buffers(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+					unsigned int count);
+
+/* For a segmented layout. Completing returns how many frames the completions end. */
+void fastpkt_segments_submit(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+			     unsigned int count);
+uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, uint32_t count);
+unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				      unsigned int count, uint64_t *total_len);
 
 /* fastpkt_queue_send() for frames that are known to be sound. */
 int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,

@@ -5,17 +5,22 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Linux 6.17; older headers lack the name. */
+/* Linux 6.6 and 6.17; older headers lack the names. */
+#define BIND_SEGMENTS (1 << 4)
 #define OPTION_MAX_TX_SKB_BUDGET 9
 #define KERNEL_TX_BUDGET 32
 
 /* The kernel frees a closed socket's queue and memory later, from a work item. */
 #define TEARDOWN_WAIT_S 2
 #define TEARDOWN_PAUSE_NS (5 * NS_PER_MS)
+
+#define BUSY_POLL_US 20
+#define BUSY_POLL_BUDGET 64
 
 #define KIB 1024
 
@@ -89,6 +94,24 @@ static int register_umem(const struct socket_request *request, struct fastpkt_qu
 	return 0;
 }
 
+static int explain_no_zero_copy(const struct socket_request *request, int result,
+				struct fastpkt_error *error)
+{
+	const struct fastpkt_nic_info *nic = request->nic;
+	bool is_mlx5 = !strcmp(nic->driver, "mlx5_core");
+
+	if (request->layout->segmented)
+		return FAIL(error, -EOPNOTSUPP,
+			    "the driver of %s (%s) has no zero-copy at an MTU of %u in this kernel",
+			    nic->name, nic->driver, nic->mtu);
+	if (result == -EOPNOTSUPP)
+		return FAIL(error, result, "the driver of %s (%s) has no zero-copy in this kernel",
+			    nic->name, nic->driver);
+	return FAIL(error, -EOPNOTSUPP, "the driver of %s (%s) refused zero-copy on queue %u: %s%s",
+		    nic->name, nic->driver, request->queue_id, fastpkt_strerror(result),
+		    is_mlx5 ? "; before Linux 6.1 it has none on the queues that RSS feeds" : "");
+}
+
 static int explain_bind_failure(const struct socket_request *request, int result,
 				struct fastpkt_error *error)
 {
@@ -102,13 +125,12 @@ static int explain_bind_failure(const struct socket_request *request, int result
 			    "another AF_XDP socket holds queue %u of %s: stop the program that has "
 			    "it (`ss --xdp -p` may name it), or use another interface",
 			    request->queue_id, nic->name);
-	if (request->zero_copy && result == -EOPNOTSUPP)
-		return FAIL(error, result, "the driver of %s (%s) has no zero-copy in this kernel",
-			    nic->name, nic->driver);
 	if (request->zero_copy)
-		return FAIL(error, -EOPNOTSUPP,
-			    "the driver of %s (%s) refused zero-copy on queue %u: %s", nic->name,
-			    nic->driver, request->queue_id, fastpkt_strerror(result));
+		return explain_no_zero_copy(request, result, error);
+	if (request->layout->segmented && result == -EINVAL)
+		return FAIL(
+			error, -EMSGSIZE,
+			"this kernel cannot split a frame over several buffers, as Linux 6.6 can");
 	return FAIL(error, result, "cannot bind to queue %u of %s: %s. Check `ethtool -l %s`",
 		    request->queue_id, nic->name, fastpkt_strerror(result), nic->name);
 }
@@ -122,7 +144,8 @@ static int bind_socket(const struct socket_request *request, struct fastpkt_queu
 		.rx_size = layout->rx_ring_size,
 		.tx_size = layout->tx_ring_size,
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		.bind_flags = XDP_USE_NEED_WAKEUP | (request->zero_copy ? XDP_ZEROCOPY : XDP_COPY),
+		.bind_flags = XDP_USE_NEED_WAKEUP | (request->zero_copy ? XDP_ZEROCOPY : XDP_COPY) |
+			      (layout->segmented ? BIND_SEGMENTS : 0),
 	};
 	uint64_t deadline = clock_now() + TEARDOWN_WAIT_S * NS_PER_S;
 	int result, pause = 0;
@@ -150,6 +173,27 @@ static uint32_t raise_tx_budget(const struct fastpkt_queue *queue)
 	return budget;
 }
 
+static int set_option(const struct fastpkt_queue *queue, int name, int value)
+{
+	return setsockopt(queue->fd, SOL_SOCKET, name, &value, sizeof(value));
+}
+
+static int enable_busy_poll(struct fastpkt_queue *queue, struct fastpkt_error *error)
+{
+	int result;
+
+	queue->busy_poll = true;
+	if (!set_option(queue, SO_PREFER_BUSY_POLL, 1) &&
+	    !set_option(queue, SO_BUSY_POLL, BUSY_POLL_US) &&
+	    !set_option(queue, SO_BUSY_POLL_BUDGET, BUSY_POLL_BUDGET))
+		return 0;
+	result = last_error();
+	return FAIL(
+		error, result,
+		"cannot turn on busy polling: %s. It needs CAP_NET_ADMIN and CONFIG_NET_RX_BUSY_POLL",
+		fastpkt_strerror(result));
+}
+
 int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_queue **opened,
 			struct fastpkt_error *error)
 {
@@ -165,6 +209,8 @@ int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_que
 	/* Drivers take a ring's worth at bind; some stop receiving for good if they find none. */
 	fastpkt_queue_stock_fill_ring(queue);
 	result = bind_socket(request, queue, error);
+	if (!result && request->busy_poll)
+		result = enable_busy_poll(queue, error);
 	if (result)
 		goto close;
 	if (!queue->zero_copy && queue->layout.tx_ring_size)
@@ -206,6 +252,7 @@ void fastpkt_socket_add_stats(const struct fastpkt_queue *queue, struct fastpkt_
 	stats->tx_drop_invalid += invalid;
 	stats->rx_received += received;
 	stats->rx_bytes += counter_read(&counters->rx_len) + received * FASTPKT_FCS_SIZE;
+	stats->rx_drop_oversize += counter_read(&counters->rx_drop_oversize);
 	stats->rx_drop_fill_ring += kernel.rx_dropped;
 	stats->rx_drop_rx_ring += kernel.rx_ring_full;
 }

@@ -10,9 +10,10 @@ struct socket_request {
 	uint32_t queue_id;
 	uint32_t port_queues; /* how many sockets share the limit on locked memory */
 	bool zero_copy;
+	bool busy_poll;
 };
 
-/* Gives -EOPNOTSUPP for any refusal of zero-copy by the driver. */
+/* Gives -EOPNOTSUPP for any refusal of zero-copy, and -EMSGSIZE if the kernel has no segments. */
 int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_queue **queue,
 			struct fastpkt_error *error);
 void fastpkt_socket_close(struct fastpkt_queue *queue);

@@ -67,14 +67,16 @@ static int open_and_load(struct steering *steering, const struct steer_settings 
 {
 	struct steer_bpf *skeleton = steer_bpf__open();
 
+	steering->skeleton = skeleton;
 	if (!skeleton)
 		return last_error();
-	steering->skeleton = skeleton;
-	if (settings)
-		skeleton->rodata->settings = *settings;
+	skeleton->rodata->settings = *settings;
 	skeleton->rodata->last_counter = steering->queue_limit;
-	bpf_program__set_autoload(skeleton->progs.fastpkt_steer, settings);
-	bpf_program__set_autoload(skeleton->progs.fastpkt_pass, !settings);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_steer, !settings->pass_all);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_pass, settings->pass_all);
+	steering->program =
+		settings->pass_all ? skeleton->progs.fastpkt_pass : skeleton->progs.fastpkt_steer;
+	bpf_program__set_flags(steering->program, settings->fragments ? BPF_F_XDP_HAS_FRAGS : 0);
 	bpf_map__set_max_entries(skeleton->maps.sockets, steering->queue_limit);
 	bpf_map__set_max_entries(skeleton->maps.counters, steering->queue_limit + 1);
 	return steer_bpf__load(skeleton);
@@ -89,6 +91,14 @@ int fastpkt_steering_load(struct steering *steering, const struct steer_settings
 	steering->queue_limit = queue_limit;
 	steering->cpus = libbpf_num_possible_cpus();
 	result = steering->cpus < 0 ? steering->cpus : open_and_load(steering, settings);
+	/* Before Linux 5.18, a program cannot take fragments. */
+	if (result == -EINVAL && settings->fragments) {
+		struct steer_settings whole = *settings;
+
+		whole.fragments = false;
+		steer_bpf__destroy(steering->skeleton);
+		result = open_and_load(steering, &whole);
+	}
 	/* Of two threads loading at once, only the first saw the application's printer. */
 	if (printer != print_nothing)
 		libbpf_set_print(printer);
@@ -156,12 +166,10 @@ int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fas
 		.sz = sizeof(options),
 		.flags = hook == FASTPKT_HOOK_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
 	};
-	struct bpf_program *program = steering->skeleton->progs.fastpkt_steer;
 	int result;
 
-	if (!bpf_program__autoload(program))
-		program = steering->skeleton->progs.fastpkt_pass;
-	result = bpf_link_create(bpf_program__fd(program), (int)nic->info.index, BPF_XDP, &options);
+	result = bpf_link_create(bpf_program__fd(steering->program), (int)nic->info.index, BPF_XDP,
+				 &options);
 	if (result >= 0) {
 		steering->link_fd = result;
 		return 0;

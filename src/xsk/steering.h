@@ -9,6 +9,7 @@
 
 struct steering {
 	struct steer_bpf *skeleton; /* NULL if nothing is loaded */
+	struct bpf_program *program;
 	int link_fd;
 	int joined_map_fd;
 	uint32_t queue_limit; /* one above the port's last queue */
@@ -21,7 +22,6 @@ struct steering {
 /* Fails with -EEXIST, naming the program, unless the interface is free of one or soon will be. */
 int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error);
 
-/* With no settings, the program passes everything. */
 int fastpkt_steering_load(struct steering *steering, const struct steer_settings *settings,
 			  uint32_t queue_limit, struct fastpkt_error *error);
 int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t queue_limit,

@@ -4,6 +4,7 @@
 #include "frame/headers.h"
 #include "xsk/queue.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -23,28 +24,33 @@ static void stack_completions(struct fastpkt_queue *queue, uint32_t index, uint3
 	queue->free_count += count;
 }
 
+static void recycle_completions(struct fastpkt_queue *queue, uint32_t index, uint32_t count)
+{
+	struct recycler recycler = recycle_begin(queue);
+
+	for (uint32_t i = 0; i < count; i++)
+		recycle(&recycler, *xsk_ring_cons__comp_addr(&queue->completion, index + i));
+	recycle_end(&recycler);
+}
+
 static void reap(struct fastpkt_queue *queue)
 {
-	uint32_t index = 0;
-	uint32_t count = xsk_ring_cons__peek(&queue->completion, UINT32_MAX, &index);
-	uint32_t dropped = MIN(count, queue->unreported_drops);
+	uint32_t index = 0, count = xsk_ring_cons__peek(&queue->completion, UINT32_MAX, &index);
+	uint32_t frames = count, dropped;
 
 	if (!count)
 		return;
-	if (!queue->layout.rx_ring_size && count <= queue->layout.tx_buffers - queue->free_count) {
+	if (queue->layout.segmented)
+		frames = fastpkt_segments_complete(queue, index, count);
+	else if (queue->layout.rx_ring_size || count > queue->layout.tx_buffers - queue->free_count)
+		recycle_completions(queue, index, count);
+	else
 		stack_completions(queue, index, count);
-	} else {
-		struct recycler recycler = recycle_begin(queue);
-
-		for (uint32_t i = 0; i < count; i++)
-			recycle(&recycler,
-				*xsk_ring_cons__comp_addr(&queue->completion, index + i));
-		recycle_end(&recycler);
-	}
 	xsk_ring_cons__release(&queue->completion, count);
+	dropped = MIN(frames, queue->unreported_drops);
 	queue->unreported_drops -= dropped;
 	counter_add(&queue->counters.tx_drop_kernel, dropped);
-	counter_add(&queue->counters.tx_sent, count - dropped);
+	counter_add(&queue->counters.tx_sent, frames - dropped);
 }
 
 static int kick(const struct fastpkt_queue *queue)
@@ -77,28 +83,42 @@ static int kick_until_copied(struct fastpkt_queue *queue)
 	return 0;
 }
 
+/*
+ * With busy polling, a kick runs the queue's receiving side and wakes nothing. A driver that
+ * sends from another interrupt, as igb does, would never start; poll() wakes it regardless.
+ */
+static int kick_busy_polling(struct fastpkt_queue *queue)
+{
+	uint32_t before = kernel_position(queue);
+	int result = kick(queue);
+
+	if (kernel_position(queue) == before && xsk_ring_prod__needs_wakeup(&queue->tx))
+		poll(&(struct pollfd){ queue->fd, POLLOUT, 0 }, 1, 0);
+	return result;
+}
+
 int fastpkt_queue_push(struct fastpkt_queue *queue)
 {
 	int result = 0;
 
 	if (!queue->zero_copy)
 		result = kick_until_copied(queue);
+	else if (queue->busy_poll)
+		result = kick_busy_polling(queue);
 	else if (xsk_ring_prod__needs_wakeup(&queue->tx))
 		result = kick(queue);
 	reap(queue);
 	return result == -EAGAIN || result == -EBUSY ? 0 : result;
 }
 
-unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
-				 unsigned int count)
+unsigned int fastpkt_queue_take_buffers(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+					unsigned int count)
 {
 	uint64_t buffer_start = ~(uint64_t)(queue->layout.tx_stride - 1);
 	uint32_t len = queue->layout.max_tx_len;
 	uint8_t *base = queue->area.base;
 	const uint64_t *taken;
 
-	if (queue->free_count < count && queue_pending(queue))
-		fastpkt_queue_push(queue);
 	count = MIN(count, queue->free_count);
 	queue->free_count -= count;
 	taken = queue->free_buffers + queue->free_count;
@@ -108,6 +128,14 @@ unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_fra
 		frames[i].len = len;
 	}
 	return count;
+}
+
+unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+				 unsigned int count)
+{
+	if (queue->free_count < count && queue_pending(queue))
+		fastpkt_queue_push(queue);
+	return queue->layout.tx_ring_size ? fastpkt_queue_take_buffers(queue, frames, count) : 0;
 }
 
 /* Every descriptor's options stay zero, as the kernel handed the ring over. */
@@ -128,12 +156,16 @@ static void submit(struct fastpkt_queue *queue, const struct fastpkt_frame *fram
 	uint32_t before_wrap = MIN(count, ring->size - (ring->cached_prod & ring->mask));
 	uintptr_t base = (uintptr_t)queue->area.base;
 
+	counter_add(&queue->counters.tx_submitted, count);
+	if (queue->layout.segmented) {
+		fastpkt_segments_submit(queue, frames, count);
+		return;
+	}
 	describe(xsk_ring_prod__tx_desc(ring, ring->cached_prod), frames, before_wrap, base);
 	if (count > before_wrap)
 		describe(ring->ring, frames + before_wrap, count - before_wrap, base);
 	ring->cached_prod += count;
 	xsk_ring_prod__submit(ring, count);
-	counter_add(&queue->counters.tx_submitted, count);
 }
 
 int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,

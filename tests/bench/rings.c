@@ -14,6 +14,7 @@
 
 /* A NIC takes turns among its queues, so a receiver sees their streams interleaved. */
 #define STREAMS 4
+#define MTU 1500
 
 struct timing {
 	uint64_t frames;
@@ -44,9 +45,11 @@ static struct fastpkt_builder *open_builder(uint32_t size, uint32_t stream_id)
 /* As on a full link, every buffer is in flight. The model's completing is timed too. */
 static struct timing time_sending(struct fastpkt_builder *builder, uint64_t frames)
 {
-	struct memory_queue *memory = memory_queue_open((struct fastpkt_port_options){
-		.role = FASTPKT_ROLE_SEND,
-		.tx_buffer_len = fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE });
+	struct memory_queue *memory = memory_queue_open(
+		(struct fastpkt_port_options){
+			.role = FASTPKT_ROLE_SEND,
+			.tx_buffer_len = fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE },
+		MTU);
 	static struct send_loop loop = { .batch = DEFAULT_BATCH };
 	uint64_t start, now;
 
@@ -79,8 +82,8 @@ static void fill_ring(struct memory_queue *memory, struct fastpkt_builder **buil
 static struct timing time_receiving(struct fastpkt_builder **builders, uint64_t frames,
 				    bool verifies)
 {
-	struct memory_queue *memory =
-		memory_queue_open((struct fastpkt_port_options){ .role = FASTPKT_ROLE_RECEIVE });
+	struct memory_queue *memory = memory_queue_open(
+		(struct fastpkt_port_options){ .role = FASTPKT_ROLE_RECEIVE }, MTU);
 	struct ledger *ledger = fastpkt_ledger_open();
 	struct verifier_counters faults = { 0 };
 	static struct receive_loop loop;

@@ -136,6 +136,9 @@ class Pair:
     A6, B6 = "2001:2:0:1::1", "2001:2:0:1::2"
     A_MAC, B_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 
+    # The tools' options for every run.
+    options = ()
+
     def __init__(self, queues=1, mtu=1500, ipv6=False):
         self._folder = tempfile.TemporaryDirectory(prefix="fastpkt-")
         self.folder = Path(self._folder.name)
@@ -166,10 +169,11 @@ class Pair:
         self.b.ip(f"neigh replace {self.A} lladdr {self.A_MAC} dev b0")
 
     def start_server(self, *options):
-        return self.b.start(SERVER, "--json", "-i", "b0", *options).wait_for('"ready"')
+        return self.b.start(SERVER, "--json", "-i", "b0", *self.options,
+                            *options).wait_for('"ready"')
 
     def start_client(self, *options, to=B):
-        return self.a.start(CLIENT, "--json", *options, to)
+        return self.a.start(CLIENT, "--json", *self.options, *options, to)
 
     def client(self, *options, to=B, status=0):
         return self.start_client(*options, to=to).wait(status)

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MTU 1500
-
 /* The indices start just below their wrap, which a fast link reaches in minutes. */
 #define FIRST_INDEX (UINT32_MAX - 1000)
 
@@ -19,15 +17,15 @@
 					 (memory).slots, &(memory).flags };                        \
 	} while (0)
 
-struct memory_queue *memory_queue_open(struct fastpkt_port_options options)
+struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu)
 {
 	struct memory_queue *memory = fastpkt_alloc_lines(sizeof(*memory));
 	struct queue_layout layout;
 	struct fastpkt_queue *queue;
 
-	if (!memory || fastpkt_layout_settle(&options, NULL))
+	if (!memory || fastpkt_layout_check(&options, NULL))
 		abort();
-	layout = fastpkt_layout_plan(&options, MTU, true);
+	layout = fastpkt_layout_plan(&options, &(struct layout_terms){ mtu, 0, true, true });
 	queue = memory->queue = fastpkt_queue_create(&layout, -1);
 	if (!queue)
 		abort();

@@ -16,8 +16,8 @@ struct memory_queue {
 	struct fastpkt_queue *queue;
 };
 
-/* Laid out as for zero-copy at an MTU of 1500. It never asks for a system call. */
-struct memory_queue *memory_queue_open(struct fastpkt_port_options options);
+/* Laid out as for zero-copy. It never asks for a system call. */
+struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu);
 void memory_queue_close(struct memory_queue *memory);
 
 /* Completes up to count frames, and lists them in frames unless that is NULL. */

@@ -5,14 +5,14 @@ import subprocess
 from lab import BUILD, wait_until
 
 
-def inject(pair, frames):
+def inject(pair, frames, linger=0):
     """Sends each frame from a0: on queue 0, or on the queue that it is paired with."""
     records = [frame if isinstance(frame, tuple) else (0, frame) for frame in frames]
     path = pair.folder / "frames"
     path.write_bytes(b"".join(struct.pack("HH", queue, len(frame)) + frame
                               for queue, frame in records))
     with path.open("rb") as source:
-        pair.a.run(BUILD / "tests/inject", "a0", stdin=source)
+        pair.a.run(BUILD / "tests/inject", "a0", linger, stdin=source)
 
 
 class Capture:

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * inject INTERFACE: sends the frames on standard input, one at a time. Each comes after its queue
+ * inject INTERFACE SECONDS: sends the frames on standard input, one at a time, and keeps the
+ * port that much longer, because closing it may reset the NIC. Each comes after its queue
  * and its length, as two native 16-bit numbers.
  */
 #include "helper.h"
+
+#include <unistd.h>
 
 int main(int argc, char **argv)
 {
@@ -22,6 +25,7 @@ int main(int argc, char **argv)
 		REQUIRE(!fastpkt_queue_send(queue, &frame, 1), "not sent");
 		REQUIRE(!fastpkt_queue_drain(queue, 5000), "not drained");
 	}
+	sleep((unsigned int)strtoul(argv[2], NULL, 10));
 	fastpkt_port_close(port);
 	return 0;
 }

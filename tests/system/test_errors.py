@@ -12,7 +12,7 @@ NO_CAPABILITIES = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"]
 def assert_refused(process, *parts):
     for part in parts:
         assert part in process.err
-    assert process.err.count("\n") == 1
+    assert all(line.startswith("xdp-") for line in process.err.splitlines())
     assert [(line["type"], line["status"]) for line in process.lines] == [("error", process.status)]
     assert process.lines[0]["message"] in process.err
 
@@ -46,6 +46,11 @@ def assert_refused(process, *parts):
     (f"--batch 1025 {B}", 2, ["'1025'", "1024"]),
     (f"--proto icmp --verify {B}", 2, ["send UDP"]),
     (f"--proto icmp -p 7 {B}", 2, ["no ports"]),
+    (f"--target-queue 1 {B}", 2, ["needs --rss"]),
+    (f"--rss /nowhere {B}", 1, ["'/nowhere'", "No such file", "ethtool -x"]),
+    (f"--rss /etc {B}", 1, ["'/etc'", "Is a directory"]),
+    (f"--rss /etc/passwd {B}", 2, ["no indirection table", "ethtool -x"]),
+    (f"--rss /dev/zero {B}", 2, ["too long"]),
     ("198.19.2", 2, ["'198.19.2'", "198.19.0.2"]),
     (f"-i nope0 {B}", 1, ["'nope0'", "ip -br link"]),
     (f"-i lo {B}", 1, ["lo is not an Ethernet"]),
@@ -99,7 +104,7 @@ def test_an_unknown_name(pair):
 def test_a_link_that_is_down(pair):
     pair.b.ip("link set b0 down")
     assert_refused(pair.b.run(SERVER, "--json", "-i", "b0", status=1), "ip link set b0 up")
-    assert_refused(pair.client(status=1), "a0 has no carrier")
+    assert_refused(pair.client(status=1), "waiting up to 10 s", "a0 has no carrier")
     pair.a.ip("link set a0 down")
     assert_refused(pair.client("-i", "a0", status=1), "ip link set a0 up")
     assert_refused(pair.client(status=1), "the interface is up")

@@ -54,7 +54,8 @@ TEST(catching_up_at_a_low_rate_is_no_burst)
 			simulate(fastpkt_pacer_make((double)rate, 0, 1), NS_PER_S, 100 * NS_PER_MS);
 
 		assert_int_equal(outcome.largest_burst, 1);
-		assert_in_range(outcome.shortest_gap_ns, NS_PER_S / rate / 2, NS_PER_S / rate);
+		assert_in_range(outcome.shortest_gap_ns, NS_PER_S / rate / 2 - 2000,
+				NS_PER_S / rate);
 	}
 }
 
@@ -66,6 +67,15 @@ TEST(a_thread_with_a_quarter_of_a_cpu_still_holds_its_rate)
 		if (now / (3 * NS_PER_MS) % 4 == 0)
 			fastpkt_pacer_spend(&pacer, fastpkt_pacer_allow(&pacer, now, BATCH));
 	assert_in_range(pacer.spent, 79200, 80000);
+}
+
+TEST(a_thread_whose_calls_outlast_the_interval_still_holds_its_rate)
+{
+	struct pacer pacer = fastpkt_pacer_make(5000, 0, 1);
+
+	for (uint64_t now = 0; now < 2 * NS_PER_S; now += NS_PER_MS)
+		fastpkt_pacer_spend(&pacer, fastpkt_pacer_allow(&pacer, now, BATCH));
+	assert_in_range(pacer.spent, 9990, 10000);
 }
 
 TEST(a_long_hold_up_is_mostly_given_up)
@@ -99,6 +109,7 @@ int main(void)
 		cmocka_unit_test(the_rate_holds_from_100_pps_to_line_rate_despite_a_hold_up),
 		cmocka_unit_test(catching_up_at_a_low_rate_is_no_burst),
 		cmocka_unit_test(a_thread_with_a_quarter_of_a_cpu_still_holds_its_rate),
+		cmocka_unit_test(a_thread_whose_calls_outlast_the_interval_still_holds_its_rate),
 		cmocka_unit_test(a_long_hold_up_is_mostly_given_up),
 		cmocka_unit_test(threads_take_turns),
 		cmocka_unit_test(no_rate_is_no_limit),

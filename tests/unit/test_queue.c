@@ -40,7 +40,8 @@ static struct fastpkt_queue *open_queue(enum fastpkt_role role, uint32_t tx_buff
 	memory = memory_queue_open((struct fastpkt_port_options){ .role = role,
 								  .rx_ring_size = BUFFERS,
 								  .tx_buffers = BUFFERS,
-								  .tx_buffer_len = tx_buffer_len });
+								  .tx_buffer_len = tx_buffer_len },
+				   tx_buffer_len > 1500 ? 9000 : 1500);
 	script_left = kicks = 0;
 	return memory->queue;
 }
@@ -168,18 +169,40 @@ TEST(zero_copy_kicks_when_asked_and_also_when_the_ring_is_full)
 	assert_int_equal(kicks, 2);
 }
 
+TEST(a_jumbo_buffer_returns_only_with_its_last_segment)
+{
+	struct fastpkt_queue *queue = open_queue(FASTPKT_ROLE_SEND, 9014);
+	struct fastpkt_frame frame, segments[3];
+
+	assert_int_equal(fastpkt_queue_alloc(queue, &frame, 1), 1);
+	frame.len = 9014;
+	assert_int_equal(fastpkt_queue_send(queue, &frame, 1), 0);
+	assert_int_equal(memory_queue_transmit(memory, segments, 2), 2);
+	assert_int_equal(fastpkt_queue_drain(queue, 0), -ETIMEDOUT);
+	assert_int_equal(queue->free_count, BUFFERS - 1);
+
+	assert_int_equal(memory_queue_transmit(memory, segments + 2, 9), 1);
+	assert_ptr_equal(segments[2].data, frame.data + 8192);
+	assert_int_equal(segments[2].len, 9014 - 8192);
+	assert_int_equal(fastpkt_queue_drain(queue, 0), 0);
+	assert_int_equal(queue->counters.tx_sent, 1);
+	assert_int_equal(send_some(queue, BUFFERS), 0);
+	assert_true(memory->tx.producer - memory->tx.consumer <= queue->tx.size);
+}
+
 TEST(the_default_layouts_feed_the_driver_and_leave_room_within_32_mib)
 {
 	for (uint32_t role = FASTPKT_ROLE_DUPLEX; role <= FASTPKT_ROLE_RECEIVE; role++) {
-		struct fastpkt_port_options options = { .role = role };
-		struct queue_layout layout;
+		for (uint32_t mtu = 1500; mtu <= 9000; mtu += 7500) {
+			struct fastpkt_port_options options = { .role = role };
+			struct layout_terms terms = { mtu, 2048, true, true };
+			struct queue_layout layout = fastpkt_layout_plan(&options, &terms);
 
-		assert_int_equal(fastpkt_layout_settle(&options, NULL), 0);
-		layout = fastpkt_layout_plan(&options, 1500, true);
-		assert_int_equal(layout.chunk_size, 4096);
-		assert_true(layout.rx_buffers >= layout.rx_ring_size + 2048);
-		assert_true(layout.fill_ring_size >= layout.rx_buffers);
-		assert_true(layout_bytes(&layout) <= 28 << 20);
+			assert_int_equal(layout.chunk_size, 4096);
+			assert_true(layout.rx_buffers >= layout.rx_ring_size + terms.driver_ring);
+			assert_true(layout.fill_ring_size >= layout.rx_buffers);
+			assert_true(layout_bytes(&layout) <= 30 << 20);
+		}
 	}
 }
 
@@ -193,6 +216,7 @@ int main(void)
 		WITH_QUEUE(copy_mode_kicks_past_the_budget_and_counts_what_the_kernel_drops),
 		WITH_QUEUE(a_stuck_ring_neither_spins_nor_outlasts_the_deadline),
 		WITH_QUEUE(zero_copy_kicks_when_asked_and_also_when_the_ring_is_full),
+		WITH_QUEUE(a_jumbo_buffer_returns_only_with_its_last_segment),
 		cmocka_unit_test(the_default_layouts_feed_the_driver_and_leave_room_within_32_mib),
 	};
 

@@ -87,7 +87,7 @@ TEST(rates)
 TEST(sizes_ports_and_cpus)
 {
 	struct fastpkt_udp_ports ports;
-	struct cpus cpus;
+	struct number_list cpus;
 	uint32_t bytes;
 
 	EACH(text, "1518", "1518B", "1518 bytes")
@@ -103,12 +103,12 @@ TEST(sizes_ports_and_cpus)
 	EACH(text, "", "0", "0-5", "65536", "9-8", "1-", "-1", "1,2", "4294967297", "http")
 	assert_refused(parse_udp_ports(*text, &ports), *text);
 
-	assert_null(parse_cpus("7, 2-4,0", &cpus));
+	assert_null(parse_list("7, 2-4,0", &cpus));
 	assert_int_equal(cpus.count, 5);
 	assert_memory_equal(cpus.list, ((uint32_t[]){ 7, 2, 3, 4, 0 }), 5 * sizeof(uint32_t));
-	assert_null(parse_cpus("0-1023", &cpus));
+	assert_null(parse_list("0-1023", &cpus));
 	EACH(text, "", ",", "1,", "3-1", "1024", "0-1023,0", "1;2", "all")
-	assert_refused(parse_cpus(*text, &cpus), *text);
+	assert_refused(parse_list(*text, &cpus), *text);
 }
 
 TEST(figures_as_people_read_them)

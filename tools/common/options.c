@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define MAX_OPTIONS 48
 #define FIRST_LONG_CODE 256
@@ -36,7 +37,7 @@ static void build_tables(struct parser *parser)
 	*letter++ = ':';
 	for (size_t i = 0; i < parser->count; i++) {
 		const struct tool_option *option = &parser->options[i];
-		bool has_value = option->kind != OPTION_SWITCH;
+		bool has_value = option->kind != OPTION_SWITCH && option->kind != OPTION_FLAG;
 
 		parser->long_options[i] =
 			(struct option){ option->name, has_value, NULL, FIRST_LONG_CODE + (int)i };
@@ -102,6 +103,9 @@ static const char *store(const struct tool_option *option, const char *text,
 	case OPTION_SWITCH:
 		*(bool *)option->target = true;
 		return NULL;
+	case OPTION_FLAG:
+		*(uint32_t *)option->target = 1;
+		return NULL;
 	case OPTION_TEXT:
 		*(const char **)option->target = text;
 		return *text ? NULL : "it is empty: give a value";
@@ -123,12 +127,16 @@ static const char *store(const struct tool_option *option, const char *text,
 		return parse_bytes(text, option->target);
 	case OPTION_DURATION:
 		return parse_duration(text, option->target);
+	case OPTION_WAIT:
+		problem = parse_duration(text, option->target);
+		*(uint64_t *)option->target = MAX(*(uint64_t *)option->target, 1);
+		return problem;
 	case OPTION_RATE:
 		return parse_rate(text, option->target);
 	case OPTION_PORTS:
 		return parse_udp_ports(text, option->target);
-	case OPTION_CPUS:
-		return parse_cpus(text, option->target);
+	case OPTION_LIST:
+		return parse_list(text, option->target);
 	case OPTION_PREFIX:
 		return fastpkt_prefix_parse(text, option->target, scratch) ? advice : NULL;
 	case OPTION_MAC:
@@ -202,10 +210,7 @@ static int take_operand(const struct parser *parser, char **operands)
 {
 	const struct command *command = parser->command;
 
-	if (command->operand && !*operands)
-		return output_error(parser->output, STATUS_USAGE, "%s is missing: %s %s",
-				    command->operand_name, command->name, command->usage);
-	if (command->operand)
+	if (command->operand && *operands)
 		*command->operand = trim(*operands++);
 	if (*operands)
 		return output_error(

@@ -8,15 +8,17 @@
 /* What an option's value is, and so the type of its target. */
 enum option_kind {
 	OPTION_SWITCH,	 /* bool */
+	OPTION_FLAG,	 /* uint32_t, as the library takes a switch */
 	OPTION_TEXT,	 /* const char * */
 	OPTION_CHOICE,	 /* uint32_t: the word's place among the a|b|c of value_name */
 	OPTION_NUMBER,	 /* uint32_t, from 1 to max */
 	OPTION_BYTES,	 /* uint32_t */
 	OPTION_COUNT,	 /* uint64_t, from 1 */
 	OPTION_DURATION, /* uint64_t nanoseconds */
+	OPTION_WAIT,	 /* likewise, but 1 for none, because the library takes 0 for its default */
 	OPTION_RATE,	 /* struct rate */
 	OPTION_PORTS,	 /* struct fastpkt_udp_ports */
-	OPTION_CPUS,	 /* struct cpus */
+	OPTION_LIST,	 /* struct number_list */
 	OPTION_PREFIX,	 /* struct fastpkt_prefix */
 	OPTION_MAC,	 /* struct fastpkt_mac */
 };
@@ -32,8 +34,18 @@ struct tool_option {
 	bool *given; /* if the tool needs to know */
 };
 
-/* In the order of enum fastpkt_mode. */
-#define MODE_CHOICES "auto|zero-copy|copy"
+/* The options that both tools have for their port. The modes are in the order of their enum. */
+/* clang-format off */
+#define PORT_OPTIONS(port, check) \
+	{ "mode", 0, OPTION_CHOICE, &(port)->mode, "auto|zero-copy|copy", \
+	  .help = "zero-copy fails rather than fall back (auto)" }, \
+	{ "busy-poll", 0, OPTION_FLAG, &(port)->busy_poll, \
+	  .help = "run the driver on the threads' own cores" }, \
+	{ "settle", 0, OPTION_WAIT, &(port)->settle_ns, "TIME", \
+	  .help = "how long the carrier must hold first (2s on a NIC)" }, \
+	{ "check", 0, OPTION_SWITCH, check, \
+	  .help = "say what would limit the speed, and end" }
+/* clang-format on */
 
 /* --json, --help and --version are added to every table. */
 struct command {
@@ -43,8 +55,7 @@ struct command {
 	const char *examples;
 	const struct tool_option *options;
 	size_t option_count;
-	const char *operand_name; /* NULL if the tool takes none */
-	const char **operand;
+	const char **operand; /* NULL if the tool takes none; left alone if none is given */
 };
 
 #define KEEP_GOING (-1)

@@ -59,6 +59,16 @@ int output_failure(const struct output *output, const struct fastpkt_error *erro
 	return output_error(output, status, "%s", error->message);
 }
 
+static void notify(void *output, const char *message)
+{
+	fprintf(stderr, "%s: %s\n", ((const struct output *)output)->tool, message);
+}
+
+struct fastpkt_notifier output_notifier(struct output *output)
+{
+	return (struct fastpkt_notifier){ notify, output };
+}
+
 int output_finish(const struct output *output, int status)
 {
 	if (!fflush(stdout) && !ferror(stdout))

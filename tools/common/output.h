@@ -46,6 +46,9 @@ int output_error(const struct output *output, int status, const char *format, ..
 int output_failure(const struct output *output, const struct fastpkt_error *error,
 		   const struct hint *hints);
 
+/* Puts what the library is doing on standard error. */
+struct fastpkt_notifier output_notifier(struct output *output);
+
 /* Returns status, or STATUS_FAILED if the output could not be written. */
 int output_finish(const struct output *output, int status);
 

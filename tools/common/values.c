@@ -238,18 +238,18 @@ const char *parse_udp_ports(const char *text, struct fastpkt_udp_ports *ports)
 	return NULL;
 }
 
-const char *parse_cpus(const char *text, struct cpus *cpus)
+const char *parse_list(const char *text, struct number_list *numbers)
 {
-	static const char advice[] = "write up to 1024 CPUs from 0 to 1023, as 2, 2,4 or 2-5,8";
+	static const char advice[] = "write up to 1024 numbers from 0 to 1023, as 2, 2,4 or 2-5,8";
 
-	for (cpus->count = 0;; text = skip_blanks(text + 1)) {
-		uint32_t cpu, last;
+	for (numbers->count = 0;; text = skip_blanks(text + 1)) {
+		uint32_t next, last;
 
-		text = read_range(text, MAX_CPUS - 1, &cpu, &last);
-		if (!text || last - cpu >= MAX_CPUS - cpus->count)
+		text = read_range(text, MAX_LIST - 1, &next, &last);
+		if (!text || last - next >= MAX_LIST - numbers->count)
 			return advice;
-		while (cpu <= last)
-			cpus->list[cpus->count++] = cpu++;
+		while (next <= last)
+			numbers->list[numbers->count++] = next++;
 		if (*text != ',')
 			return *text ? advice : NULL;
 	}

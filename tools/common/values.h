@@ -8,16 +8,16 @@
 #include <fastpkt/fastpkt.h>
 #include <stdbool.h>
 
-#define MAX_CPUS 1024
+#define MAX_LIST 1024
 
 struct rate {
 	double value; /* 0 is unlimited */
 	enum fastpkt_rate_unit unit;
 };
 
-struct cpus {
+struct number_list {
 	uint32_t count;
-	uint32_t list[MAX_CPUS];
+	uint32_t list[MAX_LIST];
 };
 
 const char *parse_count(const char *text, uint64_t *count);
@@ -25,4 +25,4 @@ const char *parse_bytes(const char *text, uint32_t *bytes);
 const char *parse_duration(const char *text, uint64_t *ns);
 const char *parse_rate(const char *text, struct rate *rate);
 const char *parse_udp_ports(const char *text, struct fastpkt_udp_ports *ports);
-const char *parse_cpus(const char *text, struct cpus *cpus);
+const char *parse_list(const char *text, struct number_list *numbers);

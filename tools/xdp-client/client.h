@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "diagnosis.h"
 #include "options.h"
 #include "run.h"
 
@@ -9,7 +10,11 @@ struct settings {
 	struct fastpkt_sender_options sender;
 	struct fastpkt_port_options port;
 	struct fastpkt_flow flow;
-	struct cpus cpus;
+	struct number_list cpus;
+	struct number_list target_queues;
+	struct fastpkt_rss *rss; /* the caller closes it */
+	bool has_destination;
+	bool check;
 };
 
 /* Returns KEEP_GOING, or the status to exit with. */
@@ -19,3 +24,4 @@ struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int
 void report_ready(const struct output *output, struct fastpkt_sender *sender,
 		  const struct settings *settings);
 void report_summary(const struct output *output, struct fastpkt_sender *sender);
+void report_check(const struct output *output, struct fastpkt_sender *sender);

@@ -54,6 +54,10 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 	int status;
 
 	report_ready(output, sender, settings);
+	if (settings->check) {
+		report_check(output, sender);
+		return STATUS_DONE;
+	}
 	status = run_to_end(&run, &progress);
 	report_summary(output, sender);
 	return status;
@@ -71,8 +75,10 @@ int main(int argc, char **argv)
 		return status;
 	run_catch_signals();
 	if (fastpkt_sender_open(&settings.sender, &sender, &error))
-		return output_failure(&output, &error, hints);
-	status = send_frames(sender, &settings, &output);
+		status = output_failure(&output, &error, hints);
+	else
+		status = send_frames(sender, &settings, &output);
 	fastpkt_sender_close(sender);
+	fastpkt_rss_close(settings.rss);
 	return output_finish(&output, status);
 }

@@ -7,6 +7,7 @@
 struct result {
 	struct port_facts facts;
 	struct fastpkt_sender_stats stats;
+	struct diagnosis diagnosis;
 	double pps;
 	double bps;
 	double line_rate_percent; /* if the speed is known */
@@ -34,16 +35,19 @@ void report_ready(const struct output *output, struct fastpkt_sender *sender,
 	fastpkt_mac_format(&route.destination_mac, mac);
 	if (!output->json) {
 		port_print(&facts);
-		output_row("sending", "%u-byte frames to %s (%s), %s", stats.frame_size, address,
-			   mac,
-			   stats.target_pps > 0 ? text_scaled(stats.target_pps, "pps").chars
-						: "unlimited");
+		if (settings->has_destination)
+			output_row(settings->check ? "would send" : "sending",
+				   "%u-byte frames to %s (%s), %s", stats.frame_size, address, mac,
+				   stats.target_pps > 0 ? text_scaled(stats.target_pps, "pps").chars
+							: "unlimited");
 		return;
 	}
 	ready = port_ready_json(&facts);
 	json_object_update_new(
-		ready, json_pack("{ss ss si so si}", "destination", address, "dst_mac", mac, "size",
-				 stats.frame_size, "target_pps",
+		ready, json_pack("{ss? ss? si so si}", "destination",
+				 settings->has_destination ? address : NULL, "dst_mac",
+				 settings->has_destination ? mac : NULL, "size", stats.frame_size,
+				 "target_pps",
 				 stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
 				 "tx_budget", facts.port.tx_budget));
 	output_json(ready);
@@ -77,6 +81,7 @@ static void print_json(struct fastpkt_sender *sender, const struct result *resul
 	json_object_set_new(summary, "method", json_string("af-xdp"));
 	json_object_set_new(summary, "mode", json_string(port_mode_name(&result->facts)));
 	json_object_set_new(summary, "queues", queues);
+	diagnosis_add_json(&result->diagnosis, summary);
 	output_json(summary);
 }
 
@@ -108,6 +113,21 @@ static void print_text(struct fastpkt_sender *sender, const struct result *resul
 		output_row(i ? "" : "queues", "%u on CPU %d: %s", i, queue.cpu,
 			   text_count(queue.sent).chars);
 	}
+	diagnosis_print(&result->diagnosis);
+}
+
+static void diagnose(struct diagnosis *diagnosis, struct fastpkt_sender *sender)
+{
+	diagnosis_read_port(diagnosis, fastpkt_sender_port(sender));
+	diagnosis->finding_count = fastpkt_sender_findings(sender, diagnosis->findings);
+}
+
+void report_check(const struct output *output, struct fastpkt_sender *sender)
+{
+	struct diagnosis diagnosis;
+
+	diagnose(&diagnosis, sender);
+	diagnosis_report_check(&diagnosis, output);
 }
 
 void report_summary(const struct output *output, struct fastpkt_sender *sender)
@@ -115,6 +135,7 @@ void report_summary(const struct output *output, struct fastpkt_sender *sender)
 	struct result result = { .facts = port_facts_of(fastpkt_sender_port(sender)),
 				 .stats = stats_of(sender, FASTPKT_ALL_QUEUES) };
 
+	diagnose(&result.diagnosis, sender);
 	result.pps = per_second(result.stats.sent, result.stats.elapsed_ns);
 	result.bps = fastpkt_wire_bps(result.pps, result.stats.frame_size);
 	if (result.facts.nic.speed_bps)

@@ -1,20 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 #include "client.h"
 
+#include <errno.h>
+#include <string.h>
+
 #define DEFAULT_DURATION_NS 10000000000ULL
 #define MAX_VLAN_ID 4094
 
 /* Options that the library takes in another form. */
 struct typed {
 	const char *destination;
+	const char *rss_path;
 	struct rate rate;
-	bool has_size, has_payload, has_duration, routed, verify;
+	bool has_size, has_payload, has_duration;
 };
 
 static const char examples[] =
 	"  sudo xdp-client 198.19.0.2\n"
 	"  sudo xdp-client --rate 80% --size 1518 --duration 1m 198.19.0.2\n"
 	"  sudo xdp-client --verify --count 100M --rate 2Mpps 2001:2:0:1::2\n"
+	"  sudo xdp-client --rss receiver.txt --target-queue 0-3 198.19.0.2\n"
 	"  sudo xdp-client -i eth1 --dst-mac 02:00:00:00:00:02 --vlan 100 198.19.0.2\n";
 
 static int parse(struct settings *settings, struct typed *typed, int argc, char **argv,
@@ -35,7 +40,7 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		  .help = "sources, in turn (198.18.0.0/16 or 2001:2::/112)" },
 		{ "dst-mac", 0, OPTION_MAC, &flow->destination_mac, "MAC",
 		  .help = "the next hop (asked of the kernel)" },
-		{ "routed", 0, OPTION_SWITCH, &typed->routed,
+		{ "routed", 0, OPTION_FLAG, &sender->allow_gateway,
 		  .help = "allow a DEST beyond the gateway" },
 		{ "vlan", 0, OPTION_NUMBER, &flow->vlan, "ID",
 		  .help = "add an 802.1Q tag", .max = MAX_VLAN_ID },
@@ -53,17 +58,20 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		{ "duration", 't', OPTION_DURATION, &sender->duration_ns, "TIME",
 		  .help = "0 is until stopped (10s without --count)",
 		  .given = &typed->has_duration },
-		{ "verify", 0, OPTION_SWITCH, &typed->verify,
+		{ "verify", 0, OPTION_FLAG, &sender->verify,
 		  .help = "stamp frames for xdp-server --action verify" },
+		{ "rss", 0, OPTION_TEXT, &typed->rss_path, "FILE",
+		  .help = "the receiver's `ethtool -x`: load its queues equally" },
+		{ "target-queue", 0, OPTION_LIST, &settings->target_queues, "LIST",
+		  .help = "with --rss: load only these queues, as 0,2-3" },
 		{ "queues", 'q', OPTION_NUMBER, &port->queues, "N",
 		  .help = "queues, a thread each (as many as queues and CPUs)",
 		  .max = FASTPKT_MAX_QUEUES },
-		{ "cpus", 0, OPTION_CPUS, &settings->cpus, "LIST",
-		  .help = "CPUs for the threads, as 2-5,8 (those allowed)" },
+		{ "cpus", 0, OPTION_LIST, &settings->cpus, "LIST",
+		  .help = "CPUs for the threads, as 2-5,8 (near the NIC)" },
 		{ "batch", 0, OPTION_NUMBER, &sender->batch, "N",
 		  .help = "the most frames in a burst (128)", .max = FASTPKT_MAX_BATCH },
-		{ "mode", 0, OPTION_CHOICE, &port->mode, MODE_CHOICES,
-		  .help = "zero-copy fails rather than fall back (auto)" },
+		PORT_OPTIONS(port, &settings->check),
 	};
 	/* clang-format on */
 	const struct command command = {
@@ -73,11 +81,53 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		.examples = examples,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
-		.operand_name = "DEST",
 		.operand = &typed->destination,
 	};
 
 	return options_parse(&command, argc, argv, output);
+}
+
+static int read_rss(struct settings *settings, const char *path, const struct output *output)
+{
+	static char text[FASTPKT_MAX_RSS_TEXT + 1];
+	FILE *file = fopen(path, "re");
+	size_t len = file ? fread(text, 1, sizeof(text), file) : 0;
+	int cause = !file || ferror(file) ? errno : 0;
+	struct fastpkt_error error;
+
+	if (file)
+		fclose(file);
+	if (cause)
+		return output_error(
+			output, STATUS_FAILED,
+			"--rss '%.200s': %s. Save `ethtool -x IFACE` on the receiver to a file",
+			path, strerror(cause));
+	if (fastpkt_rss_parse(text, len, &settings->rss, &error))
+		return output_error(output, STATUS_USAGE, "--rss '%.200s': %s", path,
+				    error.message);
+	settings->flow.rss = settings->rss;
+	return KEEP_GOING;
+}
+
+static int read_destination(struct settings *settings, const char *typed,
+			    const struct output *output)
+{
+	struct fastpkt_flow *flow = &settings->flow;
+	struct fastpkt_error error;
+
+	settings->has_destination = typed;
+	if (typed)
+		return fastpkt_address_resolve(typed, flow->sources.address.version,
+					       &flow->destination, &error)
+			       ? output_failure(output, &error, NULL)
+			       : KEEP_GOING;
+	if (!settings->check || !settings->port.interface)
+		return output_error(output, STATUS_USAGE,
+				    "DEST is missing: xdp-client [options] DEST");
+	/* Nothing will be sent, so any address will do that needs no asking. */
+	flow->destination.version = flow->sources.address.version == 6 ? 6 : 4;
+	flow->destination_mac.bytes[0] = 2;
+	return KEEP_GOING;
 }
 
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
@@ -86,12 +136,12 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	struct fastpkt_sender_options *sender = &settings->sender;
 	struct fastpkt_flow *flow = &settings->flow;
 	struct typed typed = { 0 };
-	struct fastpkt_error error;
 	int status;
 
 	*settings = (struct settings){
 		.sender = { sizeof(*sender), flow, &settings->port, .cpus = settings->cpus.list },
-		.port.struct_size = sizeof(settings->port),
+		.port = { .struct_size = sizeof(settings->port),
+			  .notifier = output_notifier(output) },
 		.flow.struct_size = sizeof(*flow),
 	};
 	status = parse(settings, &typed, argc, argv, output);
@@ -104,17 +154,20 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 		return output_error(output, STATUS_USAGE,
 				    "--size '0': the smallest frame size is %d",
 				    FASTPKT_MIN_FRAME_SIZE);
-	if (fastpkt_address_resolve(typed.destination, flow->sources.address.version,
-				    &flow->destination, &error))
-		return output_failure(output, &error, NULL);
+	if (settings->target_queues.count && !typed.rss_path)
+		return output_error(
+			output, STATUS_USAGE,
+			"--target-queue needs --rss FILE, the receiver's `ethtool -x` output");
 
 	flow->payload = typed.has_payload ? zeros : NULL;
 	sender->cpu_count = settings->cpus.count;
 	sender->rate = typed.rate.value;
 	sender->rate_unit = typed.rate.unit;
-	sender->verify = typed.verify;
-	sender->allow_gateway = typed.routed;
+	flow->target_queues = settings->target_queues.list;
+	flow->target_queue_count = settings->target_queues.count;
 	if (!typed.has_duration && !sender->count)
 		sender->duration_ns = DEFAULT_DURATION_NS;
-	return KEEP_GOING;
+	status = read_destination(settings, typed.destination, output);
+	return status == KEEP_GOING && typed.rss_path ? read_rss(settings, typed.rss_path, output)
+						      : status;
 }

@@ -57,7 +57,11 @@ int main(int argc, char **argv)
 	if (fastpkt_sink_open(&server.settings.sink, &server.sink, &error))
 		return output_failure(&server.output, &error, hints);
 	server.facts = port_facts_of(fastpkt_sink_port(server.sink));
-	status = receive_frames(&server);
+	status = STATUS_DONE;
+	if (server.settings.check)
+		report_check(&server);
+	else
+		status = receive_frames(&server);
 	fastpkt_sink_close(server.sink);
 	return output_finish(&server.output, status);
 }

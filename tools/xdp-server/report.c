@@ -48,7 +48,7 @@ static struct result gather(const struct server *server)
 			{ "nic", port.rx_drop_nic, "by the interface itself, of any traffic" },
 			{ "fill_ring", port.rx_drop_fill_ring, "no free buffer" },
 			{ "rx_ring", port.rx_drop_rx_ring,
-			  "a thread fell behind: use more queues, or a larger --rx-ring" },
+			  "a thread fell behind" },
 			{ "oversize", port.rx_drop_oversize, "too long for a buffer" },
 			{ "no_socket", port.rx_no_socket,
 			  "came on a queue that was added since the start" },
@@ -105,6 +105,11 @@ void report_sample(void *self, struct sample *sample)
 	}
 }
 
+static double share_percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
 static void add_verdict(json_t *summary, const struct result *result)
 {
 	const struct fastpkt_sink_stats *stats = &result->stats;
@@ -119,7 +124,8 @@ static void add_verdict(json_t *summary, const struct result *result)
 	json_object_set_new(summary, "streams", json_count(stats->streams));
 }
 
-static void print_json(const struct server *server, const struct result *result)
+static void print_json(const struct server *server, const struct result *result,
+		       const struct diagnosis *diagnosis)
 {
 	const struct fastpkt_sink_stats *stats = &result->stats;
 	json_t *summary = json_pack("{ss}", "type", "summary");
@@ -129,9 +135,10 @@ static void print_json(const struct server *server, const struct result *result)
 		struct fastpkt_sink_stats queue = stats_of(server, i);
 
 		json_array_append_new(
-			queues, json_pack("{si so so}", "queue", i, "cpu",
+			queues, json_pack("{si so so sf}", "queue", i, "cpu",
 					  queue.cpu < 0 ? json_null() : json_integer(queue.cpu),
-					  "received", json_count(queue.received)));
+					  "received", json_count(queue.received), "percent",
+					  share_percent(queue.received, stats->received)));
 	}
 	for (size_t i = 0; i < PLACES; i++)
 		json_object_set_new(drops, result->drops[i].name,
@@ -148,6 +155,7 @@ static void print_json(const struct server *server, const struct result *result)
 	json_object_set_new(summary, "queues", queues);
 	if (verifies(server))
 		add_verdict(summary, result);
+	diagnosis_add_json(diagnosis, summary);
 	output_json(summary);
 }
 
@@ -172,7 +180,8 @@ static void print_verdict(const struct fastpkt_sink_stats *stats)
 	print_detail("", stats->unstamped, "with no stamp: does the client have --verify?");
 }
 
-static void print_text(const struct server *server, const struct result *result)
+static void print_text(const struct server *server, const struct result *result,
+		       const struct diagnosis *diagnosis)
 {
 	const struct fastpkt_sink_stats *stats = &result->stats;
 
@@ -193,20 +202,43 @@ static void print_text(const struct server *server, const struct result *result)
 
 		if (queue.cpu >= 0)
 			snprintf(cpu, sizeof(cpu), " on CPU %d", queue.cpu);
-		output_row(i ? "" : "queues", "%u%s: %s", i, cpu, text_count(queue.received).chars);
+		output_row(i ? "" : "queues", "%u%s: %s (%.1f%%)", i, cpu,
+			   text_count(queue.received).chars,
+			   share_percent(queue.received, stats->received));
 	}
 	if (verifies(server))
 		print_verdict(stats);
+	diagnosis_print(diagnosis);
+}
+
+static void diagnose(struct diagnosis *diagnosis, const struct server *server)
+{
+	diagnosis_read_port(diagnosis, fastpkt_sink_port(server->sink));
+	diagnosis->finding_count = fastpkt_sink_findings(server->sink, diagnosis->findings);
+}
+
+void report_check(const struct server *server)
+{
+	struct diagnosis diagnosis;
+
+	diagnose(&diagnosis, server);
+	if (server->output.json)
+		output_json(port_ready_json(&server->facts));
+	else
+		port_print(&server->facts);
+	diagnosis_report_check(&diagnosis, &server->output);
 }
 
 bool report_summary(const struct server *server)
 {
 	struct result result = gather(server);
+	struct diagnosis diagnosis;
 
+	diagnose(&diagnosis, server);
 	if (server->output.json)
-		print_json(server, &result);
+		print_json(server, &result, &diagnosis);
 	else
-		print_text(server, &result);
+		print_text(server, &result, &diagnosis);
 	for (size_t i = 0; i < FAULTS; i++)
 		if (result.faults[i].count)
 			return false;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "diagnosis.h"
 #include "options.h"
 #include "run.h"
 
@@ -8,7 +9,8 @@
 struct settings {
 	struct fastpkt_sink_options sink;
 	struct fastpkt_port_options port;
-	struct cpus cpus;
+	struct number_list cpus;
+	bool check;
 };
 
 struct server {
@@ -22,6 +24,7 @@ struct server {
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output);
 
 void report_ready(const struct server *server);
+void report_check(const struct server *server);
 void report_sample(void *server, struct sample *sample);
 
 /* Returns whether verification, if any, found no fault. */

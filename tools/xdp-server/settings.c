@@ -24,10 +24,9 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .help = "end after N frames" },
 		{ "duration", 't', OPTION_DURATION, &sink->duration_ns, "TIME",
 		  .help = "end after this long (0: until stopped)" },
-		{ "cpus", 0, OPTION_CPUS, &settings->cpus, "LIST",
-		  .help = "CPUs for the threads, as 2-5,8 (those allowed)" },
-		{ "mode", 0, OPTION_CHOICE, &port->mode, MODE_CHOICES,
-		  .help = "zero-copy fails rather than fall back (auto)" },
+		{ "cpus", 0, OPTION_LIST, &settings->cpus, "LIST",
+		  .help = "CPUs for the threads, as 2-5,8 (near the NIC)" },
+		PORT_OPTIONS(port, &settings->check),
 		{ "rx-ring", 0, OPTION_NUMBER, &port->rx_ring_size, "N",
 		  .help = "frames a queue can hold, a power of two (4096)",
 		  .max = FASTPKT_MAX_RING_SIZE },
@@ -53,7 +52,8 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 
 	*settings = (struct settings){
 		.sink = { sizeof(settings->sink), &settings->port, .cpus = settings->cpus.list },
-		.port.struct_size = sizeof(settings->port),
+		.port = { .struct_size = sizeof(settings->port),
+			  .notifier = output_notifier(output) },
 	};
 	status = parse(settings, argc, argv, output);
 	if (status != KEEP_GOING)

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* Waiting for a link to come up and stay up. */
+#include "base/clock.h"
+#include "nic/nic.h"
+
+#define PAUSE_NS (10 * NS_PER_MS)
+
+/* A link that has just come up often drops once more. */
+#define SETTLE_AFTER_LOSS_NS NS_PER_S
+
+static int give_up(const struct nic *nic, int result, unsigned int limit_s,
+		   struct fastpkt_error *error)
+{
+	const char *name = nic->info.name;
+
+	if (result == -EINTR)
+		return FAIL(error, result, "interrupted while waiting for the link of %s", name);
+	if (result == -ENODEV)
+		return FAIL(error, result,
+			    "%s was removed while its link was awaited: add it again", name);
+	return FAIL(error, -ENETDOWN,
+		    "%s has no %scarrier after %u s: check the cable, and that the other end is up",
+		    name, nic->state.carrier ? "steady " : "", limit_s);
+}
+
+int fastpkt_nic_await_carrier(struct nic *nic, uint64_t settle_ns, unsigned int limit_s,
+			      const struct fastpkt_notifier *notifier, struct fastpkt_error *error)
+{
+	uint64_t steady_since = clock_now(),
+		 deadline = steady_since + settle_ns + limit_s * NS_PER_S;
+	int result = fastpkt_nic_refresh(nic);
+	uint32_t losses = nic->state.carrier_losses;
+
+	if (!result && nic->state.carrier && !settle_ns)
+		return 0;
+	fastpkt_notify(notifier, "waiting up to %u s for the link of %s to %s", limit_s,
+		       nic->info.name, nic->state.carrier ? "hold steady" : "come up");
+	while (!result) {
+		uint64_t now = clock_now();
+
+		if (!nic->state.carrier || nic->state.carrier_losses != losses) {
+			losses = nic->state.carrier_losses;
+			steady_since = now;
+			settle_ns = settle_ns ? settle_ns : SETTLE_AFTER_LOSS_NS;
+		} else if (now - steady_since >= settle_ns) {
+			fastpkt_nic_read_speed(nic);
+			return 0;
+		}
+		result = clock_pause(PAUSE_NS, deadline);
+		if (!result)
+			result = fastpkt_nic_refresh(nic);
+	}
+	return give_up(nic, result, limit_s, error);
+}

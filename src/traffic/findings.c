@@ -1,0 +1,405 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/findings.h"
+#include "xsk/layout.h"
+
+#include <fastpkt/frame.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define REACHED 0.99	    /* of the line rate, or of the rate asked for */
+#define NEARLY_ALL 0.9	    /* of the frames, on one queue */
+#define FRAMES_TO_JUDGE 100 /* the balance by */
+
+/* What one queue is reported to carry on common NICs; used until a run has measured it. */
+#define ZERO_COPY_TX_PPS 10e6
+#define ZERO_COPY_RX_PPS 7e6
+#define COPY_PPS 1.5e6
+
+#define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+struct report {
+	const struct run_facts *facts;
+	const char *name; /* the interface's, if it is safe in a command */
+	double line_pps;  /* 0 if unknown */
+	struct fastpkt_finding *findings;
+	unsigned int count;
+};
+
+__attribute__((format(printf, 3, 4))) static void find(struct report *report, const char *id,
+						       const char *format, ...)
+{
+	struct fastpkt_finding *finding = &report->findings[report->count++];
+	va_list arguments;
+
+	*finding = (struct fastpkt_finding){ 0 };
+	snprintf(finding->id, sizeof(finding->id), "%s", id);
+	va_start(arguments, format);
+	vsnprintf(finding->message, sizeof(finding->message), format, arguments);
+	va_end(arguments);
+}
+
+/* Adds to the last finding's command. */
+__attribute__((format(printf, 2, 3))) static void mend(struct report *report, const char *format,
+						       ...)
+{
+	char *command = report->findings[report->count - 1].command;
+	size_t used = strlen(command);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(command + used, sizeof(report->findings->command) - used, format, arguments);
+	va_end(arguments);
+}
+
+static uint32_t threads_of(const struct run_facts *facts)
+{
+	return facts->port.mode == FASTPKT_MODE_AUTO ? 0 : facts->placement->queue_count;
+}
+
+static bool is_virtual(const struct run_facts *facts)
+{
+	return !facts->driver.bus[0];
+}
+
+static void check_mode(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	bool jumbo = facts->nic.mtu > JUMBO_MTU && !is_virtual(facts);
+
+	if (facts->port.hook == FASTPKT_HOOK_GENERIC)
+		find(report, "generic_xdp",
+		     "XDP runs in the network stack, not in the driver. %.300s",
+		     facts->port.fallback);
+	else if (facts->port.mode != FASTPKT_MODE_COPY)
+		return;
+	else if (is_virtual(facts))
+		find(report, "copy_mode",
+		     "%s has only copy mode and no wire, so its rate says nothing about a NIC",
+		     facts->nic.driver);
+	else
+		find(report, "copy_mode",
+		     "copy mode is several times slower than zero-copy: %.300s",
+		     facts->copy_was_asked ? "it was asked for" : facts->port.fallback);
+
+	if (facts->copy_was_asked && !is_virtual(facts))
+		mend(report, "--mode auto");
+	else if (jumbo)
+		mend(report, "ip link set %s mtu 1500", report->name);
+}
+
+static bool core_has_thread(const struct run_facts *facts, int core, uint32_t threads)
+{
+	for (uint32_t i = 0; i < threads; i++)
+		if (facts->placement->queues[i].cpu.core == core)
+			return true;
+	return false;
+}
+
+static bool is_first_of_its_core(const struct run_facts *facts, uint32_t index)
+{
+	for (uint32_t i = 0; i < index; i++)
+		if (facts->allowed_cpus[i].core == facts->allowed_cpus[index].core)
+			return false;
+	return true;
+}
+
+static uint32_t count_cores(const struct run_facts *facts, bool near_only)
+{
+	uint32_t cores = 0;
+
+	for (uint32_t i = 0; i < facts->allowed_cpu_count; i++)
+		cores += is_first_of_its_core(facts, i) &&
+			 (facts->allowed_cpus[i].near || !near_only);
+	return cores;
+}
+
+/* A CPU of each near core, for as many threads as there are. */
+static void mend_with_cpus(struct report *report, uint32_t threads)
+{
+	const struct run_facts *facts = report->facts;
+	const size_t room = sizeof(report->findings->command) - sizeof(",1023");
+	const char *before = "--cpus ";
+
+	for (uint32_t i = 0; threads && i < facts->allowed_cpu_count; i++) {
+		if (!facts->allowed_cpus[i].near || !is_first_of_its_core(facts, i) ||
+		    strlen(report->findings[report->count - 1].command) > room)
+			continue;
+		mend(report, "%s%u", before, facts->allowed_cpus[i].number);
+		before = ",";
+		threads--;
+	}
+}
+
+static void mend_with_queues(struct report *report, uint32_t queues)
+{
+	const struct run_facts *facts = report->facts;
+
+	if (!facts->sending || queues > facts->nic.tx_queues)
+		mend(report, "ethtool -L %s combined %u", report->name, queues);
+	else
+		mend(report, "--queues %u", queues);
+}
+
+/* Better CPUs if there are enough, else as many queues as there are cores. */
+static void mend_placement(struct report *report)
+{
+	uint32_t threads = threads_of(report->facts), cores = count_cores(report->facts, true);
+
+	if (cores >= threads)
+		mend_with_cpus(report, threads);
+	else if (cores && (report->facts->sending || report->facts->driver.max_combined_queues))
+		mend_with_queues(report, cores);
+}
+
+static uint32_t queues_needed(const struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	double wanted = facts->target_pps > 0 ? facts->target_pps : report->line_pps;
+	double each = facts->sending ? ZERO_COPY_TX_PPS : ZERO_COPY_RX_PPS;
+
+	if (facts->port.mode == FASTPKT_MODE_COPY)
+		each = COPY_PPS;
+	if (facts->ran && facts->pps > 0)
+		each = facts->pps / facts->port.queues;
+	/* A receiver has to keep up only with what came. */
+	if (facts->ran && !facts->sending)
+		wanted = facts->pps * (1 + (double)(facts->ring_drops + facts->nic_drops) /
+						   (double)MAX(facts->frames, 1));
+	return (uint32_t)MIN(wanted / each + REACHED, FASTPKT_MAX_QUEUES);
+}
+
+static void check_queues(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	uint32_t used = facts->port.queues, needed = queues_needed(report);
+	uint32_t most = MAX(facts->driver.max_combined_queues,
+			    facts->sending ? facts->nic.tx_queues : facts->nic.rx_queues);
+	uint32_t cores = count_cores(facts, false), best = MIN(needed, MIN(most, cores));
+
+	/* While the other end calls a pause, the rate says nothing of what a queue can do. */
+	if (needed <= used || facts->pause_frames)
+		return;
+	if (best > used) {
+		find(report, "few_queues", "%u queue(s) in use, and about %u are needed", used,
+		     needed);
+		mend_with_queues(report, best);
+	} else if (cores <= used && cores < most) {
+		find(report, "few_cores",
+		     "about %u queues are needed, and this process may use only %u core(s)", needed,
+		     cores);
+		mend(report, "taskset -cp $$");
+	} else if (!is_virtual(facts)) {
+		find(report, "few_queues", "about %u queues are needed, and %s has at most %u",
+		     needed, report->name, most);
+	}
+}
+
+static void check_cores(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	uint32_t threads = threads_of(facts), sharing = 0, far = 0;
+
+	for (uint32_t i = 0; i < threads; i++) {
+		sharing += core_has_thread(facts, facts->placement->queues[i].cpu.core, i);
+		far += !facts->placement->queues[i].cpu.near;
+	}
+	if (sharing) {
+		find(report, "shared_core", "%u threads run on only %u core(s)", threads,
+		     threads - sharing);
+		mend_placement(report);
+	}
+	if (far) {
+		find(report, "wrong_numa_node",
+		     "%u of %u threads run outside NUMA node %d, where %s is", far, threads,
+		     facts->nic.numa_node, report->name);
+		mend_placement(report);
+		if (!count_cores(facts, true))
+			mend(report, "numactl --cpunodebind %d COMMAND", facts->nic.numa_node);
+	}
+}
+
+static const struct cpu *find_idle_cpu(const struct run_facts *facts)
+{
+	for (uint32_t i = 0; i < facts->allowed_cpu_count; i++) {
+		const struct cpu *cpu = &facts->allowed_cpus[i];
+		bool idle = cpu->near && !core_has_thread(facts, cpu->core, threads_of(facts));
+
+		for (uint32_t queue = 0; queue < facts->placement->queue_count; queue++)
+			idle &= facts->placement->queues[queue].interrupt_core != cpu->core;
+		if (idle)
+			return cpu;
+	}
+	return NULL;
+}
+
+static bool interrupt_has_company(const struct run_facts *facts, uint32_t index)
+{
+	const struct placed_queue *queues = facts->placement->queues;
+
+	for (uint32_t i = 0; i < index; i++)
+		if (queues[i].interrupt.cpu == queues[index].interrupt.cpu)
+			return true;
+	return core_has_thread(facts, queues[index].interrupt_core, threads_of(facts));
+}
+
+static void check_interrupts(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	const struct cpu *idle = find_idle_cpu(facts);
+	const struct placed_queue *first = NULL;
+	uint32_t shared = 0;
+
+	for (uint32_t i = 0; i < facts->placement->queue_count && !facts->busy_poll; i++)
+		if (facts->placement->queues[i].interrupt.cpu >= 0 &&
+		    interrupt_has_company(facts, i) && !shared++)
+			first = &facts->placement->queues[i];
+	if (!first)
+		return;
+	find(report, "shared_interrupt_core",
+	     "%u queue(s) interrupt a core that a thread or another queue needs; the first is "
+	     "interrupt %d, on CPU %d. Stop irqbalance before moving any",
+	     shared, first->interrupt.number, first->interrupt.cpu);
+	if (idle)
+		mend(report, "echo %u > /proc/irq/%d/smp_affinity_list", idle->number,
+		     first->interrupt.number);
+	else if (threads_of(facts))
+		mend(report, "--busy-poll");
+}
+
+static void check_busy_poll(struct report *report)
+{
+	if (!report->facts->busy_poll || report->facts->interrupts_deferred)
+		return;
+	find(report, "busy_poll_idle",
+	     "busy polling gains little until %s defers its interrupts; that setting outlasts the run",
+	     report->name);
+	mend(report,
+	     "echo 2 > /sys/class/net/%s/napi_defer_hard_irqs; "
+	     "echo 200000 > /sys/class/net/%s/gro_flush_timeout",
+	     report->name, report->name);
+}
+
+static void check_pause(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+
+	if (facts->pause_frames)
+		find(report, "pause_frames", "%" PRIu64 " pause frames held the sender back",
+		     facts->pause_frames);
+	else if (!facts->ran && facts->driver.pause)
+		find(report, "pause_frames",
+		     "pause frames are on, so a slow receiver would hold the sender back");
+	else
+		return;
+	mend(report, "ethtool -A %s autoneg off rx off tx off", report->name);
+}
+
+static void check_drops(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+
+	if (facts->nic_drops) {
+		find(report, "nic_drops", "%s dropped %" PRIu64 " frame(s) itself", report->name,
+		     facts->nic_drops);
+		if (!facts->sending && facts->driver.rx_ring < facts->driver.max_rx_ring)
+			mend(report, "ethtool -G %s rx %u", report->name,
+			     facts->driver.max_rx_ring);
+		else
+			mend(report, "ethtool -S %s", report->name);
+	}
+	if (facts->nic_errors) {
+		find(report, "nic_errors",
+		     "%" PRIu64
+		     " frame(s) reached %s damaged, or of a wrong length: check the cable and both MTUs",
+		     facts->nic_errors, report->name);
+		mend(report, "ethtool -S %s", report->name);
+	}
+	if (facts->ring_drops && !facts->sending) {
+		find(report, "ring_drops",
+		     "the threads fell behind, and %" PRIu64 " frames found no room",
+		     facts->ring_drops);
+		mend(report, "--rx-ring %d", FASTPKT_MAX_RING_SIZE);
+	}
+	if (facts->link_gaps) {
+		find(report, "link_gaps", "the link went down %" PRIu64 " time(s)",
+		     facts->link_gaps);
+		mend(report, "dmesg | grep %s", report->name);
+	}
+}
+
+static void check_arrivals(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	double busiest = (double)facts->busiest_queue_frames / (double)MAX(facts->frames, 1);
+
+	if (!facts->frames && !facts->ring_drops) {
+		find(report, "no_frames",
+		     "no frame came: check the sender's UDP port and MAC address. "
+		     "If it adds a VLAN tag, the NIC may be filtering that");
+		if (!is_virtual(facts))
+			mend(report, "ethtool -K %s rx-vlan-filter off", report->name);
+	}
+	if (facts->port.queues == 1 || facts->frames < FRAMES_TO_JUDGE || busiest < NEARLY_ALL)
+		return;
+	find(report, "one_queue", "one of %u queues took %.0f%% of the frames: %s",
+	     facts->port.queues, 100 * busiest,
+	     is_virtual(facts) ? "here frames arrive on the queue that they were sent on"
+			       : "vary the source addresses, or have the NIC hash ports too");
+	if (is_virtual(facts))
+		mend(report, "xdp-client --queues %u", facts->port.queues);
+	else
+		mend(report, "ethtool -N %s rx-flow-hash udp4 sdfn", report->name);
+}
+
+/* Returns whether the causes of slowness are of interest. */
+static bool judge_rate(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	bool dropped = facts->ring_drops || facts->nic_drops;
+
+	if (report->line_pps > 0 && facts->pps >= REACHED * report->line_pps) {
+		find(report, "line_rate",
+		     "this is line rate: the wire carries no more frames of this size");
+		return dropped && !facts->sending;
+	}
+	if (!facts->sending)
+		return dropped || facts->pause_frames;
+	if (facts->target_pps == 0)
+		return true;
+	if (facts->pps >= REACHED * facts->target_pps)
+		return false;
+	find(report, "rate_missed", "the rate was %.1f%% of what was asked for",
+	     100 * facts->pps / facts->target_pps);
+	return true;
+}
+
+unsigned int fastpkt_findings_of(const struct run_facts *facts,
+				 struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS])
+{
+	const char *name = facts->nic.name;
+	struct report report = {
+		.facts = facts,
+		.name = name[strspn(name, PLAIN_NAME)] ? "INTERFACE" : name,
+		.line_pps = fastpkt_line_rate_pps((double)facts->nic.speed_bps, facts->frame_size),
+		.findings = findings,
+	};
+
+	if (!facts->ran || judge_rate(&report)) {
+		check_mode(&report);
+		check_queues(&report);
+		check_cores(&report);
+		check_interrupts(&report);
+		check_busy_poll(&report);
+		check_pause(&report);
+		if (facts->ran && facts->sending && !report.count && !facts->nic_drops &&
+		    !facts->link_gaps)
+			find(&report, "unexplained",
+			     "no cause was found for a rate below the link's");
+	}
+	check_drops(&report);
+	if (facts->ran && !facts->sending)
+		check_arrivals(&report);
+	return report.count;
+}

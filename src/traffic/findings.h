@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Why a run was, or would be, slow: rules over facts, and the gathering of those facts. */
+#pragma once
+
+#include "traffic/cpus.h"
+
+#include <fastpkt/finding.h>
+
+struct run_facts {
+	bool sending;
+	struct fastpkt_nic_info nic;
+	struct driver_facts driver;
+	struct fastpkt_port_info port;
+	bool copy_was_asked;
+	bool busy_poll;
+	bool interrupts_deferred; /* napi_defer_hard_irqs and gro_flush_timeout are both set */
+	const struct placement *placement; /* no queue has a thread if the kernel counts */
+	uint32_t allowed_cpu_count;
+	struct cpu allowed_cpus[CPU_SETSIZE];
+	double frame_size;
+	double target_pps;
+
+	/* The rest is of a run that has taken place. */
+	bool ran;
+	uint64_t frames;
+	double pps;
+	uint64_t busiest_queue_frames;
+	uint64_t ring_drops; /* a sender's: refused by the device */
+	uint64_t nic_drops;
+	uint64_t nic_errors;
+	uint64_t pause_frames;
+	uint64_t link_gaps;
+};
+
+/* A pure function. Returns how many findings it wrote. */
+unsigned int fastpkt_findings_of(const struct run_facts *facts,
+				 struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
+
+/* Fills in what a sender and a sink have in common; the rest is zero. */
+void fastpkt_facts_gather(struct run_facts *facts, struct fastpkt_port *port,
+			  const struct placement *placement);

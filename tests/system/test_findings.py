@@ -1,0 +1,75 @@
+"""What the tools say about a result, on veth. The rules themselves have unit tests."""
+import os
+import signal
+
+import pytest
+from lab import CLIENT, SERVER
+
+
+def findings(process):
+    return {finding["id"]: finding for finding in process.summary["findings"]}
+
+
+def test_an_unlimited_run_below_line_rate_gives_its_causes(pair):
+    client = pair.client("-n", 10_000)
+    assert client.summary["line_rate_percent"] < 99
+    assert "says nothing about a NIC" in findings(client)["copy_mode"]["message"]
+
+
+def test_a_run_that_holds_its_rate_has_nothing_to_explain(pair):
+    client = pair.client("-n", 4, "-r", 2)
+    assert findings(client) == {} or client.summary["pps"] < 0.99 * 2
+
+
+def test_a_rate_that_is_out_of_reach_is_pointed_out(pair):
+    assert "rate_missed" in findings(pair.client("-n", 10_000, "-r", "1000Mpps"))
+
+
+@pytest.mark.parametrize("where", ["198.19.0.2", "-i a0"])
+def test_check_finds_the_same_and_sends_nothing(lab, where):
+    pair = lab(queues=2)
+    pair.know_neighbours()
+    crowded = ["--json", "-q", 2, "--cpus", min(os.sched_getaffinity(0))]
+    checked = pair.a.run(CLIENT, "--check", *crowded, *where.split())
+    assert pair.a.packets("a0", "tx") == 0
+    assert {"copy_mode", "shared_core"} <= findings(checked).keys()
+    ran = pair.a.run(CLIENT, *crowded, "-n", 10_000, pair.B)
+    assert findings(ran)["shared_core"] == findings(checked)["shared_core"]
+
+
+def test_check_on_the_server_ends_and_leaves_nothing(pair):
+    out = pair.b.run(SERVER, "-i", "b0", "--check", "--busy-poll").out
+    assert "copy mode" in out and "echo 2 > /sys/class/net/b0/napi_defer_hard_irqs" in out
+    assert "xdp" not in pair.b.link("b0")
+    assert pair.b.run("cat", "/sys/class/net/b0/napi_defer_hard_irqs").out == "0\n"
+
+
+def test_a_findings_command_mends_it(pair):
+    check = [SERVER, "--json", "-i", "b0", "--check", "--busy-poll"]
+    pair.b.run("sh", "-ec", findings(pair.b.run(*check))["busy_poll_idle"]["command"])
+    assert "busy_poll_idle" not in findings(pair.b.run(*check))
+
+
+@pytest.mark.parametrize("queues, shares", [(1, [100, 0]), (2, [50, 50])])
+def test_the_server_shows_the_balance_and_says_when_one_queue_takes_it_all(lab, queues, shares):
+    pair = lab(queues=2)
+    server = pair.start_server()
+    pair.client("-n", 1000, "-q", queues)
+    assert [queue["percent"] for queue in server.stop().summary["queues"]] == shares
+    assert ("one_queue" in findings(server)) == (queues == 1)
+
+
+def test_the_drivers_drop_counters_stand_beside_the_sockets(pair):
+    server = pair.start_server("--rx-ring", 64)
+    server.popen.send_signal(signal.SIGSTOP)
+    os.waitpid(server.pid, os.WUNTRACED)
+    pair.client("-n", 1000)
+    server.popen.send_signal(signal.SIGCONT)
+    got = server.stop().summary
+    assert f"rx_queue_0_drops: {1000 - 64}" in pair.b.run("ethtool", "-S", "b0").out
+    assert got["nic_counters"] == {"rx_queue_0_drops": got["drops"]["rx_ring"]}
+    assert findings(server)["ring_drops"]["command"] == "--rx-ring 32768"
+
+
+def test_a_server_that_got_nothing_says_so(pair):
+    assert "no_frames" in findings(pair.start_server("-t", 0.1).wait())

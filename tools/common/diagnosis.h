@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* The end of a summary: what the NIC and its link did, and the findings. */
+#pragma once
+
+#include "output.h"
+
+#include <fastpkt/fastpkt.h>
+
+#define MAX_NIC_COUNTERS 256
+
+struct diagnosis {
+	struct fastpkt_port_stats stats;
+	unsigned int counter_count;
+	struct fastpkt_nic_counter counters[MAX_NIC_COUNTERS];
+	unsigned int finding_count; /* the tool fills in the findings */
+	struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS];
+};
+
+void diagnosis_read_port(struct diagnosis *diagnosis, struct fastpkt_port *port);
+void diagnosis_add_json(const struct diagnosis *diagnosis, json_t *summary);
+void diagnosis_print(const struct diagnosis *diagnosis);
+
+/* All that --check says after the ready line. */
+void diagnosis_report_check(const struct diagnosis *diagnosis, const struct output *output);
