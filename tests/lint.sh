@@ -12,7 +12,7 @@ list -name '*.[ch]' | xargs clang-format --dry-run --Werror
 list '(' -name '*.sh' -o -name '*.bash' -o -name run ')' | xargs shellcheck
 list -name '*.py' | xargs flake8
 MYPYPATH=tests/support mypy --strict --follow-imports silent --allow-untyped-calls \
-	--cache-dir "$build/mypy" tests/bench/*.py
+	--cache-dir "$build/mypy" tests/bench/*.py tests/guest/boot.py
 
 list -name '*.c' ! -name '*.bpf.c' |
 	xargs -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)

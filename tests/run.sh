@@ -23,9 +23,15 @@ system_tests() {
 	FASTPKT_BUILD=$1 /usr/bin/python3 -B -m pytest -q "${@:2}"
 }
 
+# guest_tests KERNEL: those for that kernel, in the emulated guest.
+guest_tests() {
+	FASTPKT_BUILD=build-test/plain tests/guest/boot.py --kernel "$1" \
+		python3 -B -m pytest -q "tests/guest/test_$1.py"
+}
+
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
-	mypy python3-pytest tcpdump tshark ethtool iputils-ping
+	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
@@ -41,6 +47,16 @@ step "Unit tests"
 for build in plain sanitized clang; do
 	unit_tests build-test/$build
 done
+
+step "Guest tests: igb and virtio-net on the newest kernel, and Linux 6.1"
+# The shorter one runs beside the longer.
+guest_tests stable >build-test/guest-stable.log 2>&1 &
+stable=$!
+status=0
+guest_tests backports || status=$?
+wait $stable || status=$?
+cat build-test/guest-stable.log
+((status == 0))
 
 step "System tests under ASan and UBSan"
 system_tests build-test/sanitized tests/system -m 'not plain_only'

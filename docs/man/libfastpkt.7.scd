@@ -22,10 +22,13 @@ Each header states its calls' errors, ownership and thread safety.
 *fastpkt/flow.h*, *fastpkt/frame.h*, *fastpkt/address.h*
 	Building frames; sizes and line rates; addresses.
 
+*fastpkt/rss.h*
+	A model of the receiver's RSS.
+
 *fastpkt/nic.h*
 	Facts about an interface, and the route to a destination.
 
-*fastpkt/sender.h*, *fastpkt/sink.h*
+*fastpkt/sender.h*, *fastpkt/sink.h*, *fastpkt/finding.h*
 	The generator and the receiver behind *xdp-client*(1) and *xdp-server*(1).
 
 A frame's size counts its FCS: a 64-byte frame is 60 bytes in memory and takes
@@ -59,7 +62,8 @@ Root, or these capabilities:
 
 *CAP_NET_ADMIN*, *CAP_BPF*, *CAP_PERFMON*
 	for the XDP program, which receiving and zero-copy sending need.
-	CAP_NET_ADMIN also asks a neighbour for its MAC address.
+	CAP_NET_ADMIN also asks a neighbour for its MAC address, and turns on busy
+	polling.
 
 *CAP_IPC_LOCK*
 	for the frame memory, unless *ulimit -l* covers it.

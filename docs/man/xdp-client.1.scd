@@ -38,7 +38,8 @@ offered = sent + dropped.
 	Allow a _DEST_ beyond the gateway.
 
 *--vlan* _ID_
-	Add an 802.1Q tag, 1 to 4094. The next hop is still looked for untagged.
+	Add an 802.1Q tag, 1 to 4094. The next hop is still looked for untagged. A
+	route through a VLAN device adds its tag unasked.
 
 *--proto* udp|icmp
 	UDP, the default, or ICMP echo requests.
@@ -64,11 +65,19 @@ offered = sent + dropped.
 *--verify*
 	Stamp the frames for *xdp-server --action verify*. Needs 14 bytes of payload.
 
+*--rss* _FILE_
+	The receiver's *ethtool -x* output, best followed by that of *ethtool -n*
+	_IFACE_ *rx-flow-hash udp4*. The client then uses only sources that load the
+	receiver's queues equally.
+
+*--target-queue* _LIST_
+	With *--rss*: load only these queues, as 0,2-3.
+
 *-q*, *--queues* _N_
 	Up to 256. Default: as many as there are queues and allowed CPUs.
 
 *--cpus* _LIST_
-	CPUs for the threads, in turn, as 2-5,8.
+	CPUs for the threads, in turn, as 2-5,8. Default: a core each, near the NIC.
 
 *--batch* _N_
 	The most frames in a burst, up to 1024. Default: 128. With a rate, a burst
@@ -77,6 +86,17 @@ offered = sent + dropped.
 *--mode* auto|zero-copy|copy
 	*auto*, the default, tries zero-copy and then copy. *zero-copy* fails rather
 	than fall back.
+
+*--busy-poll*
+	Run the driver on the threads' own cores, instead of in its interrupts.
+
+*--settle* _TIME_
+	How long the carrier must hold before the run. Default: 2 s if opening may
+	have reset the NIC.
+
+*--check*
+	Say what would limit the speed, and how to mend it; then end. No test frame is
+	sent, and with *-i* no _DEST_ is needed.
 
 *--json*
 	Print JSON Lines.

@@ -45,7 +45,7 @@ from the first frame to the last.
 	End this long after the start.
 
 *--cpus* _LIST_
-	CPUs for the threads, in turn, as 2-5,8.
+	CPUs for the threads, in turn, as 2-5,8. Default: a core each, near the NIC.
 
 *--mode* auto|zero-copy|copy
 	*auto*, the default, tries zero-copy, then copy with native XDP, then with
@@ -58,6 +58,16 @@ from the first frame to the last.
 *--xskmap* _PATH_
 	Attach nothing, and put the sockets into the pinned XSKMAP of your own
 	program, keyed by queue number. That program then chooses the frames.
+
+*--busy-poll*
+	Run the driver on the threads' own cores, instead of in its interrupts.
+
+*--settle* _TIME_
+	How long the carrier must hold before the run. Default: 2 s if opening may
+	have reset the NIC.
+
+*--check*
+	Say what would limit the speed, and how to mend it; then end.
 
 *--json*
 	Print JSON Lines.

@@ -16,8 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "libfastpkt-guest"
-MODULES = ["virtio_pci", "9pnet_virtio", "9p", "igb", "virtio_net", "veth", "macvlan", "8021q",
-           "xsk_diag"]
+MODULES = ["virtio_pci", "9pnet_virtio", "9p", "igb", "virtio_net", "veth", "macvlan", "8021q"]
 NICS = {"igb0": "02:00:00:00:00:01", "igb1": "02:00:00:00:00:02",
         "virtio0": "02:00:00:00:01:01", "virtio1": "02:00:00:00:01:02"}
 STATUS_MARK = "guest exit status: "
@@ -73,12 +72,17 @@ def write_initrd(folder: Path, kernel: Path, command: list[str]) -> Path:
     return folder / "initrd"
 
 
-def nic_arguments() -> list[str]:
+def node_and_nic_arguments() -> list[str]:
+    """Two NUMA nodes of two CPUs each. The NICs are on the second."""
     arguments = []
+    for node in range(2):
+        arguments += ["-object", f"memory-backend-ram,id=ram{node},size=1G", "-numa",
+                      f"node,nodeid={node},memdev=ram{node},cpus={2 * node}-{2 * node + 1}"]
+    arguments += ["-device", "pxb-pcie,id=far,bus=pcie.0,bus_nr=128,numa_node=1"]
     for number, (name, mac) in enumerate(NICS.items()):
         # Without iommu_platform, virtio-net refuses zero-copy.
         model = "igb" if "igb" in name else "virtio-net-pci,disable-legacy=on,iommu_platform=on"
-        arguments += ["-device", f"pcie-root-port,id=port{number},chassis={number + 1}",
+        arguments += ["-device", f"pcie-root-port,bus=far,id=port{number},chassis={number + 1}",
                       "-netdev", f"hubport,id={name},hubid={number // 2}",
                       "-device", f"{model},bus=port{number},netdev={name},mac={mac},romfile="]
     return arguments
@@ -92,11 +96,12 @@ def qemu_command(folder: Path, kernel: Path, command: list[str]) -> list[str]:
         f"QEMU_MODULE_DIR={libraries}/qemu", qemu / "usr/bin/qemu-system-x86_64",
         "-L", qemu / "usr/share/qemu", "-L", qemu / "usr/share/seabios",
         *"-nodefaults -no-user-config -display none -no-reboot -nic none".split(),
-        *"-machine q35 -accel tcg,thread=single -cpu max -smp 4 -m 2048".split(),
+        *"-machine q35 -accel tcg,thread=single -cpu max -smp 4,sockets=2 -m 2048".split(),
         "-kernel", kernel / "vmlinuz", "-initrd", write_initrd(folder, kernel, command),
         "-append", "console=ttyS0 loglevel=5 panic=-1 mitigations=off ipv6.disable_ipv6=1",
-        *nic_arguments(),
-        "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+        *node_and_nic_arguments(),
+        "-fsdev", "local,path=/,id=host,security_model=none,readonly=on,multidevs=remap",
+        "-device", "virtio-9p-pci,bus=pcie.0,fsdev=host,mount_tag=host",
         "-serial", f"file:{folder}/console", "-chardev", "stdio,id=out,signal=off",
         "-serial", "chardev:out"]))
 

@@ -1,0 +1,175 @@
+"""Zero-copy, RSS and placement against real drivers, on Debian's newest kernel."""
+import contextlib
+import re
+import time
+from pathlib import Path
+
+import pytest
+from frames import stamped
+from lab import BUILD, CLIENT, SERVER
+from wire import Capture, inject, wait_for_frames
+
+FRAMES = 4000
+NEAR_CPUS = {2, 3}
+KEY = ("6d:5a:56:da:25:5b:0e:c2:41:67:25:3d:43:a3:8f:b0:d0:ca:2b:cb:ae:7b:30:b4:77:cb:2d:a3:"
+       "80:30:f2:0c:6a:42:b7:3b:be:ac:01:fa")
+
+
+def transfer(pair, *options, server_options=(), frames=FRAMES):
+    """A verified run that must lose nothing. Returns the client and the server."""
+    server = pair.start_server("--action", "verify", "-n", frames, *server_options)
+    client = pair.client("--verify", "-n", frames, *options)
+    assert client.summary["sent"] == server.wait().summary["received"] == frames
+    return client, server
+
+
+def per_queue(process, verb="received"):
+    return [queue[verb] for queue in process.summary["queues"]]
+
+
+@contextlib.contextmanager
+def setting(host, change, undo):
+    host.run("sh", "-ec", change)
+    try:
+        yield
+    finally:
+        host.run("sh", "-ec", undo)
+
+
+@pytest.mark.parametrize("mode, size", [("zero-copy", 64), ("zero-copy", 1518), ("copy", 1518)])
+def test_igb_carries_verified_frames_on_four_queues(igb, mode, size):
+    forced = ["--mode", "copy"] * (mode == "copy")
+    before = igb.b.packets("b0", "rx")
+    client, server = transfer(igb, "-s", size, *forced, server_options=forced)
+    assert client.summary["mode"] == server.summary["mode"] == mode
+    assert server.summary["bytes"] == FRAMES * size
+    assert per_queue(client, "sent") == [FRAMES // 4] * 4 and all(per_queue(server))
+    assert igb.b.packets("b0", "rx") - before == FRAMES
+    assert client.ready["xdp"] == ("native" if mode == "zero-copy" else None)
+
+
+def test_a_sender_waits_out_its_reset_and_leaves_the_hosts_traffic_alone(igb):
+    client = igb.a.start(CLIENT, "--json", "-r", 200, "-t", 0, "--src", igb.A, igb.B)
+    client.wait_for('"ready"')
+    assert "attaching an XDP program to a0" in client.err and "waiting up to" in client.err
+    assert igb.a.link("a0")["xdp"]["prog"]["name"] == "fastpkt_pass"
+    server = igb.start_server()
+    # More than the driver has buffers for, so they must come back to it.
+    assert " 1500 received" in igb.a.run("ping", "-q", "-A", "-l", 50, "-c", 1500, igb.B).out
+    assert client.stop().summary["mode"] == "zero-copy" and client.summary["dropped"] == 0
+    assert "one_queue" in [finding["id"] for finding in server.stop().summary["findings"]]
+
+
+def test_zero_copy_frames_go_back_out_of_their_own_buffers(igb):
+    reflector = igb.b.start(BUILD / "tests/reflect", "b0", 200).wait_for("ready")
+    returned = Capture(igb.a, "a0", 200, "udp")
+    frames = [stamped(i, length=18 + 7 * i) for i in range(200)]
+    inject(igb, frames, linger=2)
+    assert reflector.wait().out == "200 200\n"
+    assert returned.frames() == [f[6:12] + f[:6] + f[12:] for f in frames]
+
+
+def test_a_zero_copy_run_carries_on_when_its_link_returns(igb):
+    server = igb.start_server("--action", "verify")
+    client = igb.start_client("--verify", "-r", 500, "-t", 0, "-q", 2)
+    wait_for_frames(igb)
+    igb.a.ip("link set a0 down")
+    time.sleep(1)
+    igb.a.ip("link set a0 up")
+    igb.know_neighbours()
+    wait_for_frames(igb, 1500)
+    sent, got = client.stop().summary, server.stop(None).summary
+    assert sent["link_gaps"] == 1 and sent["link_down_seconds"] > 0.5
+    assert got["received"] + got["lost"] == sent["offered"]
+    assert got["received"] > 1000 and got["corrupt"] == got["duplicated"] == 0
+
+
+def test_busy_polling_sends_and_receives(igb):
+    def polled():
+        names, values = igb.b.run("cat", "/proc/net/netstat").out.splitlines()[:2]
+        return int(dict(zip(names.split(), values.split()))["BusyPollRxPackets"])
+
+    defer = "cd /sys/class/net/b0; echo {} > napi_defer_hard_irqs; echo {} > gro_flush_timeout"
+    with setting(igb.b, defer.format(2, 20_000_000), defer.format(0, 0)):
+        transfer(igb, "--busy-poll", "-q", 1, server_options=["--busy-poll"], frames=2000)
+    assert polled() > 0
+
+
+def test_threads_and_memory_are_on_the_nics_node_away_from_the_interrupt(igb):
+    client = igb.start_client("-q", 1, "-r", 100, "-t", 0).wait_for('"ready"')
+    interrupt = re.search(r"(\d+):.* a0-tx-0", Path("/proc/interrupts").read_text())[1]
+    interrupt_cpu = int(Path(f"/proc/irq/{interrupt}/effective_affinity_list").read_text())
+    umem, = [line for line in Path(f"/proc/{client.pid}/numa_maps").read_text().splitlines()
+             if "prefer" in line]
+    assert "prefer:1" in umem and "N1=" in umem and "N0=" not in umem
+    assert client.stop().summary["queues"][0]["cpu"] in NEAR_CPUS - {interrupt_cpu}
+
+
+def test_reserved_huge_pages_are_used(igb):
+    pool = "echo {} > /proc/sys/vm/nr_hugepages"
+    with setting(igb.a, pool.format(16), pool.format(0)):
+        client = igb.start_client("-q", 1, "-r", 100, "-t", 0).wait_for('"ready"')
+        assert client.ready["huge_pages"]
+        assert re.search(r"HugetlbPages:\s+[1-9]", Path(f"/proc/{client.pid}/status").read_text())
+        client.stop()
+
+
+def test_check_reads_the_nic_and_changes_none_of_its_settings(igb):
+    def settings():
+        return [igb.ethtool(f"{option} b0") for option in ["-l", "-g", "-a", "-x", "-k", "-c"]]
+
+    before = settings()
+    check = igb.b.run(SERVER, "--json", "-i", "b0", "--check", "--cpus", "0-1", *igb.options)
+    commands = {finding["id"]: finding["command"] for finding in check.summary["findings"]}
+    assert commands["wrong_numa_node"] == commands["shared_core"] == "ethtool -L b0 combined 2"
+    assert commands["pause_frames"].startswith("ethtool -A b0")
+    assert "shared_interrupt_core" in commands
+    assert settings() == before
+
+
+def test_the_default_sources_give_each_queue_its_share(igb):
+    with setting(igb.b, f"ethtool -X b0 hkey {KEY} equal 4", "ethtool -X b0 default"):
+        server = igb.start_server("--action", "count")
+        igb.client("-n", 65536, "-r", "20k", "-q", 1)
+        assert per_queue(server.stop()) == pytest.approx([65536 / 4] * 4, rel=0.02)
+
+
+@pytest.mark.parametrize("fields, stated", [("sd", False), ("sdfn", False), ("sdfn", True)])
+def test_the_rss_model_agrees_with_the_nic_under_a_weighted_table(igb, fields, stated):
+    with setting(igb.b, f"ethtool -X b0 weight 1 2 0 5; ethtool -N b0 rx-flow-hash udp4 {fields}",
+                 "ethtool -X b0 default; ethtool -N b0 rx-flow-hash udp4 sd"):
+        server = igb.start_server("-p", "40000-40007")
+        saved = igb.folder / "rss.txt"
+        saved.write_text("root@b:~# ethtool -x b0\n" + igb.ethtool("-x b0")
+                         + igb.ethtool("-n b0 rx-flow-hash udp4") * stated, newline="\r\n")
+        ranges = ["-p", "40000-40007", "--src-port", "7-11"] * stated
+        igb.client("--rss", saved, "-n", 3000, "-q", 2, *ranges)
+        igb.client("--rss", saved, "-n", 1000, "-q", 1, "--target-queue", "0,3", "--mode", "copy")
+        assert per_queue(server.stop()) == [1500, 1000, 0, 1500]
+
+
+def test_jumbo_frames_fall_back_to_copy_mode_with_the_reason(igb):
+    with setting(igb.a, "ip link set a0 mtu 9000", "ip link set a0 mtu 1500"), \
+            setting(igb.b, "ip link set b0 mtu 9000", "ip link set b0 mtu 1500"):
+        client, server = transfer(igb, "-s", 9018, "-q", 1, "-r", 500, frames=500)
+    assert "no zero-copy at an MTU of 9000" in client.ready["fallback"]
+    assert server.ready["xdp"] == "generic" and "mtu 1500" in server.ready["fallback"]
+    assert server.summary["bytes"] == 500 * 9018
+
+
+def test_a_route_through_a_vlan_device_gives_tagged_frames_on_its_parent(pair):
+    for host, name, number in [(pair.a, "a0", 1), (pair.b, "b0", 2)]:
+        host.ip(f"link add {name}.7 link {name} up type vlan id 7")
+        host.ip(f"addr add 198.19.7.{number}/24 dev {name}.7")
+    capture = Capture(pair.b, "b0", 1, "vlan 7 and udp")
+    assert pair.client("-n", 1, to="198.19.7.2").ready["interface"] == "a0"
+    assert capture.frames()[0][12:18] == bytes.fromhex("8100 0007 0800")
+
+
+def test_virtio_net_carries_verified_frames_in_zero_copy(virtio):
+    # QEMU's hub reorders what it has to queue, so this stays within the receiver's ring.
+    for size in 64, 1518:
+        client, server = transfer(virtio, "-s", size, "-r", 1000, frames=2000)
+        assert client.summary["mode"] == server.summary["mode"] == "zero-copy"
+        assert client.summary["line_rate_percent"] is None
+    assert "speed of a0 is unknown" in virtio.client("-r", "50%", status=1).err
