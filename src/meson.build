@@ -1,6 +1,5 @@
-library_sources = files(
-  'base/base.c',
-  'base/sysfs.c',
+base_sources = files('base/base.c', 'base/sysfs.c')
+library_sources = base_sources + files(
   'frame/address.c',
   'frame/frame.c',
   'frame/patch.c',
@@ -40,8 +39,9 @@ library_sources = files(
   'traffic/verifier.c',
 )
 library_include = [public_include, include_directories('.'), bpf_include]
+libpcap = dependency('libpcap')
 library_dependencies = [dependency('libxdp', version: '>= 1.3'), libbpf, dependency('libmnl'),
-                        dependency('threads')]
+                        libpcap, dependency('threads')]
 symbol_map = meson.current_source_dir() / 'libfastpkt.map'
 
 libfastpkt = library('fastpkt', library_sources, steer_skeleton,
@@ -65,3 +65,5 @@ internals_dep = declare_dependency(
                             build_by_default: false),
   include_directories: library_include,
   dependencies: library_dependencies)
+
+subdir('capture')

@@ -22,3 +22,24 @@ custom_target(input: 'system/own_program.bpf.c', output: 'own_program.bpf.o',
 
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)
+
+# Built where their sources exist.
+fs = import('fs')
+foreach name : ['decode', 'reassembly', 'reader', 'recorder', 'filter']
+  if fs.exists('unit/test_' + name + '.c')
+    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                          dependencies: [capture_internals_dep, cmocka]))
+  endif
+endforeach
+foreach name : ['bench/decode', 'system/filter_run']
+  if fs.exists(name + '.c')
+    executable(name.replace('/', '-').replace('_', '-').replace('system-', ''), name + '.c',
+               dependencies: capture_internals_dep)
+  endif
+endforeach
+foreach name : get_option('fuzz') ? ['decoder', 'reassembler', 'reader', 'filter'] : []
+  if fs.exists('fuzz/fuzz_' + name + '.c')
+    executable('fuzz-' + name, 'fuzz/fuzz_' + name + '.c', dependencies: capture_internals_dep,
+               link_args: '-fsanitize=fuzzer')
+  endif
+endforeach

@@ -15,6 +15,7 @@
 
 #include <fastpkt/address.h>
 #include <fastpkt/error.h>
+#include <fastpkt/filter.h>
 #include <fastpkt/finding.h>
 #include <fastpkt/flow.h>
 #include <fastpkt/frame.h>

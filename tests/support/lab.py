@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FASTPKT_BUILD", ROOT / "build")).resolve()
 CLIENT = BUILD / "tools/xdp-client"
 SERVER = BUILD / "tools/xdp-server"
+CAPTURE = BUILD / "tools/fastpkt-capture"
+# Public captures, which the tests use in addition to their own when they are there.
+CAPTURES = Path(os.environ.get("FASTPKT_CAPTURES", ROOT.parent / "shared/captures"))
 # The emulated guest sets this: everything takes longer there.
 PATIENCE = float(os.environ.get("FASTPKT_PATIENCE", 30))
 

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* libfastpkt-capture: capturing, decoding and storing packets. The rules of fastpkt.h hold. */
+#ifndef FASTPKT_CAPTURE_H
+#define FASTPKT_CAPTURE_H
+
+#include <fastpkt/decode.h>
+#include <fastpkt/fastpkt.h>
+#include <fastpkt/packet.h>
+#include <fastpkt/reader.h>
+#include <fastpkt/reassembly.h>
+#include <fastpkt/recorder.h>
+#include <fastpkt/source.h>
+
+#endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* A line for each packet, as text or as JSON, on standard output. */
+#pragma once
+
+#include <fastpkt/capture.h>
+#include <stdbool.h>
+
+struct print_options {
+	bool json;
+	bool check_sums;
+	bool reassemble;
+};
+
+struct printer;
+
+/* NULL if memory is short. */
+struct printer *printer_open(const struct print_options *options);
+void printer_close(struct printer *printer);
+
+/* Passes over records that are no packet. Lines may wait until the next flush. */
+void printer_print(struct printer *printer, const struct fastpkt_packet *packets, unsigned int count);
+
+/* Through stdout, so that ferror() tells of a failure. */
+void printer_flush(struct printer *printer);
