@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Takes the chosen UDP ports, to a socket or to a counter, and leaves all else to the kernel. */
+/* Takes the chosen frames, to a socket or to a counter, and leaves all else to the kernel. */
 #include <linux/bpf.h>
+#include <stdbool.h>
 
 #include <bpf/bpf_helpers.h>
 
@@ -50,6 +51,34 @@ static __always_inline void count(struct steer_counters *counted, __u32 len)
 	counted->bytes += len;
 }
 
+static __always_inline bool has_chosen_port(const __u8 *frame, const __u8 *end)
+{
+	const __u8 *udp = find_udp(frame, end);
+	__u16 port;
+
+	if (!udp)
+		return false;
+	port = read_be16(udp + UDP_DESTINATION);
+	return port >= settings.first_port && port <= settings.last_port;
+}
+
+static __always_inline void stamp(struct xdp_md *context, __u32 len)
+{
+	struct steer_stamp *metadata;
+	__u64 now = bpf_ktime_get_ns();
+
+	if (bpf_xdp_adjust_meta(context, -(int)sizeof(*metadata)))
+		return;
+	/* NOLINTBEGIN(performance-no-int-to-ptr): the verifier makes these fields pointers */
+	metadata = (struct steer_stamp *)(long)context->data_meta;
+	if ((void *)(metadata + 1) > (void *)(long)context->data)
+		return;
+	/* NOLINTEND(performance-no-int-to-ptr) */
+	metadata->ns = now;
+	metadata->check = steer_stamp_check(now, len);
+}
+
+/* The verifier knows the settings, and removes the code of those that are off. */
 SEC("xdp")
 int fastpkt_steer(struct xdp_md *context)
 {
@@ -57,21 +86,19 @@ int fastpkt_steer(struct xdp_md *context)
 	const __u8 *frame = (const __u8 *)(long)context->data;
 	const __u8 *end = (const __u8 *)(long)context->data_end;
 	/* NOLINTEND(performance-no-int-to-ptr) */
-	const __u8 *udp = find_udp(frame, end);
 	__u32 queue = context->rx_queue_index;
 	struct steer_counters *counted;
 	__u32 len;
-	__u16 port;
 
-	if (!udp || stopped)
-		return XDP_PASS;
-	port = read_be16(udp + UDP_DESTINATION);
-	if (port < settings.first_port || port > settings.last_port)
+	if ((!settings.filtered && !has_chosen_port(frame, end)) || stopped)
 		return XDP_PASS;
 	len = (__u32)(settings.fragments ? bpf_xdp_get_buff_len(context) : end - frame);
 	if (!settings.count_only && len <= settings.max_len &&
-	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT)
+	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT) {
+		if (settings.timestamps)
+			stamp(context, len);
 		return XDP_REDIRECT;
+	}
 
 	counted = counters_of(queue);
 	if (!counted)

@@ -11,7 +11,22 @@ struct steer_settings {
 	__u8 count_only;
 	__u8 pass_all;
 	__u8 fragments; /* a frame may lie in several buffers */
+	__u8 filtered;	/* the filter's program has chosen the frame, and the ports do not matter */
+	__u8 timestamps;
 };
+
+/* The metadata in front of a frame. The check tells it from whatever else may lie there. */
+struct steer_stamp {
+	__u64 ns;
+	__u64 check;
+};
+
+#define STEER_STAMP_MAGIC 0x9d5c3f1b7a64e8c2ULL
+
+static inline __u64 steer_stamp_check(__u64 ns, __u32 frame_len)
+{
+	return ns ^ frame_len ^ STEER_STAMP_MAGIC;
+}
 
 /* One for each queue and CPU. The last entry serves all queues beyond the port's. */
 struct steer_counters {

@@ -11,22 +11,39 @@
 extern "C" {
 #endif
 
+/* The longest expression, in bytes. */
+#define FASTPKT_FILTER_MAX_LEN 16384
+/* The most instructions of classic BPF that a port takes. Linux has the same limit for a socket. */
+#define FASTPKT_FILTER_MAX_INSTRUCTIONS 4096
+/* The headers that `protochain` steps over in one packet. With more, the packet does not match. */
+#define FASTPKT_FILTER_MAX_CHAIN 16
+
 /* An expression, compiled by libpcap for one link type. Read-only, so any thread may use it. */
 struct fastpkt_filter;
 
 /*
- * It means what it means for a file: VLAN tags are bytes of the frame. link_type is a file's
- * LINKTYPE_ value. Fails with -EINVAL or -ENOMEM. The caller closes *filter.
+ * It means what it means for a file: VLAN tags are bytes of the frame, and words that ask a Linux
+ * socket, such as `inbound`, are refused. NULL or an empty expression matches all. link_type is a
+ * file's LINKTYPE_ value. Host names are resolved now, which may block. Fails with -EINVAL or
+ * -ENOMEM. The caller closes *filter. Thread-safe.
  */
 int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
 			struct fastpkt_error *error);
+
+/* No other thread may still use it. NULL is allowed. */
 void fastpkt_filter_close(struct fastpkt_filter *filter);
 
-/* 1 or 0. len is the packet's length on the wire, of which caplen bytes are at data. */
+/*
+ * 1 or 0. len is the packet's length on the wire, of which caplen bytes are at data. A packet does
+ * not match if the expression reads beyond those. Thread-safe.
+ */
 int fastpkt_filter_matches(const struct fastpkt_filter *filter, const uint8_t *data,
 			   uint32_t caplen, uint32_t len);
 
-/* The classic BPF program, as an array of struct sock_filter that belongs to the filter. */
+/*
+ * The classic BPF program, as an array of struct sock_filter that belongs to the filter. All its
+ * jumps go forward. It returns 0, or 262144 for a match. Thread-safe.
+ */
 const void *fastpkt_filter_program(const struct fastpkt_filter *filter, size_t *instructions);
 
 #ifdef __cplusplus

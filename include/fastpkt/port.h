@@ -54,6 +54,9 @@ struct fastpkt_port_options {
 	uint32_t reserved;
 	uint64_t settle_ns; /* the carrier must hold this long; 2 s if opening may reset the NIC */
 	struct fastpkt_notifier notifier;
+	const char *filter;  /* a tcpdump expression, in place of udp_ports; "" takes every frame */
+	uint32_t timestamps; /* 1: note each frame's arrival, for fastpkt_queue_frame_time() */
+	uint32_t reserved2;
 };
 
 struct fastpkt_port_info {
@@ -103,7 +106,8 @@ struct fastpkt_queue;
 /*
  * The caller closes *port. A program that is already attached is never replaced, and the port's
  * own goes with the process, however that ends. Fails with
- *   -EINVAL      a bad option
+ *   -EINVAL      a bad option or filter
+ *   -E2BIG       the filter is too large for an XDP program
  *   -ENODEV, -ENETDOWN, -EMEDIUMTYPE  the interface is unknown, down or not Ethernet,
  *                or its link has not settled after 30 s
  *   -ERANGE      the interface lacks a queue that was asked for

@@ -39,6 +39,14 @@ int fastpkt_queue_send(struct fastpkt_queue *queue, const struct fastpkt_frame *
 unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				   unsigned int count);
 
+/*
+ * When the XDP program saw a frame that receive handed out and that the caller still holds, in
+ * nanoseconds of CLOCK_MONOTONIC. 0 if the port was opened without timestamps, or if the driver
+ * has no room for XDP metadata.
+ */
+uint64_t fastpkt_queue_frame_time(const struct fastpkt_queue *queue,
+				  const struct fastpkt_frame *frame);
+
 /* Gives back frames without sending them. */
 void fastpkt_queue_release(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
 			   unsigned int count);

@@ -78,7 +78,8 @@ struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *optio
 	uint32_t longest = options->tx_buffer_len && options->tx_buffer_len < link_len
 				   ? MIN(power_of_two_from(options->tx_buffer_len), link_len)
 				   : link_len;
-	struct queue_layout layout = { .chunk_size = LARGE_CHUNK };
+	struct queue_layout layout = { .chunk_size = LARGE_CHUNK,
+				       .timestamps = options->timestamps };
 
 	/* Small chunks are for copy mode alone: igb would split frames, and ENA refuses them. */
 	if (!terms->zero_copy && link_len + XDP_PACKET_HEADROOM <= SMALL_CHUNK)

@@ -12,6 +12,7 @@
 /* Receive chunks come first, then the transmit buffers, each a part of a chunk or several. */
 struct queue_layout {
 	bool segmented; /* a frame may take several descriptors */
+	bool timestamps;
 	uint32_t chunk_size;
 	uint32_t rx_buffers;
 	uint32_t tx_buffers;

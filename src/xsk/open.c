@@ -38,6 +38,27 @@ static uint32_t queue_limit(const struct fastpkt_port *port)
 	return port->info.first_queue + port->info.queues;
 }
 
+static int check_program_options(const struct fastpkt_port_options *options,
+				 struct fastpkt_error *error)
+{
+	bool has_program = options->role != FASTPKT_ROLE_SEND && !options->xskmap;
+
+	if (options->filter && !has_program)
+		return FAIL(error, -EINVAL,
+			    "a filter runs in the port's own XDP program, and a port that only "
+			    "sends or joins an XSKMAP has none: give no filter");
+	if (options->filter && (options->udp_ports.first || options->udp_ports.last))
+		return FAIL(error, -EINVAL,
+			    "a filter chooses the frames in place of the UDP ports: give no ports, "
+			    "and put `udp dst port N` into the filter");
+	if (options->timestamps && (!has_program || options->role == FASTPKT_ROLE_COUNT))
+		return FAIL(
+			error, -EINVAL,
+			"timestamps come with the frames that the port's own XDP program hands "
+			"to a socket: ask for none when only sending, counting or joining an XSKMAP");
+	return 0;
+}
+
 static int settle_options(struct fastpkt_port_options *options, struct fastpkt_error *error)
 {
 	int result;
@@ -58,7 +79,9 @@ static int settle_options(struct fastpkt_port_options *options, struct fastpkt_e
 		return FAIL(
 			error, -EINVAL,
 			"with an XSKMAP, its own program chooses the frames: give no UDP ports");
-	result = fastpkt_udp_ports_settle(&options->udp_ports, error);
+	result = check_program_options(options, error);
+	if (!result)
+		result = fastpkt_udp_ports_settle(&options->udp_ports, error);
 	return result ? result : fastpkt_layout_check(options, error);
 }
 
@@ -161,6 +184,7 @@ static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout
 		.last_port = port->options.udp_ports.last,
 		.count_only = counts_only(port),
 		.fragments = layout->segmented,
+		.timestamps = layout->timestamps,
 	};
 	const char *xskmap = port->options.xskmap;
 	int result;

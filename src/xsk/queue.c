@@ -13,8 +13,10 @@
 
 struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node)
 {
+	size_t times = layout->timestamps ? layout->rx_buffers + layout->tx_buffers : 0;
 	struct fastpkt_queue *queue =
-		fastpkt_alloc_lines(sizeof(*queue) + layout->tx_buffers * (sizeof(uint64_t) + 1));
+		fastpkt_alloc_lines(sizeof(*queue) + times * sizeof(uint64_t) +
+				    layout->tx_buffers * (sizeof(uint64_t) + 1));
 
 	if (!queue)
 		return NULL;
@@ -23,7 +25,8 @@ struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, in
 		return NULL;
 	}
 	queue->layout = *layout;
-	queue->segments_left = (uint8_t *)(queue->free_buffers + layout->tx_buffers);
+	queue->times = queue->free_buffers + layout->tx_buffers;
+	queue->segments_left = (uint8_t *)(queue->times + times);
 	queue->fd = -1;
 	for (uint64_t i = 0; i < layout->tx_buffers; i++)
 		queue->free_buffers[i] = layout_rx_bytes(layout) + i * layout->tx_stride;
@@ -94,6 +97,9 @@ static unsigned int receive_whole(struct fastpkt_queue *queue, struct fastpkt_fr
 		*len += hand_out(frames + before_wrap, ring->ring, count - before_wrap,
 				 queue->area.base);
 	xsk_ring_cons__release(ring, count);
+	if (unlikely(queue->layout.timestamps))
+		for (size_t i = 0; i < count; i++)
+			fastpkt_times_keep(queue, queue_address(queue, frames[i].data), &frames[i]);
 	return count;
 }
 

@@ -35,6 +35,7 @@ struct fastpkt_queue {
 	uint32_t tx_budget;
 	struct xsk_umem *umem;
 	struct xsk_socket *socket;
+	uint64_t *times; /* with timestamps: for each buffer, when its frame arrived */
 
 	_Alignas(CACHE_LINE) struct queue_counters counters;
 	/* Addresses of idle transmit buffers: a stack, so that the warmest is reused first. */
@@ -58,6 +59,10 @@ void fastpkt_segments_submit(struct fastpkt_queue *queue, const struct fastpkt_f
 uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, uint32_t count);
 unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				      unsigned int count, uint64_t *total_len);
+
+/* Notes a frame's time, from the metadata at the address where its first byte arrived. */
+void fastpkt_times_keep(struct fastpkt_queue *queue, uint64_t arrived_at,
+			const struct fastpkt_frame *frame);
 
 /* fastpkt_queue_send() for frames that are known to be sound. */
 int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: MIT */
+/* Compiling an expression to classic BPF, and running it in user space. */
+#include "base/base.h"
+
+#include <byteswap.h>
+#include <endian.h>
+#include <fastpkt/filter.h>
+#include <pcap/pcap.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SNAPLEN 262144
+#define PCAP_MAGIC 0xa1b2c3d4
+#define LINK_TYPE_LOOPBACK 0
+#define QUOTED_LEN 120
+
+/* As in tcpdump -r: `ip broadcast` then means 0.0.0.0 and 255.255.255.255. */
+#define NETMASK 0
+
+/* The instructions that choose between the programs for the two byte orders. */
+#define CHOICE_LEN 3
+
+struct fastpkt_filter {
+	uint32_t count;
+	bool has_choice;
+	struct bpf_insn code[];
+};
+
+static struct fastpkt_filter *allocate(size_t count)
+{
+	struct fastpkt_filter *filter = calloc(1, sizeof(*filter) + count * sizeof(*filter->code));
+
+	if (filter)
+		filter->count = (uint32_t)count;
+	return filter;
+}
+
+static bool jumps_back(const struct bpf_insn *instruction)
+{
+	return instruction->code == (BPF_JMP | BPF_JA) && (int32_t)instruction->k < 0;
+}
+
+/*
+ * `protochain` loops, which Linux refuses in a socket filter, and which a crafted packet can keep
+ * libpcap in for ever. So each jump back goes on into the next copy of the program.
+ */
+static struct fastpkt_filter *unroll(const struct bpf_program *program)
+{
+	uint32_t len = program->bf_len, copies = 1;
+	struct fastpkt_filter *filter;
+
+	for (uint32_t i = 0; i < len; i++)
+		if (jumps_back(&program->bf_insns[i]))
+			copies = FASTPKT_FILTER_MAX_CHAIN + 1;
+	filter = allocate((size_t)len * copies);
+	for (uint32_t i = 0; filter && i < filter->count; i++) {
+		struct bpf_insn *instruction = &filter->code[i];
+
+		*instruction = program->bf_insns[i % len];
+		if (!jumps_back(instruction))
+			continue;
+		if (i + len < filter->count)
+			instruction->k += len;
+		else
+			*instruction = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, 0);
+	}
+	return filter;
+}
+
+static int compile_on(pcap_t *handle, const char *expression, uint32_t link_type,
+		      struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	const char *link_name = pcap_datalink_val_to_name(pcap_datalink(handle));
+	struct bpf_program program;
+
+	if (pcap_compile(handle, &program, expression, true, NETMASK))
+		return FAIL(error, -EINVAL,
+			    "cannot compile the filter '%.*s%s' for link type %u (%s): %s. "
+			    "Correct it as `man pcap-filter` describes",
+			    QUOTED_LEN, expression, strlen(expression) > QUOTED_LEN ? "..." : "",
+			    link_type, link_name ? link_name : "unknown", pcap_geterr(handle));
+	*filter = unroll(&program);
+	pcap_freecode(&program);
+	return *filter ? 0 : FAIL_NO_MEMORY(error);
+}
+
+/*
+ * The handle is that of an empty file. Unlike pcap_open_dead(), that maps the link type, knows
+ * every system's AF_INET6, and refuses the words that only a Linux socket can answer.
+ */
+static int compile(const char *expression, uint32_t link_type, bool swapped,
+		   struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	struct pcap_file_header header = {
+		.magic = swapped ? bswap_32(PCAP_MAGIC) : PCAP_MAGIC,
+		.version_major = swapped ? bswap_16(PCAP_VERSION_MAJOR) : PCAP_VERSION_MAJOR,
+		.version_minor = swapped ? bswap_16(PCAP_VERSION_MINOR) : PCAP_VERSION_MINOR,
+		.snaplen = swapped ? bswap_32(SNAPLEN) : SNAPLEN,
+		.linktype = swapped ? bswap_32(link_type) : link_type,
+	};
+	FILE *file = fmemopen(&header, sizeof(header), "r");
+	char reason[PCAP_ERRBUF_SIZE];
+	pcap_t *handle;
+	int result;
+
+	if (!file)
+		return FAIL_NO_MEMORY(error);
+	handle = pcap_fopen_offline(file, reason);
+	if (!handle) {
+		fclose(file);
+		return FAIL(error, -EINVAL,
+			    "libpcap cannot filter link type %u: %s. Give no filter", link_type,
+			    reason);
+	}
+	result = compile_on(handle, expression, link_type, filter, error);
+	pcap_close(handle);
+	return result;
+}
+
+/* An address family is a small number, so it starts with zeros only if it is big-endian. */
+static struct fastpkt_filter *join_byte_orders(const struct fastpkt_filter *little,
+					       const struct fastpkt_filter *big)
+{
+	const struct bpf_insn choice[CHOICE_LEN] = {
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+		BPF_STMT(BPF_JMP | BPF_JA, little->count),
+	};
+	struct fastpkt_filter *filter = allocate((size_t)CHOICE_LEN + little->count + big->count);
+	void *next;
+
+	if (!filter)
+		return NULL;
+	filter->has_choice = true;
+	next = mempcpy(filter->code, choice, sizeof(choice));
+	next = mempcpy(next, little->code, little->count * sizeof(*little->code));
+	memcpy(next, big->code, big->count * sizeof(*big->code));
+	return filter;
+}
+
+/* BSD loopback has the address family in the byte order of the machine that captured it. */
+static int compile_loopback(const char *expression, struct fastpkt_filter **filter,
+			    struct fastpkt_error *error)
+{
+	const bool we_are_big = BYTE_ORDER == BIG_ENDIAN;
+	struct fastpkt_filter *little = NULL, *big = NULL;
+	int result = compile(expression, LINK_TYPE_LOOPBACK, we_are_big, &little, error);
+
+	if (!result)
+		result = compile(expression, LINK_TYPE_LOOPBACK, !we_are_big, &big, error);
+	if (!result)
+		*filter = join_byte_orders(little, big);
+	free(little);
+	free(big);
+	return result || *filter ? result : FAIL_NO_MEMORY(error);
+}
+
+/* Without libpcap, which refuses even an empty expression for a link type that it lacks. */
+static int match_all(struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	*filter = allocate(1);
+	if (!*filter)
+		return FAIL_NO_MEMORY(error);
+	(*filter)->code[0] = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, SNAPLEN);
+	return 0;
+}
+
+int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
+			struct fastpkt_error *error)
+{
+	*filter = NULL;
+	if (!expression || !expression[strspn(expression, " \t\r\n")])
+		return match_all(filter, error);
+	if (strlen(expression) > FASTPKT_FILTER_MAX_LEN)
+		return FAIL(error, -EINVAL,
+			    "the filter has %zu bytes, and the limit is %d: shorten it, with `net` "
+			    "and `portrange` in place of lists",
+			    strlen(expression), FASTPKT_FILTER_MAX_LEN);
+	if (link_type > UINT16_MAX)
+		return FAIL(error, -EINVAL,
+			    "%u is no link type: give the low 16 bits of the file's field",
+			    link_type);
+	if (link_type == LINK_TYPE_LOOPBACK)
+		return compile_loopback(expression, filter, error);
+	return compile(expression, link_type, false, filter, error);
+}
+
+void fastpkt_filter_close(struct fastpkt_filter *filter)
+{
+	free(filter);
+}
+
+int fastpkt_filter_matches(const struct fastpkt_filter *filter, const uint8_t *data,
+			   uint32_t caplen, uint32_t len)
+{
+	/* A packet too short to show its byte order may still match by its length. */
+	uint32_t first = filter->has_choice && caplen < sizeof(uint16_t) ? CHOICE_LEN : 0;
+
+	return bpf_filter(filter->code + first, data, len, caplen) != 0;
+}
+
+const void *fastpkt_filter_program(const struct fastpkt_filter *filter, size_t *instructions)
+{
+	*instructions = filter->count;
+	return filter->code;
+}
