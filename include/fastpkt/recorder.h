@@ -13,27 +13,29 @@ extern "C" {
 #endif
 
 enum fastpkt_format {
-	FASTPKT_FORMAT_BY_NAME, /* pcapng if the name says so, else pcap */
+	FASTPKT_FORMAT_BY_NAME, /* pcapng if the name ends in .pcapng[.gz], else pcap */
 	FASTPKT_FORMAT_PCAP,
 	FASTPKT_FORMAT_PCAPNG,
 };
 
 struct fastpkt_recorder_options {
 	size_t struct_size;
-	const char *path;      /* required; "-" is standard output */
-	const char *hook;      /* tcpdump's -z */
-	const char *interface; /* for pcapng to record, as is the next */
+	const char *path;      /* required; "-" is standard output; the ending .gz compresses */
+	const char *hook;      /* tcpdump's -z: a program, run on each closed file */
+	const char *interface; /* of a live capture; pcapng records it, and the filter */
 	const char *filter;
-	uint64_t file_bytes; /* tcpdump's -C, in bytes */
-	uint64_t period_ns;  /* -G */
-	uint64_t max_disk_bytes;
-	uint32_t file_count; /* -W */
-	uint32_t format;     /* enum fastpkt_format */
-	uint32_t link_type;
-	uint32_t snaplen;
-	uint32_t unbuffered;   /* -U */
-	uint32_t microseconds; /* pcap for old readers */
-	struct fastpkt_notifier notifier;
+	uint64_t file_bytes;	 /* tcpdump's -C, in bytes */
+	uint64_t period_ns;	 /* -G */
+	uint64_t max_disk_bytes; /* deletes this recorder's oldest files to stay within it */
+	uint32_t file_count;	 /* -W */
+	uint32_t format;	 /* enum fastpkt_format */
+	uint32_t link_type;	 /* for a header that is written before any packet */
+	uint32_t snaplen;	 /* likewise; also cuts packets that are not from a file */
+	uint32_t unbuffered;	 /* -U */
+	uint32_t microseconds;	 /* pcap for old readers */
+	struct fastpkt_notifier notifier; /* hears of failed hooks and of overwritten files */
+	uint32_t align_periods;		  /* periods start at multiples of period_ns since 1970 */
+	uint32_t reserved;
 };
 
 /* Totals since the capture began, for pcapng's statistics. */
@@ -47,30 +49,58 @@ struct fastpkt_recorder_stats {
 	size_t struct_size;
 	uint64_t written; /* packets that are whole in a file */
 	uint64_t lost;	  /* packets that it took and could not write */
-	uint64_t files;
+	uint64_t files;	  /* that it has opened */
 };
 
-/* One thread at a time may use it. */
+/* One thread at a time may use it, in any of these calls. It starts no thread. */
 struct fastpkt_recorder;
 
+/*
+ * Creates the first file. With an interface it writes the header at once; without, the first record
+ * decides what the header says. The caller closes *recorder. Ignore SIGPIPE and SIGXFSZ to get
+ * errors in their place.
+ *
+ * Errors: -EINVAL for options that conflict, or names that would collide; -ENOENT for a missing
+ * hook; -EBUSY if a reader or another recorder has the file; -EACCES if rotation could not create
+ * files; -ENOMEM; those of open(2) and write(2).
+ */
 int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 			  struct fastpkt_recorder **recorder, struct fastpkt_error *error);
 
 /*
- * Call it with a count of 0 at least every 250 ms, for the timers. Returns 0; 1 once -G with -W
- * has filled its last file, and it takes no more; or a negative errno.
+ * Copies the records. Call it with a count of 0 at least every 250 ms, for the timers. Returns 0;
+ * 1 once -G with -W has filled its last file, with this call's packets, and it takes no more; or a
+ * negative errno. A packet from pcapng goes into pcapng as the block it was; if the caller has
+ * changed a field, it is written afresh, without its other options.
+ *
+ * It waits for a full pipe, and for a hook whose file is due to be replaced or deleted.
+ *
+ * Errors: -EMEDIUMTYPE or -ERANGE for a link type or a time that this pcap file cannot hold; those
+ * of write(2), after which the file ends in a whole record; -EINTR if two signals come while a
+ * pipe stays full; those of fastpkt_recorder_open() at a rotation. An error is final: later calls
+ * repeat it, and count their packets as lost.
  */
 int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastpkt_packet *packets,
 			   unsigned int count, struct fastpkt_error *error);
 
+/* Copies the totals. Each pcapng file ends with the latest ones. It cannot fail. */
 void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
 				 const struct fastpkt_recorder_drops *drops);
+
+/* Hands what is buffered to the kernel, with no fsync. Errors: as fastpkt_recorder_write(). */
 int fastpkt_recorder_flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
 
-/* Ends the last file, and waits for the hooks. */
+/*
+ * Ends the last file, and waits for the hooks; call it after an error too. Errors: the recorder's
+ * first one, or -EINTR at a signal during the wait, when the call can be repeated.
+ */
 int fastpkt_recorder_finish(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
+
+/* Buffered packets are in neither count until a flush. Errors: -EINVAL for a bad struct_size. */
 int fastpkt_recorder_stats(const struct fastpkt_recorder *recorder,
 			   struct fastpkt_recorder_stats *stats);
+
+/* Frees it. One that still takes packets is finished first, with no report. Takes NULL too. */
 void fastpkt_recorder_close(struct fastpkt_recorder *recorder);
 
 #ifdef __cplusplus

@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What comes from pcapng goes into pcapng block by block, in its own byte order, since unknown
+ * blocks and options cannot be converted. Everything else gets headers of our own. Those also keep
+ * a source file's byte order, on which link types such as USB and NFLOG depend.
+ */
+#include "encoder.h"
+
+#include <fastpkt/reader.h>
+#include <limits.h>
+
+#define APPLICATION "libfastpkt " FASTPKT_VERSION
+#define BLOCK_ROOM 128U /* for any block of ours, without its packet and its texts */
+#define FILTER_IS_TEXT 0
+#define MAX_PCAP_FCS 30
+
+static uint8_t *store_padded(uint8_t *at, const void *bytes, size_t size)
+{
+	memset(at + (size & ~(size_t)3), 0, 4);
+	memcpy(at, bytes, size);
+	return at + pad4(size);
+}
+
+static uint8_t *store_option_head(uint8_t *at, uint16_t code, size_t size, bool swapped)
+{
+	return store16(store16(at, code, swapped), (uint16_t)size, swapped);
+}
+
+static uint8_t *store_option(uint8_t *at, uint16_t code, const void *value, size_t size,
+			     bool swapped)
+{
+	return store_padded(store_option_head(at, code, size, swapped), value, size);
+}
+
+static uint8_t *store_option32(uint8_t *at, uint16_t code, uint32_t value, bool swapped)
+{
+	return store32(store_option_head(at, code, sizeof(value), swapped), value, swapped);
+}
+
+static uint8_t *store_option64(uint8_t *at, uint16_t code, uint64_t value, bool swapped)
+{
+	return store64(store_option_head(at, code, sizeof(value), swapped), value, swapped);
+}
+
+static uint8_t *store_time(uint8_t *at, uint64_t ns, bool swapped)
+{
+	return store32(store32(at, (uint32_t)(ns >> 32), swapped), (uint32_t)ns, swapped);
+}
+
+static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
+{
+	size_t length = strnlen(filter, MAX_OPTION_TEXT);
+
+	at = store_option_head(at, IF_FILTER, 1 + length, swapped);
+	memset(at, 0, pad4(1 + length));
+	at[0] = FILTER_IS_TEXT;
+	memcpy(at + 1, filter, length);
+	return at + pad4(1 + length);
+}
+
+/* Frames the body that has been stored from output_next() + BLOCK_HEAD up to `at`. */
+ALWAYS_INLINE void end_block(struct encoder *encoder, uint32_t type, uint8_t *at)
+{
+	uint8_t *block = output_next(encoder->output);
+	uint32_t size = (uint32_t)(at - block) + BLOCK_TAIL;
+	bool swapped = encoder->swapped;
+
+	store32(store32(block, type, swapped), size, swapped);
+	output_commit(encoder->output, store32(at, size, swapped), type == BLOCK_PACKET);
+}
+
+static struct link link_of(const struct fastpkt_packet *packet)
+{
+	return (struct link){
+		.type = packet->link_type,
+		.interface = packet->interface,
+		.fcs_bytes = packet->origin ? packet->origin->fcs_bytes : FCS_UNKNOWN,
+	};
+}
+
+/* libpcap cuts records to the header's snaplen, so it must cover all that a file may yet give. */
+static uint32_t snaplen_of(const struct encoder *encoder, const struct fastpkt_packet *packet)
+{
+	if (packet->origin)
+		return MAX(packet->origin->snaplen, packet->caplen);
+	return encoder->options->snaplen;
+}
+
+static uint32_t caplen_of(const struct encoder *encoder, const struct fastpkt_packet *packet)
+{
+	return MIN(packet->caplen, packet->origin ? FASTPKT_MAX_RECORD : encoder->options->snaplen);
+}
+
+static int pcap_header(struct encoder *encoder, const struct fastpkt_packet *packet,
+		       struct fastpkt_error *error)
+{
+	uint32_t magic = encoder->options->microseconds ? PCAP_MAGIC_MICRO : PCAP_MAGIC_NANO;
+	bool swapped = packet->origin && packet->origin->swapped;
+	struct link link = link_of(packet);
+	uint32_t word = link.type;
+	uint8_t *at = output_next(encoder->output); /* the buffer is empty */
+
+	if (link.fcs_bytes != FCS_UNKNOWN && link.fcs_bytes <= MAX_PCAP_FCS)
+		word |= PCAP_FCS_KNOWN | (uint32_t)link.fcs_bytes / 2 << PCAP_FCS_SHIFT;
+	at = store32(at, magic, swapped);
+	at = store16(store16(at, PCAP_MAJOR, swapped), PCAP_MINOR, swapped);
+	at = store64(at, 0, swapped);
+	at = store32(at, snaplen_of(encoder, packet), swapped);
+	output_commit(encoder->output, store32(at, word, swapped), false);
+	encoder->swapped = swapped;
+	encoder->links[0] = link;
+	encoder->link_count = 1;
+	return fastpkt_output_flush(encoder->output, error);
+}
+
+static int pcap_record(struct encoder *encoder, const struct fastpkt_packet *packet,
+		       struct fastpkt_error *error)
+{
+	uint64_t seconds = packet->time_ns / NS_PER_S, fraction = packet->time_ns % NS_PER_S;
+	uint32_t caplen = caplen_of(encoder, packet);
+	int code = likely(encoder->link_count) ? 0 : pcap_header(encoder, packet, error);
+	bool swapped = encoder->swapped;
+	uint8_t *at;
+
+	if (unlikely(code))
+		return code;
+	if (unlikely(packet->link_type != encoder->links[0].type))
+		return FAIL(error, -EMEDIUMTYPE,
+			    "pcap holds one link type, and %s would need %u and %u: write pcapng",
+			    encoder->output->name, encoder->links[0].type, packet->link_type);
+	if (unlikely(seconds > UINT32_MAX))
+		return FAIL(error, -ERANGE,
+			    "a packet's time is after 2106, which pcap cannot hold: write pcapng");
+	code = output_reserve(encoder->output, PCAP_RECORD + caplen, error);
+	if (unlikely(code))
+		return code;
+	if (encoder->options->microseconds)
+		fraction /= NS_PER_US;
+	at = store32(output_next(encoder->output), (uint32_t)seconds, swapped);
+	at = store32(at, (uint32_t)fraction, swapped);
+	at = store32(store32(at, caplen, swapped), packet->len, swapped);
+	output_commit(encoder->output, mempcpy(at, packet->data, caplen), true);
+	return 0;
+}
+
+static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_error *error)
+{
+	int code = output_reserve(encoder->output, BLOCK_ROOM, error);
+	uint8_t *at;
+
+	if (code)
+		return code;
+	fastpkt_encoder_reset(encoder);
+	encoder->swapped = swapped;
+	at = store32(output_next(encoder->output) + BLOCK_HEAD, PCAPNG_MAGIC, swapped);
+	at = store16(store16(at, PCAPNG_MAJOR, swapped), 0, swapped);
+	at = store64(at, UINT64_MAX, swapped);
+	at = store_option(at, SHB_APPLICATION, APPLICATION, strlen(APPLICATION), swapped);
+	end_block(encoder, BLOCK_SECTION, store32(at, OPTION_END, swapped));
+	return 0;
+}
+
+static int own_interface(struct encoder *encoder, const struct fastpkt_packet *packet,
+			 struct fastpkt_error *error)
+{
+	const char *name = encoder->options->interface, *filter = encoder->options->filter;
+	struct link link = link_of(packet);
+	uint8_t resolution = TSRESOL_NANO, fcs_bits = (uint8_t)(link.fcs_bytes * CHAR_BIT), *at;
+	bool swapped = encoder->swapped;
+	int code = output_reserve(encoder->output, BLOCK_ROOM + 2 * MAX_OPTION_TEXT, error);
+
+	if (code)
+		return code;
+	at = store16(output_next(encoder->output) + BLOCK_HEAD, (uint16_t)link.type, swapped);
+	at = store32(store16(at, 0, swapped), snaplen_of(encoder, packet), swapped);
+	if (name && !link.interface)
+		at = store_option(at, IF_NAME, name, strnlen(name, MAX_OPTION_TEXT), swapped);
+	at = store_option(at, IF_TSRESOL, &resolution, 1, swapped);
+	if (filter && *filter)
+		at = store_filter(at, filter, swapped);
+	if (link.fcs_bytes != FCS_UNKNOWN)
+		at = store_option(at, IF_FCSLEN, &fcs_bits, 1, swapped);
+	end_block(encoder, BLOCK_INTERFACE, store32(at, OPTION_END, swapped));
+	encoder->last_link = encoder->link_count;
+	encoder->links[encoder->link_count++] = link;
+	return encoder->output->flushed ? 0 : fastpkt_output_flush(encoder->output, error);
+}
+
+static bool is_link_of(const struct link *link, const struct fastpkt_packet *packet)
+{
+	return link->type == packet->link_type && link->interface == packet->interface &&
+	       link->fcs_bytes == link_of(packet).fcs_bytes;
+}
+
+/* Sets last_link. When the table is full, a new section starts an empty one. */
+static int choose_link(struct encoder *encoder, const struct fastpkt_packet *packet,
+		       struct fastpkt_error *error)
+{
+	int code = 0;
+
+	for (uint32_t i = 0; i < encoder->link_count; i++) {
+		if (is_link_of(&encoder->links[i], packet)) {
+			encoder->last_link = i;
+			return 0;
+		}
+	}
+	if (!encoder->link_count || encoder->link_count == MAX_LINKS)
+		code = own_section(encoder, packet->origin && packet->origin->swapped, error);
+	return code ? code : own_interface(encoder, packet, error);
+}
+
+static int own_packet(struct encoder *encoder, const struct fastpkt_packet *packet,
+		      struct fastpkt_error *error)
+{
+	uint32_t caplen = caplen_of(encoder, packet);
+	uint32_t direction = packet->direction & EPB_DIRECTION_MASK;
+	int code = 0;
+	bool swapped;
+	uint8_t *at;
+
+	if (unlikely(!encoder->link_count ||
+		     !is_link_of(&encoder->links[encoder->last_link], packet)))
+		code = choose_link(encoder, packet, error);
+	if (likely(!code))
+		code = output_reserve(encoder->output, BLOCK_ROOM + caplen, error);
+	if (unlikely(code))
+		return code;
+	swapped = encoder->swapped;
+	at = store32(output_next(encoder->output) + BLOCK_HEAD, encoder->last_link, swapped);
+	at = store_time(at, packet->time_ns, swapped);
+	at = store32(store32(at, caplen, swapped), packet->len, swapped);
+	at = store_padded(at, packet->data, caplen);
+	if (direction)
+		at = store_option32(at, EPB_FLAGS, direction, swapped);
+	if (packet->queue)
+		at = store_option32(at, EPB_QUEUE, packet->queue, swapped);
+	if (direction || packet->queue)
+		at = store32(at, OPTION_END, swapped);
+	end_block(encoder, BLOCK_PACKET, at);
+	return 0;
+}
+
+static int copy(struct output *output, const uint8_t *bytes, size_t size, bool is_packet,
+		struct fastpkt_error *error)
+{
+	int code = output_reserve(output, size, error);
+
+	if (likely(!code))
+		output_commit(output, mempcpy(output_next(output), bytes, size), is_packet);
+	return code;
+}
+
+/* First comes as much of the section's context as this file lacks. */
+static int copy_block(struct encoder *encoder, const struct fastpkt_packet *packet,
+		      struct fastpkt_error *error)
+{
+	const struct fastpkt_origin *origin = packet->origin;
+	const struct context *context = origin->context;
+	struct output *output = encoder->output;
+
+	if (unlikely(encoder->context != context || encoder->context_id != context->id)) {
+		fastpkt_encoder_reset(encoder);
+		encoder->context = context;
+		encoder->context_id = context->id;
+	}
+	if (unlikely(encoder->context_copied < context->size)) {
+		int code = copy(output, context->blocks + encoder->context_copied,
+				context->size - encoder->context_copied, false, error);
+
+		if (!code && !output->flushed)
+			code = fastpkt_output_flush(output, error);
+		if (code)
+			return code;
+		encoder->context_copied = context->size;
+	}
+	if (!origin->block)
+		return 0;
+	return copy(output, origin->block, origin->block_size, packet->data != NULL, error);
+}
+
+static bool is_as_read(const struct fastpkt_packet *packet)
+{
+	const struct fastpkt_packet *read = &packet->origin->as_read;
+
+	return packet->data == read->data && packet->time_ns == read->time_ns &&
+	       packet->caplen == read->caplen && packet->len == read->len &&
+	       packet->link_type == read->link_type && packet->interface == read->interface &&
+	       packet->queue == read->queue && packet->direction == read->direction;
+}
+
+int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet *packet,
+			   struct fastpkt_error *error)
+{
+	if (!encoder->pcapng)
+		return packet->data ? pcap_record(encoder, packet, error) : 0;
+	if (packet->origin && packet->origin->context && (!packet->data || is_as_read(packet)))
+		return copy_block(encoder, packet, error);
+	return packet->data ? own_packet(encoder, packet, error) : 0;
+}
+
+void fastpkt_encoder_reset(struct encoder *encoder)
+{
+	encoder->link_count = 0;
+	encoder->context = NULL;
+	encoder->context_copied = 0;
+}
+
+int fastpkt_encoder_header(struct encoder *encoder, struct fastpkt_error *error)
+{
+	struct fastpkt_packet model = { .link_type = encoder->options->link_type };
+
+	if (output_size(encoder->output))
+		return 0;
+	return encoder->pcapng ? choose_link(encoder, &model, error)
+			       : pcap_header(encoder, &model, error);
+}
+
+int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
+			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error)
+{
+	bool swapped = encoder->swapped;
+	uint8_t *at;
+	int code;
+
+	/* A copied section has its own statistics. */
+	if (!encoder->pcapng || !encoder->link_count)
+		return 0;
+	code = output_reserve(encoder->output, BLOCK_ROOM, error);
+	if (code)
+		return code;
+	at = store32(output_next(encoder->output) + BLOCK_HEAD, 0, swapped);
+	at = store_time(at, end_ns, swapped);
+	at = store_time(store_option_head(at, ISB_START, sizeof(start_ns), swapped), start_ns,
+			swapped);
+	at = store_time(store_option_head(at, ISB_END, sizeof(end_ns), swapped), end_ns, swapped);
+	at = store_option64(at, ISB_RECEIVED, drops->received, swapped);
+	at = store_option64(at, ISB_INTERFACE_DROPS, drops->dropped_by_interface, swapped);
+	at = store_option64(at, ISB_KERNEL_DROPS, drops->dropped_by_kernel, swapped);
+	end_block(encoder, BLOCK_STATISTICS, store32(at, OPTION_END, swapped));
+	return 0;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Turning packets into the records of pcap or pcapng. */
+#pragma once
+
+#include "origin.h"
+#include "output.h"
+
+#include <fastpkt/recorder.h>
+
+#define MAX_LINKS 256U
+#define MAX_OPTION_TEXT 65000U
+
+/* An interface of the file. pcap has one. */
+struct link {
+	uint32_t type;
+	uint32_t interface;
+	int fcs_bytes;
+};
+
+struct encoder {
+	struct output *output;
+	const struct fastpkt_recorder_options *options;
+	bool pcapng;
+
+	bool swapped;
+	uint32_t link_count; /* 0 unless a header of our own is in force */
+	uint32_t last_link;
+	/* The section being copied from a reader, if any. The pointer is only compared. */
+	const struct context *context;
+	uint64_t context_id;
+	size_t context_copied;
+	struct link links[MAX_LINKS];
+};
+
+/* The output has moved on to a new file. */
+void fastpkt_encoder_reset(struct encoder *encoder);
+
+/* Gives a file that is still empty the header that the options describe. */
+int fastpkt_encoder_header(struct encoder *encoder, struct fastpkt_error *error);
+
+/* A packet for which this fails is not in the output's counts. */
+int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet *packet,
+			   struct fastpkt_error *error);
+int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
+			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error);

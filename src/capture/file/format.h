@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/* The layouts of pcap and pcapng, and numbers in a file's byte order. */
+#pragma once
+
+#include "base/base.h"
+
+#include <string.h>
+
+#define PCAP_MAGIC_MICRO 0xa1b2c3d4U
+#define PCAP_MAGIC_NANO 0xa1b23c4dU
+#define PCAP_MAGIC_PATCHED 0xa1b2cd34U /* of old Linux tcpdumps, with longer record headers */
+#define PCAP_MAJOR 2
+#define PCAP_MINOR 4
+#define PCAP_HEADER 24U
+#define PCAP_RECORD 16U
+#define PCAP_PATCHED_RECORD 24U
+/* The link type shares its word with the length of the FCS, in units of two bytes. */
+#define PCAP_LINK_MASK 0xffffU
+#define PCAP_FCS_KNOWN 0x04000000U
+#define PCAP_FCS_SHIFT 28
+
+#define BLOCK_SECTION 0x0a0d0d0aU
+#define BLOCK_INTERFACE 1U
+#define BLOCK_OBSOLETE_PACKET 2U
+#define BLOCK_SIMPLE_PACKET 3U
+#define BLOCK_NAMES 4U
+#define BLOCK_STATISTICS 5U
+#define BLOCK_PACKET 6U
+#define BLOCK_SECRETS 10U
+
+#define PCAPNG_MAGIC 0x1a2b3c4dU
+#define PCAPNG_MAJOR 1
+/* Where a block's data or options start, counted from its type. */
+#define BLOCK_HEAD 8U
+#define SECTION_HEAD 24U
+#define INTERFACE_HEAD 16U
+#define SIMPLE_PACKET_HEAD 12U
+#define STATISTICS_HEAD 20U
+#define PACKET_HEAD 28U
+#define BLOCK_TAIL 4U
+#define SECTION_LENGTH_AT 16U
+
+#define OPTION_HEAD 4U
+#define OPTION_END 0
+#define SHB_APPLICATION 4
+#define IF_NAME 2
+#define IF_TSRESOL 9
+#define IF_FILTER 11
+#define IF_FCSLEN 13
+#define IF_TSOFFSET 14
+#define EPB_FLAGS 2
+#define EPB_QUEUE 6
+#define ISB_START 2
+#define ISB_END 3
+#define ISB_RECEIVED 4
+#define ISB_INTERFACE_DROPS 5
+#define ISB_KERNEL_DROPS 7
+
+#define EPB_DIRECTION_MASK 3U /* its values are those of enum fastpkt_direction */
+#define TSRESOL_BINARY 0x80U
+#define TSRESOL_MICRO 6U
+#define TSRESOL_NANO 9U
+#define FCS_UNKNOWN (-1)
+
+#define GZIP_WINDOW (15 + 16) /* zlib's largest window, in gzip's wrapping */
+
+#define FAIL_FILE_MEMORY(error) FAIL(error, -ENOMEM, "out of memory for a capture file: free some")
+
+static inline size_t pad4(size_t size)
+{
+	return (size + 3) & ~(size_t)3;
+}
+
+static inline uint16_t load16(const uint8_t *at, bool swapped)
+{
+	uint16_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return swapped ? __builtin_bswap16(value) : value;
+}
+
+static inline uint32_t load32(const uint8_t *at, bool swapped)
+{
+	uint32_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return swapped ? __builtin_bswap32(value) : value;
+}
+
+static inline uint64_t load64(const uint8_t *at, bool swapped)
+{
+	uint64_t value;
+
+	memcpy(&value, at, sizeof(value));
+	return swapped ? __builtin_bswap64(value) : value;
+}
+
+/* Each returns the place after what it stored. */
+static inline uint8_t *store16(uint8_t *at, uint16_t value, bool swapped)
+{
+	value = swapped ? __builtin_bswap16(value) : value;
+	return mempcpy(at, &value, sizeof(value));
+}
+
+static inline uint8_t *store32(uint8_t *at, uint32_t value, bool swapped)
+{
+	value = swapped ? __builtin_bswap32(value) : value;
+	return mempcpy(at, &value, sizeof(value));
+}
+
+static inline uint8_t *store64(uint8_t *at, uint64_t value, bool swapped)
+{
+	value = swapped ? __builtin_bswap64(value) : value;
+	return mempcpy(at, &value, sizeof(value));
+}

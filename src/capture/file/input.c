@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+#include "input.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define WINDOW_BYTES ((size_t)256 << 10)
+#define GZIP_MAGIC "\x1f\x8b"
+#define GZIP_MAGIC_BYTES 2
+
+struct inflater {
+	z_stream stream;
+	bool in_member;
+	bool damaged;
+	uint8_t packed[WINDOW_BYTES];
+};
+
+/* One read, so that a pipe's bytes are passed on as they come. */
+static ssize_t read_some(struct input *input, uint8_t *to, size_t room, struct fastpkt_error *error)
+{
+	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
+	ssize_t got;
+	int code;
+
+	do
+		got = read(input->fd, to, room);
+	while (got < 0 && errno == EAGAIN && poll(&readable, 1, -1) > 0);
+	if (got >= 0)
+		return got;
+	code = last_error();
+	if (code == -EINTR)
+		return FAIL(error, code, "a signal came while waiting for %s", input->name);
+	return FAIL(error, code, "cannot read %s: %s; name a readable capture file", input->name,
+		    fastpkt_strerror(code));
+}
+
+/* Inflates what is at hand. Members follow each other, and zeros may pad them. */
+static void inflate_held(struct inflater *inflater)
+{
+	z_stream *stream = &inflater->stream;
+	int status;
+
+	while (!inflater->in_member && stream->avail_in && !*stream->next_in) {
+		stream->next_in++;
+		stream->avail_in--;
+	}
+	if (!inflater->in_member && !stream->avail_in)
+		return;
+	inflater->in_member = true;
+	status = inflate(stream, Z_SYNC_FLUSH);
+	if (status == Z_STREAM_END) {
+		inflater->in_member = false;
+		inflateReset(stream);
+	} else if (status != Z_OK && status != Z_BUF_ERROR) {
+		inflater->damaged = true;
+	}
+}
+
+static ssize_t inflate_some(struct input *input, uint8_t *to, size_t room,
+			    struct fastpkt_error *error)
+{
+	struct inflater *inflater = input->inflater;
+	z_stream *stream = &inflater->stream;
+
+	stream->next_out = to;
+	stream->avail_out = (uInt)room;
+	while (!inflater->damaged) {
+		ssize_t got;
+
+		inflate_held(inflater);
+		if (stream->avail_out < room)
+			return (ssize_t)(room - stream->avail_out);
+		if (stream->avail_in || inflater->damaged)
+			continue;
+		got = read_some(input, inflater->packed, sizeof(inflater->packed), error);
+		if (got <= 0)
+			return got;
+		stream->next_in = inflater->packed;
+		stream->avail_in = (uInt)got;
+	}
+	return FAIL(error, -EBADMSG,
+		    "%s has damaged gzip data (%s) by uncompressed offset %" PRIu64
+		    ": get a fresh copy",
+		    input->name, stream->msg ? stream->msg : "cannot inflate",
+		    input->offset + input_held(input));
+}
+
+static int make_room(struct input *input, size_t size, struct fastpkt_error *error)
+{
+	size_t capacity = roundup(size, WINDOW_BYTES);
+	uint8_t *larger;
+
+	if (input->start) {
+		memmove(input->buffer, input_bytes(input), input_held(input));
+		input->end -= input->start;
+		input->start = 0;
+	}
+	if (size <= input->capacity)
+		return 0;
+	larger = realloc(input->buffer, capacity);
+	if (!larger)
+		return FAIL_FILE_MEMORY(error);
+	input->buffer = larger;
+	input->capacity = capacity;
+	return 0;
+}
+
+int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *error)
+{
+	int code = make_room(input, size, error);
+
+	if (code)
+		return code;
+	while (input->end < size) {
+		uint8_t *to = input->buffer + input->end;
+		size_t room = input->capacity - input->end;
+		ssize_t got = input->inflater ? inflate_some(input, to, room, error)
+					      : read_some(input, to, room, error);
+
+		if (got <= 0)
+			return (int)got;
+		input->end += (size_t)got;
+	}
+	return 1;
+}
+
+bool fastpkt_input_is_cut(const struct input *input)
+{
+	return input->inflater && input->inflater->in_member;
+}
+
+/* What has been read so far turns out to be compressed. */
+static int start_inflating(struct input *input, struct fastpkt_error *error)
+{
+	struct inflater *inflater = calloc(1, sizeof(*inflater));
+
+	if (!inflater || inflateInit2(&inflater->stream, GZIP_WINDOW) != Z_OK) {
+		free(inflater);
+		return FAIL_FILE_MEMORY(error);
+	}
+	memcpy(inflater->packed, input->buffer, input->end);
+	inflater->stream.next_in = inflater->packed;
+	inflater->stream.avail_in = (uInt)input->end;
+	input->end = 0;
+	input->inflater = inflater;
+	return 0;
+}
+
+int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_error *error)
+{
+	bool standard = !strcmp(path, "-");
+	int code;
+
+	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (input->fd < 0) {
+		code = last_error();
+		return FAIL(error, code, "cannot open %s: %s; name a readable capture file", path,
+			    fastpkt_strerror(code));
+	}
+	input->name = strdup(standard ? "standard input" : path);
+	if (!input->name)
+		return FAIL_FILE_MEMORY(error);
+	/* Keeps recorders off the file. It fails on one that is being recorded, which is fine. */
+	flock(input->fd, LOCK_SH | LOCK_NB);
+
+	code = fastpkt_input_fill(input, GZIP_MAGIC_BYTES, error);
+	if (code <= 0)
+		return code;
+	if (memcmp(input->buffer, GZIP_MAGIC, GZIP_MAGIC_BYTES) != 0)
+		return 0;
+	return start_inflating(input, error);
+}
+
+void fastpkt_input_close(struct input *input)
+{
+	if (input->inflater)
+		inflateEnd(&input->inflater->stream);
+	if (input->fd >= 0) {
+		flock(input->fd, LOCK_UN); /* standard input outlives the reader */
+		close(input->fd);
+	}
+	free(input->inflater);
+	free(input->buffer);
+	free(input->name);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A file or pipe, gzipped or not, seen through a window of contiguous bytes. */
+#pragma once
+
+#include "format.h"
+
+struct inflater;
+
+struct input {
+	uint8_t *buffer;
+	size_t capacity;
+	size_t start, end; /* of what has been read and not yet taken */
+	uint64_t offset;   /* of start, in the uncompressed file */
+	struct inflater *inflater;
+	char *name;
+	int fd;
+};
+
+/* Close it even if this fails. */
+int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_error *error);
+int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *error);
+void fastpkt_input_close(struct input *input);
+
+/* Whether the input has ended in the middle of a gzip member. */
+bool fastpkt_input_is_cut(const struct input *input);
+
+static inline const uint8_t *input_bytes(const struct input *input)
+{
+	return input->buffer + input->start;
+}
+
+static inline size_t input_held(const struct input *input)
+{
+	return input->end - input->start;
+}
+
+/* Returns 1 once it holds size bytes, 0 if the input ends first, or an error. Bytes may move. */
+static inline int input_need(struct input *input, size_t size, struct fastpkt_error *error)
+{
+	return likely(input_held(input) >= size) ? 1 : fastpkt_input_fill(input, size, error);
+}
+
+static inline void input_take(struct input *input, size_t size)
+{
+	input->start += size;
+	input->offset += size;
+}

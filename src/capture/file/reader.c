@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening a capture file by its content, and saying what is wrong with one. */
+#include "reading.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define MAGIC_BYTES 4U
+#define TEXT_SAMPLE 64U
+
+static const struct foreign {
+	const char *magic;
+	const char *kind;
+	const char *remedy;
+} foreigners[] = {
+	{ "\x28\xb5\x2f\xfd", "compressed with zstd", "pipe it in through `zstd -dc`" },
+	{ "\x04\x22\x4d\x18", "compressed with lz4", "pipe it in through `lz4 -dc`" },
+	{ "\xfd\x37\x7a\x58", "compressed with xz", "pipe it in through `xz -dc`" },
+	{ "BZh", "compressed with bzip2", "pipe it in through `bzip2 -dc`" },
+	{ "\x1f\x8b", "gzipped twice", "pipe it in through `gzip -dc`" },
+	{ "PK\x03\x04", "a zip archive", "unpack it with `unzip`" },
+	{ "snoo", "a snoop capture", "convert it with `editcap -F pcapng`" },
+	{ "GMBU", "a Network Monitor capture", "convert it with `editcap -F pcapng`" },
+};
+
+static const char *offset_kind(const struct input *input)
+{
+	return input->inflater ? "uncompressed offset" : "offset";
+}
+
+int fastpkt_reader_ran_out(const struct fastpkt_reader *reader, int code,
+			   struct fastpkt_error *error)
+{
+	const struct input *input = &reader->input;
+
+	if (code < 0 || (!input_held(input) && !fastpkt_input_is_cut(input)))
+		return code;
+	return FAIL(error, -ENODATA,
+		    "%s is truncated in the record at %s %" PRIu64
+		    ": its writer was cut off; what comes before is whole, so rewrite the file to "
+		    "keep that",
+		    input->name, offset_kind(input), input->offset);
+}
+
+int fastpkt_reader_damaged(const struct fastpkt_reader *reader, const char *fault,
+			   struct fastpkt_error *error)
+{
+	const struct input *input = &reader->input;
+
+	return FAIL(error, -EBADMSG,
+		    "%s is damaged at %s %" PRIu64
+		    ": %s; get a fresh copy, or rewrite the file to keep what comes before",
+		    input->name, offset_kind(input), input->offset, fault);
+}
+
+int fastpkt_reader_over_limit(const struct fastpkt_reader *reader, const char *what,
+			      struct fastpkt_error *error)
+{
+	const struct input *input = &reader->input;
+
+	return FAIL(error, -EMSGSIZE,
+		    "%s has %s at %s %" PRIu64
+		    ", which is over the limit: it is probably damaged, so get a fresh copy",
+		    input->name, what, offset_kind(input), input->offset);
+}
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < MIN(size, TEXT_SAMPLE); i++)
+		if ((bytes[i] < ' ' || bytes[i] > '~') && (bytes[i] < '\t' || bytes[i] > '\r'))
+			return false;
+	return true;
+}
+
+static int refuse_foreign(const struct input *input, struct fastpkt_error *error)
+{
+	const uint8_t *bytes = input_bytes(input);
+	size_t size = input_held(input);
+
+	if (!size)
+		return FAIL(error, -ENODATA,
+			    "%s is empty: check that its writer started and had disk space",
+			    input->name);
+	for (size_t i = 0; i < ARRAY_SIZE(foreigners); i++) {
+		const struct foreign *foreign = &foreigners[i];
+		size_t length = strlen(foreign->magic);
+
+		if (size >= length && !memcmp(bytes, foreign->magic, length))
+			return FAIL(error, -EPROTONOSUPPORT, "%s is %s: %s", input->name,
+				    foreign->kind, foreign->remedy);
+	}
+	if (is_text(bytes, size))
+		return FAIL(error, -EPROTONOSUPPORT,
+			    "%s is text, not pcap or pcapng: capture with -w in place of `>`, or "
+			    "convert a hex dump with `text2pcap`",
+			    input->name);
+	return FAIL(error, -EPROTONOSUPPORT,
+		    "%s is not pcap or pcapng: if it is a capture, convert it with "
+		    "`editcap -F pcapng`",
+		    input->name);
+}
+
+static int start(struct fastpkt_reader *reader, const char *path, struct fastpkt_error *error)
+{
+	struct input *input = &reader->input;
+	int code = fastpkt_input_open(input, path, error);
+
+	if (code)
+		return code;
+	code = input_need(input, MAGIC_BYTES, error);
+	if (code < 0 || (!code && fastpkt_input_is_cut(input)))
+		return fastpkt_reader_ran_out(reader, code, error);
+	if (!code)
+		return refuse_foreign(input, error);
+	code = fastpkt_pcap_start(reader, error);
+	if (code > 0)
+		code = fastpkt_pcapng_start(reader, error);
+	return code > 0 ? refuse_foreign(input, error) : code;
+}
+
+int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
+			struct fastpkt_error *error)
+{
+	struct fastpkt_reader *opened;
+	int code;
+
+	*reader = NULL;
+	if (!path)
+		return FAIL(error, -EINVAL,
+			    "no file to read: give a path, or - for standard input");
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
+		return FAIL_FILE_MEMORY(error);
+	code = start(opened, path, error);
+	if (code) {
+		fastpkt_reader_close(opened);
+		return code;
+	}
+	*reader = opened;
+	return 0;
+}
+
+int fastpkt_reader_next(struct fastpkt_reader *reader, struct fastpkt_packet *packet,
+			struct fastpkt_error *error)
+{
+	return reader->record_head ? fastpkt_pcap_next(reader, packet, error)
+				   : fastpkt_pcapng_next(reader, packet, error);
+}
+
+uint32_t fastpkt_reader_link_type(const struct fastpkt_reader *reader)
+{
+	return reader->first.link_type;
+}
+
+uint32_t fastpkt_reader_snaplen(const struct fastpkt_reader *reader)
+{
+	return reader->first.snaplen ? reader->first.snaplen : FASTPKT_MAX_SNAPLEN;
+}
+
+void fastpkt_reader_close(struct fastpkt_reader *reader)
+{
+	if (!reader)
+		return;
+	fastpkt_input_close(&reader->input);
+	free(reader->context.blocks);
+	free(reader->interfaces);
+	free(reader);
+}

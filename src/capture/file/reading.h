@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* The reader's state, shared by its two formats. */
+#pragma once
+
+#include "input.h"
+#include "origin.h"
+
+#include <fastpkt/reader.h>
+
+struct interface {
+	int64_t offset_s;
+	uint64_t tick_ns; /* 0 if a tick is no whole number of nanoseconds */
+	uint32_t link_type;
+	uint32_t snaplen;
+	int fcs_bytes;
+	uint8_t resolution;
+};
+
+struct fastpkt_reader {
+	struct input input;
+	struct fastpkt_origin origin;
+	struct interface first;
+	uint32_t record_head; /* 0 in pcapng, which the rest is for */
+
+	struct context context;
+	size_t context_capacity;
+	size_t extras_size; /* of the names and secrets in the context */
+	struct interface *interfaces;
+	uint32_t interface_count, interface_capacity;
+	uint32_t earlier_interfaces; /* in the sections before this one */
+};
+
+/* Each start looks at the input's first four bytes, and returns 1 if the format is another. */
+int fastpkt_pcap_start(struct fastpkt_reader *reader, struct fastpkt_error *error);
+int fastpkt_pcap_next(struct fastpkt_reader *reader, struct fastpkt_packet *packet,
+		      struct fastpkt_error *error);
+int fastpkt_pcapng_start(struct fastpkt_reader *reader, struct fastpkt_error *error);
+int fastpkt_pcapng_next(struct fastpkt_reader *reader, struct fastpkt_packet *packet,
+			struct fastpkt_error *error);
+
+/* For an input_need() that gave no 1: its error, 0 at a clean end, or that the file is torn. */
+int fastpkt_reader_ran_out(const struct fastpkt_reader *reader, int code,
+			   struct fastpkt_error *error);
+int fastpkt_reader_damaged(const struct fastpkt_reader *reader, const char *fault,
+			   struct fastpkt_error *error);
+int fastpkt_reader_over_limit(const struct fastpkt_reader *reader, const char *what,
+			      struct fastpkt_error *error);
+
+/* Some writers stored their system's DLT_RAW in place of the portable number. */
+#define LINK_RAW_LEGACY 12U
+
+static inline uint32_t portable_link_type(uint32_t stored)
+{
+	return stored == LINK_RAW_LEGACY ? FASTPKT_LINK_RAW : stored;
+}

@@ -1,0 +1,389 @@
+/* SPDX-License-Identifier: MIT */
+/* When a file is opened, flushed and closed. */
+#include "encoder.h"
+#include "hook.h"
+#include "names.h"
+
+#include <fastpkt/reader.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define FILE_FLUSH_NS NS_PER_S
+#define PIPE_FLUSH_NS (100 * NS_PER_MS)
+#define MAX_PERIOD_NS (UINT32_MAX / 4 * NS_PER_S)
+
+struct fastpkt_recorder {
+	struct fastpkt_recorder_options options; /* owns its strings */
+	struct output output;
+	struct encoder encoder;
+	struct archive archive;
+	struct fastpkt_recorder_drops drops;
+	bool drops_known;
+	bool has_packets; /* the open file */
+	bool done;	  /* it takes no more */
+
+	uint64_t size_limit;
+	uint64_t start_ns, period_start_ns, flushed_ns;
+	uint64_t periods; /* that have ended */
+	uint64_t index;	  /* of the open file in its period, not wrapped */
+	uint64_t files;
+	int failure; /* once set, every call gives it */
+	struct fastpkt_error cause;
+	char path[PATH_MAX];
+};
+
+static uint64_t wall_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+static bool is_standard_output(const struct fastpkt_recorder_options *options)
+{
+	return !strcmp(options->path, "-");
+}
+
+static bool rotates(const struct fastpkt_recorder_options *options)
+{
+	return options->file_bytes || names_follow_time(options) || options->max_disk_bytes;
+}
+
+/* Keeps the first failure. Its words are already in recorder->cause. */
+static int result(struct fastpkt_recorder *recorder, int code, struct fastpkt_error *error)
+{
+	if (code < 0 && !recorder->failure)
+		recorder->failure = code;
+	if (!recorder->failure)
+		return code;
+	if (error)
+		*error = recorder->cause;
+	return recorder->failure;
+}
+
+static int choose_path(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	const struct fastpkt_recorder_options *options = &recorder->options;
+	bool ring = names_form_ring(options);
+	uint64_t index = ring ? recorder->index % options->file_count : recorder->index;
+	bool lapped = index != recorder->index;
+	int code = fastpkt_names_make(options, recorder->period_start_ns, index, recorder->path,
+				      error);
+
+	if (code || !rotates(options))
+		return code;
+	fastpkt_archive_release(&recorder->archive, recorder->path, lapped);
+	return fastpkt_names_prepare(options, recorder->period_start_ns, recorder->path, error);
+}
+
+static int open_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	bool standard = is_standard_output(&recorder->options);
+	int code = choose_path(recorder, error);
+
+	if (!code)
+		code = fastpkt_output_open(&recorder->output, standard ? NULL : recorder->path,
+					   error);
+	if (code)
+		return code;
+	recorder->files++;
+	recorder->has_packets = false;
+	fastpkt_encoder_reset(&recorder->encoder);
+	/* Unless the capture is live, the first record decides what the header says. */
+	return recorder->options.interface ? fastpkt_encoder_header(&recorder->encoder, error) : 0;
+}
+
+static int close_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	struct output *output = &recorder->output;
+	int code = 0, next;
+
+	if (output->fd < 0)
+		return 0;
+	if (!output->broken)
+		code = fastpkt_encoder_header(&recorder->encoder, error);
+	if (!code && !output->broken && recorder->drops_known)
+		code = fastpkt_encoder_statistics(&recorder->encoder, &recorder->drops,
+						  recorder->start_ns, wall_clock(CLOCK_REALTIME),
+						  error);
+	next = fastpkt_output_close(output, code ? NULL : error);
+	code = code ? code : next;
+	if (is_standard_output(&recorder->options))
+		return code;
+	next = fastpkt_archive_add(&recorder->archive, recorder->path, code ? NULL : error);
+	return code ? code : next;
+}
+
+/* Periods follow each other without drift, unless the clock has been set back. */
+static int end_period(struct fastpkt_recorder *recorder, uint64_t now, struct fastpkt_error *error)
+{
+	const struct fastpkt_recorder_options *options = &recorder->options;
+	int code = close_file(recorder, error);
+
+	if (code)
+		return code;
+	if (++recorder->periods == options->file_count && !options->file_bytes) {
+		recorder->done = true;
+		return 1;
+	}
+	if (now < recorder->period_start_ns)
+		recorder->period_start_ns = options->align_periods ? 0 : now;
+	recorder->period_start_ns = now - (now - recorder->period_start_ns) % options->period_ns;
+	recorder->index = 0;
+	fastpkt_archive_end_ring(&recorder->archive);
+	return open_file(recorder, error);
+}
+
+static int flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	int code = fastpkt_encoder_header(&recorder->encoder, error);
+
+	return code ? code : fastpkt_output_flush(&recorder->output, error);
+}
+
+static int run_timers(struct fastpkt_recorder *recorder, bool idle, struct fastpkt_error *error)
+{
+	const struct fastpkt_recorder_options *options = &recorder->options;
+	struct output *output = &recorder->output;
+	/* The coarse clock is cheap enough for a caller that brings one packet at a time. */
+	uint64_t now = wall_clock(CLOCK_REALTIME_COARSE);
+
+	/* Both differences also come out large when the clock has been set back. */
+	if (options->period_ns && now - recorder->period_start_ns >= options->period_ns)
+		return end_period(recorder, now, error);
+	if (now - recorder->flushed_ns >= (output->regular ? FILE_FLUSH_NS : PIPE_FLUSH_NS)) {
+		recorder->flushed_ns = now;
+		fastpkt_archive_reap(&recorder->archive, false);
+		return idle ? flush(recorder, error) : fastpkt_output_flush(output, error);
+	}
+	if (options->unbuffered || (idle && !output->regular))
+		return fastpkt_output_flush(output, error);
+	return 0;
+}
+
+static int write_record(struct fastpkt_recorder *recorder, const struct fastpkt_packet *packet,
+			struct fastpkt_error *error)
+{
+	/* As in tcpdump, a file overshoots by one record. */
+	if (unlikely(output_size(&recorder->output) > recorder->size_limit) && packet->data &&
+	    recorder->has_packets) {
+		int code = close_file(recorder, error);
+
+		recorder->index++;
+		if (!code)
+			code = open_file(recorder, error);
+		if (code)
+			return code;
+	}
+	recorder->has_packets |= packet->data != NULL;
+	return fastpkt_encoder_record(&recorder->encoder, packet, error);
+}
+
+int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastpkt_packet *packets,
+			   unsigned int count, struct fastpkt_error *error)
+{
+	int code = recorder->failure;
+	unsigned int i = 0;
+
+	if (unlikely(recorder->done))
+		return result(recorder, 1, error);
+	while (likely(!code) && i < count) {
+		code = write_record(recorder, &packets[i], &recorder->cause);
+		i += !code;
+	}
+	if (likely(!code))
+		code = run_timers(recorder, !count, &recorder->cause);
+	for (; i < count; i++)
+		recorder->output.lost += packets[i].data != NULL;
+	return result(recorder, code, error);
+}
+
+void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
+				 const struct fastpkt_recorder_drops *drops)
+{
+	recorder->drops = *drops;
+	recorder->drops_known = true;
+}
+
+int fastpkt_recorder_flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	bool open = !recorder->failure && !recorder->done;
+
+	return result(recorder, open ? flush(recorder, &recorder->cause) : 0, error);
+}
+
+int fastpkt_recorder_finish(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	int code = close_file(recorder, recorder->failure ? NULL : &recorder->cause);
+
+	recorder->done = true;
+	code = result(recorder, code, error);
+	if (fastpkt_archive_reap(&recorder->archive, true) && !code)
+		return FAIL(
+			error, -EINTR,
+			"a signal came while waiting for %s, which still runs: let it end before "
+			"using the last files",
+			recorder->options.hook);
+	fastpkt_archive_make_room(&recorder->archive, 0);
+	return code;
+}
+
+int fastpkt_recorder_stats(const struct fastpkt_recorder *recorder,
+			   struct fastpkt_recorder_stats *stats)
+{
+	struct fastpkt_recorder_stats ours = {
+		.struct_size = sizeof(ours),
+		.written = recorder->output.written,
+		.lost = recorder->output.lost,
+		.files = recorder->files,
+	};
+
+	return fastpkt_sized_write(stats, &ours, sizeof(ours));
+}
+
+static int check_options(const struct fastpkt_recorder_options *options,
+			 struct fastpkt_error *error)
+{
+	if (!options->path || !*options->path)
+		return FAIL(error, -EINVAL,
+			    "no file to write: give a path, or - for standard output");
+	if (options->format > FASTPKT_FORMAT_PCAPNG)
+		return FAIL(error, -EINVAL, "unknown file format: choose pcap or pcapng");
+	if (options->link_type > PCAP_LINK_MASK || options->snaplen > INT32_MAX)
+		return FAIL(error, -EINVAL, "link type or snaplen out of range: give smaller ones");
+	if (options->period_ns > MAX_PERIOD_NS)
+		return FAIL(error, -EINVAL, "the period is decades long: choose a shorter one");
+	if (is_standard_output(options) && (rotates(options) || options->hook))
+		return FAIL(error, -EINVAL,
+			    "standard output cannot be rotated or given to a hook: name a file");
+	if (options->max_disk_bytes && !options->file_bytes && !options->period_ns)
+		return FAIL(error, -EINVAL,
+			    "a limit on disk use deletes rotated files: rotate by size (-C) or by "
+			    "time (-G)");
+	if (options->max_disk_bytes && options->max_disk_bytes < options->file_bytes)
+		return FAIL(error, -EINVAL,
+			    "the limit on disk use is below the size of one file: raise it, or "
+			    "lower that (-C)");
+	return options->hook ? fastpkt_hook_check(options->hook, error) : 0;
+}
+
+static void warn_of_surprises(const struct fastpkt_recorder_options *options)
+{
+	if (options->file_count && !options->file_bytes && !options->period_ns)
+		fastpkt_notify(
+			&options->notifier,
+			"a file count (-W) does nothing alone: add a size (-C) or a time (-G)");
+	if (names_form_ring(options) && options->period_ns && !options->max_disk_bytes)
+		fastpkt_notify(&options->notifier,
+			       "the file count (-W) holds within each period only, so disk use has "
+			       "no bound: set one (--max-disk)");
+}
+
+static bool keep_string(const char **string)
+{
+	if (!*string)
+		return true;
+	*string = strdup(*string);
+	return *string != NULL;
+}
+
+/* Removes the ending from the length, if the name has it. */
+static bool strip_ending(const char *name, size_t *length, const char *ending)
+{
+	size_t size = strlen(ending);
+
+	if (*length < size || strncasecmp(name + *length - size, ending, size) != 0)
+		return false;
+	*length -= size;
+	return true;
+}
+
+static int set_up(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	struct fastpkt_recorder_options *options = &recorder->options;
+	size_t length = strlen(options->path);
+	bool gzip = strip_ending(options->path, &length, ".gz");
+	uint64_t now = wall_clock(CLOCK_REALTIME_COARSE);
+	int code;
+
+	if (!options->snaplen)
+		options->snaplen = FASTPKT_MAX_SNAPLEN;
+	options->snaplen = MIN(options->snaplen, FASTPKT_MAX_RECORD);
+	recorder->encoder.output = &recorder->output;
+	recorder->encoder.options = options;
+	recorder->encoder.pcapng = options->format == FASTPKT_FORMAT_BY_NAME
+					   ? strip_ending(options->path, &length, ".pcapng")
+					   : options->format == FASTPKT_FORMAT_PCAPNG;
+	/* One busy period must not break the limit on disk use. */
+	recorder->size_limit = options->max_disk_bytes ? options->max_disk_bytes / 2 : UINT64_MAX;
+	if (options->file_bytes)
+		recorder->size_limit = options->file_bytes;
+	recorder->start_ns = recorder->flushed_ns = recorder->period_start_ns = now;
+	if (options->period_ns && options->align_periods)
+		recorder->period_start_ns -= now % options->period_ns;
+
+	code = fastpkt_names_check(options, recorder->period_start_ns, error);
+	if (!code)
+		code = fastpkt_output_init(&recorder->output, gzip, &recorder->archive, error);
+	if (code)
+		return code;
+	warn_of_surprises(options);
+	return open_file(recorder, error);
+}
+
+static void release(struct fastpkt_recorder *recorder)
+{
+	if (recorder->output.fd >= 0)
+		fastpkt_output_close(&recorder->output, NULL);
+	fastpkt_output_free(&recorder->output);
+	fastpkt_archive_free(&recorder->archive);
+	free((void *)recorder->options.path);
+	free((void *)recorder->options.hook);
+	free((void *)recorder->options.interface);
+	free((void *)recorder->options.filter);
+	free(recorder);
+}
+
+int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
+			  struct fastpkt_recorder **recorder, struct fastpkt_error *error)
+{
+	struct fastpkt_recorder_options ours;
+	struct fastpkt_recorder *opened;
+	int code =
+		fastpkt_sized_read(&ours, sizeof(ours), options, "fastpkt_recorder_options", error);
+	bool kept;
+
+	*recorder = NULL;
+	if (!code)
+		code = check_options(&ours, error);
+	if (code)
+		return code;
+	opened = calloc(1, sizeof(*opened));
+	if (!opened)
+		return FAIL_FILE_MEMORY(error);
+	kept = keep_string(&ours.path);
+	kept &= keep_string(&ours.hook);
+	kept &= keep_string(&ours.interface);
+	kept &= keep_string(&ours.filter);
+	opened->options = ours;
+	opened->output.fd = -1;
+	fastpkt_archive_init(&opened->archive, &opened->options);
+	code = kept ? set_up(opened, error) : FAIL_FILE_MEMORY(error);
+	if (code) {
+		release(opened);
+		return code;
+	}
+	*recorder = opened;
+	return 0;
+}
+
+void fastpkt_recorder_close(struct fastpkt_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	if (!recorder->done)
+		fastpkt_recorder_finish(recorder, NULL);
+	fastpkt_archive_reap(&recorder->archive, false);
+	release(recorder);
+}
