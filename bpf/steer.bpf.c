@@ -62,20 +62,21 @@ static __always_inline bool has_chosen_port(const __u8 *frame, const __u8 *end)
 	return port >= settings.first_port && port <= settings.last_port;
 }
 
-static __always_inline void stamp(struct xdp_md *context, __u32 len)
+/* Only for a frame that goes to a socket, so the host never sees it changed. */
+static __always_inline void stamp(struct xdp_md *context)
 {
-	struct steer_stamp *metadata;
 	__u64 now = bpf_ktime_get_ns();
+	struct steer_stamp *front;
 
-	if (bpf_xdp_adjust_meta(context, -(int)sizeof(*metadata)))
+	if (bpf_xdp_adjust_head(context, -(int)sizeof(*front)))
 		return;
 	/* NOLINTBEGIN(performance-no-int-to-ptr): the verifier makes these fields pointers */
-	metadata = (struct steer_stamp *)(long)context->data_meta;
-	if ((void *)(metadata + 1) > (void *)(long)context->data)
+	front = (struct steer_stamp *)(long)context->data;
+	if ((void *)(front + 1) > (void *)(long)context->data_end)
 		return;
 	/* NOLINTEND(performance-no-int-to-ptr) */
-	metadata->ns = now;
-	metadata->check = steer_stamp_check(now, len);
+	front->ns = now;
+	front->check = steer_stamp_check(now);
 }
 
 /* The verifier knows the settings, and removes the code of those that are off. */
@@ -96,7 +97,7 @@ int fastpkt_steer(struct xdp_md *context)
 	if (!settings.count_only && len <= settings.max_len &&
 	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT) {
 		if (settings.timestamps)
-			stamp(context, len);
+			stamp(context);
 		return XDP_REDIRECT;
 	}
 

@@ -15,7 +15,10 @@ struct steer_settings {
 	__u8 timestamps;
 };
 
-/* The metadata in front of a frame. The check tells it from whatever else may lie there. */
+/*
+ * Put in front of a frame, as part of it: not every driver has XDP metadata, and some kernels
+ * refuse its helper. The check tells it from the frame, should there be no room in front.
+ */
 struct steer_stamp {
 	__u64 ns;
 	__u64 check;
@@ -23,9 +26,9 @@ struct steer_stamp {
 
 #define STEER_STAMP_MAGIC 0x9d5c3f1b7a64e8c2ULL
 
-static inline __u64 steer_stamp_check(__u64 ns, __u32 frame_len)
+static inline __u64 steer_stamp_check(__u64 ns)
 {
-	return ns ^ frame_len ^ STEER_STAMP_MAGIC;
+	return ns ^ STEER_STAMP_MAGIC;
 }
 
 /* One for each queue and CPU. The last entry serves all queues beyond the port's. */

@@ -28,6 +28,11 @@ from the first frame to the last.
 *-p*, *--port* _N_|_A-B_
 	The UDP ports to take. Default: 40000.
 
+*--filter* _EXPRESSION_
+	Take the frames that match this *pcap-filter*(7) expression, in place of
+	*--port*. It runs in the XDP program. The host never sees what matches, so
+	leave out ARP and your own login; an empty expression takes every frame.
+
 *--action* receive|count|verify
 	*receive*, the default, takes frames through AF_XDP. *count* counts and drops
 	them in the XDP program, with no socket or thread. *verify* checks the frames

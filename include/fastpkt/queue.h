@@ -42,7 +42,7 @@ unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_f
 /*
  * When the XDP program saw a frame that receive handed out and that the caller still holds, in
  * nanoseconds of CLOCK_MONOTONIC. 0 if the port was opened without timestamps, or if the driver
- * has no room for XDP metadata.
+ * left no room in front of the frame.
  */
 uint64_t fastpkt_queue_frame_time(const struct fastpkt_queue *queue,
 				  const struct fastpkt_frame *frame);

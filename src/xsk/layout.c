@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "xsk/layout.h"
 #include "frame/headers.h"
+#include "steer.h"
 
 #include <linux/bpf.h>
 
@@ -64,7 +65,8 @@ static void plan_buffers(struct queue_layout *layout, const struct fastpkt_port_
 			 uint32_t longest)
 {
 	layout->max_tx_len = MIN(longest, layout->segmented ? LARGEST_BUFFER : layout->chunk_size);
-	layout->tx_stride = power_of_two_from(layout->max_tx_len);
+	layout->tx_stride =
+		power_of_two_from(MIN(layout->max_tx_len + layout->stamp_len, LARGEST_BUFFER));
 	layout->tx_buffers = options->tx_buffers;
 	if (!layout->tx_buffers)
 		layout->tx_buffers = layout->tx_stride > LARGE_CHUNK ? DEFAULT_JUMBO_BUFFERS
@@ -78,22 +80,22 @@ struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *optio
 	uint32_t longest = options->tx_buffer_len && options->tx_buffer_len < link_len
 				   ? MIN(power_of_two_from(options->tx_buffer_len), link_len)
 				   : link_len;
-	struct queue_layout layout = { .chunk_size = LARGE_CHUNK,
-				       .timestamps = options->timestamps };
+	uint32_t stamp_len = options->timestamps ? sizeof(struct steer_stamp) : 0;
+	struct queue_layout layout = { .stamp_len = stamp_len, .chunk_size = LARGE_CHUNK };
 
 	/* Small chunks are for copy mode alone: igb would split frames, and ENA refuses them. */
-	if (!terms->zero_copy && link_len + XDP_PACKET_HEADROOM <= SMALL_CHUNK)
+	if (!terms->zero_copy && link_len + stamp_len + XDP_PACKET_HEADROOM <= SMALL_CHUNK)
 		layout.chunk_size = SMALL_CHUNK;
 	plan_receiving(&layout, options, terms);
 	layout.segmented = terms->may_segment && terms->mtu > JUMBO_MTU &&
 			   (layout.rx_buffers || longest > layout.chunk_size);
-	layout.max_rx_len = layout.chunk_size - XDP_PACKET_HEADROOM;
+	layout.max_rx_len = layout.chunk_size - XDP_PACKET_HEADROOM - stamp_len;
 
 	/* A frame that comes in segments is joined in a transmit buffer. */
 	if (options->role != FASTPKT_ROLE_RECEIVE || layout.segmented)
 		plan_buffers(&layout, options, longest);
 	if (layout.segmented && layout.rx_ring_size)
-		layout.max_rx_len = layout.tx_stride;
+		layout.max_rx_len = layout.tx_stride - stamp_len;
 	if (options->role != FASTPKT_ROLE_RECEIVE)
 		layout.tx_ring_size = power_of_two_from(
 			layout.tx_buffers * MAX(layout.tx_stride / layout.chunk_size, 1) +

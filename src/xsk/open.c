@@ -11,6 +11,7 @@
 #define DEFAULT_SETTLE_NS (2 * NS_PER_S)
 #define CARRIER_WAIT_S 30
 #define OPTIONAL_WAIT_S 10
+#define LINK_TYPE_ETHERNET 1
 
 struct attempt {
 	bool zero_copy;
@@ -175,6 +176,14 @@ static int attach(struct fastpkt_port *port, enum fastpkt_hook hook, struct fast
 	return fastpkt_steering_attach(&port->steering, &port->nic, hook, error);
 }
 
+static int load_filter(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	size_t count;
+	const struct sock_filter *code = fastpkt_filter_program(port->filter, &count);
+
+	return fastpkt_steering_filter(&port->steering, code, count, error);
+}
+
 static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout *layout,
 			    enum fastpkt_hook hook, struct fastpkt_error *error)
 {
@@ -184,7 +193,8 @@ static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout
 		.last_port = port->options.udp_ports.last,
 		.count_only = counts_only(port),
 		.fragments = layout->segmented,
-		.timestamps = layout->timestamps,
+		.filtered = port->filter != NULL,
+		.timestamps = layout->stamp_len != 0,
 	};
 	const char *xskmap = port->options.xskmap;
 	int result;
@@ -194,6 +204,8 @@ static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout
 	else
 		result =
 			fastpkt_steering_load(&port->steering, &settings, queue_limit(port), error);
+	if (!result && port->filter)
+		result = load_filter(port, error);
 	if (!result)
 		result = steer_to_sockets(port, error);
 	return result || xskmap ? result : attach(port, hook, error);
@@ -331,6 +343,9 @@ int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt
 				    "fastpkt_port_options", error);
 	if (!result)
 		result = settle_options(&port->options, error);
+	if (!result && port->options.filter)
+		result = fastpkt_filter_open(port->options.filter, LINK_TYPE_ETHERNET,
+					     &port->filter, error);
 	if (!result)
 		result = fastpkt_nic_open(&port->nic, port->options.interface, error);
 	if (!result)

@@ -31,6 +31,7 @@ void fastpkt_port_close(struct fastpkt_port *port)
 	fastpkt_port_close_queues(port);
 	fastpkt_counters_close(&port->nic_counters);
 	fastpkt_nic_close(&port->nic);
+	fastpkt_filter_close(port->filter);
 	pthread_mutex_destroy(&port->lock);
 	free(port);
 }

@@ -6,6 +6,7 @@
 #include "xsk/queue.h"
 #include "xsk/steering.h"
 
+#include <fastpkt/filter.h>
 #include <pthread.h>
 
 struct link_gaps {
@@ -17,7 +18,8 @@ struct link_gaps {
 struct fastpkt_port {
 	struct fastpkt_port_options options; /* its pointers last only while opening */
 	struct fastpkt_port_info info;
-	pthread_mutex_t lock; /* for all below but the queues */
+	struct fastpkt_filter *filter; /* or NULL */
+	pthread_mutex_t lock;	       /* for all below but the queues */
 	struct nic nic;
 	struct link_state at_open;
 	struct link_gaps gaps;

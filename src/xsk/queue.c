@@ -13,7 +13,7 @@
 
 struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node)
 {
-	size_t times = layout->timestamps ? layout->rx_buffers + layout->tx_buffers : 0;
+	size_t times = layout->stamp_len ? layout->rx_buffers + layout->tx_buffers : 0;
 	struct fastpkt_queue *queue =
 		fastpkt_alloc_lines(sizeof(*queue) + times * sizeof(uint64_t) +
 				    layout->tx_buffers * (sizeof(uint64_t) + 1));
@@ -97,9 +97,6 @@ static unsigned int receive_whole(struct fastpkt_queue *queue, struct fastpkt_fr
 		*len += hand_out(frames + before_wrap, ring->ring, count - before_wrap,
 				 queue->area.base);
 	xsk_ring_cons__release(ring, count);
-	if (unlikely(queue->layout.timestamps))
-		for (size_t i = 0; i < count; i++)
-			fastpkt_times_keep(queue, queue_address(queue, frames[i].data), &frames[i]);
 	return count;
 }
 
@@ -113,6 +110,8 @@ unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_f
 	count = queue->layout.segmented ? fastpkt_segments_receive(queue, frames, count, &len)
 					: receive_whole(queue, frames, count, &len);
 	if (count) {
+		if (unlikely(queue->layout.stamp_len))
+			len -= fastpkt_times_strip(queue, frames, count);
 		counter_add(&queue->counters.rx_len, len);
 		counter_add(&queue->counters.rx_frames, count);
 		return count;

@@ -60,9 +60,9 @@ uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, 
 unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				      unsigned int count, uint64_t *total_len);
 
-/* Notes a frame's time, from the metadata at the address where its first byte arrived. */
-void fastpkt_times_keep(struct fastpkt_queue *queue, uint64_t arrived_at,
-			const struct fastpkt_frame *frame);
+/* Takes the stamps off frames just received, and keeps their times. Returns the bytes taken. */
+uint64_t fastpkt_times_strip(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+			     unsigned int count);
 
 /* fastpkt_queue_send() for frames that are known to be sound. */
 int fastpkt_queue_send_unchecked(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,

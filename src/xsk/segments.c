@@ -101,24 +101,19 @@ unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpk
 	ring->cached_prod = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 	for (; made < count && (segments = count_segments(ring, &len));
 	     ring->cached_cons += segments) {
-		uint64_t address = xsk_ring_cons__rx_desc(ring, ring->cached_cons)->addr;
-
-		if (len > queue->layout.max_rx_len) {
+		if (len > queue->layout.max_rx_len + queue->layout.stamp_len) {
 			join(queue, segments, NULL);
 			counter_add(&queue->counters.rx_drop_oversize, 1);
 			continue;
 		}
 		if (segments == 1)
-			frames[made].data = queue->area.base + address;
-		else if (!fastpkt_queue_take_buffers(queue, &frames[made], 1))
-			break;
-		frames[made].len = len;
-		/* Before joining, which gives the first chunk back to the kernel. */
-		if (queue->layout.timestamps)
-			fastpkt_times_keep(queue, address, &frames[made]);
-		if (segments > 1)
+			frames[made].data = queue->area.base +
+					    xsk_ring_cons__rx_desc(ring, ring->cached_cons)->addr;
+		else if (fastpkt_queue_take_buffers(queue, &frames[made], 1))
 			join(queue, segments, frames[made].data);
-		made++;
+		else
+			break;
+		frames[made++].len = len;
 		*total_len += len;
 	}
 	xsk_ring_cons__release(ring, ring->cached_cons - first);

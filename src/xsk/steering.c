@@ -116,6 +116,13 @@ int fastpkt_steering_load(struct steering *steering, const struct steer_settings
 	return steering->per_cpu ? 0 : FAIL_NO_MEMORY(error);
 }
 
+int fastpkt_steering_filter(struct steering *steering, const struct sock_filter *code, size_t count,
+			    struct fastpkt_error *error)
+{
+	return fastpkt_gate_open(&steering->gate, code, count, bpf_program__fd(steering->program),
+				 steering->skeleton->rodata->settings.fragments, error);
+}
+
 int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t queue_limit,
 			  struct fastpkt_error *error)
 {
@@ -166,10 +173,11 @@ int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fas
 		.sz = sizeof(options),
 		.flags = hook == FASTPKT_HOOK_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
 	};
+	int program_fd = steering->gate.program_fd >= 0 ? steering->gate.program_fd
+							: bpf_program__fd(steering->program);
 	int result;
 
-	result = bpf_link_create(bpf_program__fd(steering->program), (int)nic->info.index, BPF_XDP,
-				 &options);
+	result = bpf_link_create(program_fd, (int)nic->info.index, BPF_XDP, &options);
 	if (result >= 0) {
 		steering->link_fd = result;
 		return 0;
@@ -238,6 +246,7 @@ void fastpkt_steering_close(struct steering *steering)
 	}
 	if (steering->joined_map_fd >= 0)
 		close(steering->joined_map_fd);
+	fastpkt_gate_close(&steering->gate);
 	steer_bpf__destroy(steering->skeleton);
 	free(steering->per_cpu);
 	*steering = STEERING_NONE;

@@ -4,12 +4,14 @@
 
 #include "nic/nic.h"
 #include "steer.h"
+#include "xsk/gate.h"
 
 #include <fastpkt/port.h>
 
 struct steering {
 	struct steer_bpf *skeleton; /* NULL if nothing is loaded */
 	struct bpf_program *program;
+	struct gate gate; /* with a filter: attached in the program's place */
 	int link_fd;
 	int joined_map_fd;
 	uint32_t queue_limit; /* one above the port's last queue */
@@ -17,7 +19,7 @@ struct steering {
 	struct steer_counters *per_cpu; /* room to read one counter into */
 };
 
-#define STEERING_NONE ((struct steering){ .link_fd = -1, .joined_map_fd = -1 })
+#define STEERING_NONE ((struct steering){ .gate = GATE_NONE, .link_fd = -1, .joined_map_fd = -1 })
 
 /* Fails with -EEXIST, naming the program, unless the interface is free of one or soon will be. */
 int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error);
@@ -26,6 +28,10 @@ int fastpkt_steering_load(struct steering *steering, const struct steer_settings
 			  uint32_t queue_limit, struct fastpkt_error *error);
 int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t queue_limit,
 			  struct fastpkt_error *error);
+
+/* Puts classic BPF in front of a program that was loaded with the setting `filtered`. */
+int fastpkt_steering_filter(struct steering *steering, const struct sock_filter *code, size_t count,
+			    struct fastpkt_error *error);
 
 /* Gives -EOPNOTSUPP for any refusal by the driver. */
 int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_hook hook,

@@ -1,42 +1,57 @@
 /* SPDX-License-Identifier: MIT */
-/* The time of each frame's arrival, which the XDP program leaves in front of it. */
+/* The time of each frame's arrival, which the XDP program puts in front of it. */
 #include "steer.h"
 #include "xsk/queue.h"
 
 #include <string.h>
 
 /* Chunks and strides are powers of two. */
-static uint64_t buffer_index(const struct queue_layout *layout, uint64_t address)
+static uint64_t buffer_index(const struct fastpkt_queue *queue, const uint8_t *data)
 {
-	uint64_t rx_bytes = layout_rx_bytes(layout);
+	const struct queue_layout *layout = &queue->layout;
+	uint64_t address = queue_address(queue, data), rx_bytes = layout_rx_bytes(layout);
 
 	if (address < rx_bytes)
 		return address >> __builtin_ctz(layout->chunk_size);
 	return layout->rx_buffers + ((address - rx_bytes) >> __builtin_ctz(layout->tx_stride));
 }
 
-void fastpkt_times_keep(struct fastpkt_queue *queue, uint64_t arrived_at,
-			const struct fastpkt_frame *frame)
+/* Returns the length of the stamp, or 0 if the frame has none. */
+static uint32_t read_stamp(const uint8_t *data, uint32_t len, uint64_t *ns)
 {
-	struct steer_stamp stamp = { 0 };
+	struct steer_stamp stamp;
 
-	if ((arrived_at & (queue->layout.chunk_size - 1)) >= sizeof(stamp)) {
-		uint8_t *metadata = queue->area.base + arrived_at - sizeof(stamp);
+	*ns = 0;
+	if (len <= sizeof(stamp))
+		return 0;
+	memcpy(&stamp, data, sizeof(stamp));
+	if (stamp.check != steer_stamp_check(stamp.ns))
+		return 0;
+	*ns = stamp.ns;
+	return sizeof(stamp);
+}
 
-		/* Nothing says whether a frame has metadata, so none may stay for the next. */
-		memcpy(&stamp, metadata, sizeof(stamp));
-		memset(metadata, 0, sizeof(stamp));
+uint64_t fastpkt_times_strip(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
+			     unsigned int count)
+{
+	uint64_t stripped = 0;
+
+	for (struct fastpkt_frame *frame = frames; frame < frames + count; frame++) {
+		uint32_t len = read_stamp(frame->data, frame->len,
+					  &queue->times[buffer_index(queue, frame->data)]);
+
+		frame->data += len;
+		frame->len -= len;
+		stripped += len;
 	}
-	queue->times[buffer_index(&queue->layout, queue_address(queue, frame->data))] =
-		stamp.check == steer_stamp_check(stamp.ns, frame->len) ? stamp.ns : 0;
+	return stripped;
 }
 
 uint64_t fastpkt_queue_frame_time(const struct fastpkt_queue *queue,
 				  const struct fastpkt_frame *frame)
 {
-	uint64_t address = queue_address(queue, frame->data);
-
-	if (!queue->layout.timestamps || address >= layout_bytes(&queue->layout))
+	if (!queue->layout.stamp_len ||
+	    queue_address(queue, frame->data) >= layout_bytes(&queue->layout))
 		return 0;
-	return queue->times[buffer_index(&queue->layout, address)];
+	return queue->times[buffer_index(queue, frame->data)];
 }

@@ -82,6 +82,8 @@ void report_ready(const struct server *server)
 	port_print(&server->facts);
 	if (server->settings.port.xskmap)
 		output_row("ready", "to %s what the XSKMAP's program redirects", action);
+	else if (server->settings.port.filter)
+		output_row("ready", "to %s what the filter matches", action);
 	else if (ports.first != ports.last)
 		output_row("ready", "to %s UDP ports %u-%u", action, ports.first, ports.last);
 	else

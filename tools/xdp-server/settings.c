@@ -16,6 +16,8 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .help = "where to receive, on every queue" },
 		{ "port", 'p', OPTION_PORTS, &port->udp_ports, "N|A-B",
 		  .help = "UDP ports taken; the kernel gets all else (40000)" },
+		{ "filter", 0, OPTION_TEXT, &port->filter, "EXPRESSION",
+		  .help = "take what this tcpdump filter matches, not --port" },
 		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify",
 		  .help = "through AF_XDP, in the kernel, or checked (receive)" },
 		{ "expect", 0, OPTION_COUNT, &sink->expect, "N",
