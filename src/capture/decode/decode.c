@@ -1,0 +1,528 @@
+/* SPDX-License-Identifier: MIT */
+/* From the link header to the transport header. One file, so that the usual path has no calls. */
+#include "wire.h"
+
+#include <linux/if_packet.h>
+
+#define COLD static __attribute__((cold, noinline))
+
+enum {
+	/* DLT_RAW, which old writers put into files: 14 on OpenBSD, 12 elsewhere. */
+	LINK_OLD_RAW = 12,
+	LINK_OLD_RAW_OPENBSD = 14,
+	FIRST_ETHER_TYPE = 0x0600,
+	TYPE_ARP = 0x0806,
+	TYPE_REVERSE_ARP = 0x8035,
+	TYPE_OLD_QINQ = 0x9100,
+	SNAP_LEN = 8,
+	COOKED_PACKET_TYPE = 1,
+	COOKED_ADDRESS_LEN = 5,
+	COOKED_ADDRESS = 6,
+	COOKED_TYPE = 14,
+	COOKED_LEN = 16,
+	COOKED2_PACKET_TYPE = 10,
+	COOKED2_ADDRESS_LEN = 11,
+	COOKED2_ADDRESS = 12,
+	COOKED2_LEN = 20,
+	LOOPBACK_LEN = 4,
+	ARP_PROTOCOL = 2,
+	ARP_HARDWARE_LEN = 4,
+	ARP_PROTOCOL_LEN = 5,
+	ARP_OPERATION = 6,
+	ARP_LEN = 8,
+};
+
+/* A loopback header holds the address family of the system that wrote it. */
+enum {
+	FAMILY_IPV4 = 2,
+	FAMILY_IPV6_LINUX = 10,
+	FAMILY_IPV6_WINDOWS = 23,
+	FAMILY_IPV6_NETBSD = 24,
+	FAMILY_IPV6_FREEBSD = 28,
+	FAMILY_IPV6_DARWIN = 30,
+};
+
+_Static_assert(sizeof(void *) != 8 || sizeof(struct fastpkt_decoded) == 192, "part of the ABI");
+
+/* What is left of the packet. caplen is never above len. */
+struct rest {
+	const uint8_t *at;
+	uint32_t caplen;
+	uint32_t len;
+};
+
+ALWAYS_INLINE struct rest behind(struct rest rest, uint32_t len)
+{
+	return (struct rest){ rest.at + len, rest.caplen - len, rest.len - len };
+}
+
+ALWAYS_INLINE struct rest limited(struct rest rest, uint32_t len)
+{
+	return (struct rest){ rest.at, MIN(rest.caplen, len), len };
+}
+
+ALWAYS_INLINE void set_payload(struct fastpkt_decoded *out, struct rest rest)
+{
+	out->payload = rest.at;
+	out->payload_caplen = rest.caplen;
+	out->payload_len = rest.len;
+}
+
+COLD void malformed(struct fastpkt_decoded *out, enum fastpkt_layer layer, const char *problem)
+{
+	if (out->problem)
+		return;
+	out->malformed_layer = (uint8_t)layer;
+	out->problem = problem;
+}
+
+COLD void fall_short(struct fastpkt_decoded *out, enum fastpkt_layer layer, bool was_on_wire)
+{
+	if (was_on_wire)
+		out->cut_layer = (uint8_t)layer;
+	else if (!out->more_fragments) /* else the header goes on in the next one */
+		malformed(out, layer, "the packet ends inside the header");
+}
+
+/* Whether a header of this length was captured. If not, it notes why. */
+ALWAYS_INLINE bool has(struct fastpkt_decoded *out, struct rest rest, uint32_t len,
+		       enum fastpkt_layer layer)
+{
+	if (likely(len <= rest.caplen))
+		return true;
+	fall_short(out, layer, len <= rest.len);
+	return false;
+}
+
+ALWAYS_INLINE void read_ports(struct fastpkt_decoded *out, struct rest rest)
+{
+	if (unlikely(rest.caplen < PORTS_LEN))
+		return;
+	out->source_port = load_be16(rest.at);
+	out->destination_port = load_be16(rest.at + UDP_DESTINATION);
+	out->has_ports = true;
+}
+
+ALWAYS_INLINE void decode_tcp(struct fastpkt_decoded *out, struct rest rest)
+{
+	uint32_t header_len;
+	uint16_t word;
+
+	read_ports(out, rest);
+	if (!has(out, rest, TCP_LEN, FASTPKT_LAYER_TCP))
+		return;
+	word = load_be16(rest.at + TCP_OFFSET_AND_FLAGS);
+	header_len = (word >> 12) * 4U;
+	out->tcp_sequence = load_be32(rest.at + TCP_SEQUENCE);
+	out->tcp_acknowledgement = load_be32(rest.at + TCP_ACKNOWLEDGEMENT);
+	out->tcp_flags = word & TCP_FLAGS_MASK;
+	out->tcp_window = load_be16(rest.at + TCP_WINDOW);
+	if (unlikely(header_len < TCP_LEN)) {
+		malformed(out, FASTPKT_LAYER_TCP, "header length below 20");
+		return;
+	}
+	if (!has(out, rest, header_len, FASTPKT_LAYER_TCP))
+		return;
+	out->transport = rest.at;
+	out->transport_layer = FASTPKT_LAYER_TCP;
+	set_payload(out, behind(rest, header_len));
+}
+
+/* The length to go by, when UDP and IP disagree. */
+static uint32_t settle_udp_len(struct fastpkt_decoded *out, uint32_t stated, uint32_t room)
+{
+	/* A jumbogram or an offload aggregate, whose length does not fit the field. */
+	if (!stated && room > MAX_IP_LEN)
+		return room;
+	if (stated < UDP_LEN) {
+		malformed(out, FASTPKT_LAYER_UDP, "length below 8");
+		return room;
+	}
+	if (stated > room && !out->more_fragments) {
+		malformed(out, FASTPKT_LAYER_UDP, "length beyond the IP packet");
+		return room;
+	}
+	return stated;
+}
+
+ALWAYS_INLINE void decode_udp(struct fastpkt_decoded *out, struct rest rest)
+{
+	uint32_t len;
+
+	read_ports(out, rest);
+	if (!has(out, rest, UDP_LEN, FASTPKT_LAYER_UDP))
+		return;
+	len = load_be16(rest.at + UDP_TOTAL_LEN);
+	if (unlikely(len != rest.len))
+		rest = limited(rest, settle_udp_len(out, len, rest.len));
+	out->transport = rest.at;
+	out->transport_layer = FASTPKT_LAYER_UDP;
+	set_payload(out, behind(rest, UDP_LEN));
+}
+
+static void decode_icmp(struct fastpkt_decoded *out, struct rest rest, enum fastpkt_layer layer)
+{
+	/* ICMPv6 promises only type, code and checksum; every known message has four bytes more. */
+	uint32_t len = layer == FASTPKT_LAYER_ICMPV6 && rest.len < ICMP_LEN && !out->more_fragments
+			       ? ICMPV6_LEN
+			       : ICMP_LEN;
+
+	if (!has(out, rest, len, layer))
+		return;
+	out->transport = rest.at;
+	out->transport_layer = (uint8_t)layer;
+	out->icmp_type = rest.at[0];
+	out->icmp_code = rest.at[1];
+	set_payload(out, behind(rest, len));
+}
+
+ALWAYS_INLINE void decode_transport(struct fastpkt_decoded *out, struct rest rest, uint8_t protocol)
+{
+	set_payload(out, rest);
+	if (protocol == NEXT_TCP)
+		decode_tcp(out, rest);
+	else if (protocol == NEXT_UDP)
+		decode_udp(out, rest);
+	else if (protocol == NEXT_ICMP)
+		decode_icmp(out, rest, FASTPKT_LAYER_ICMP);
+	else if (protocol == NEXT_ICMPV6)
+		decode_icmp(out, rest, FASTPKT_LAYER_ICMPV6);
+}
+
+/* missing is how much more the IP header states than the frame holds. */
+static void set_fragment(struct fastpkt_decoded *out, struct rest rest, uint32_t missing)
+{
+	out->fragment = rest.at;
+	out->fragment_caplen = rest.caplen;
+	out->fragment_len = rest.len + missing;
+}
+
+static void read_fragment_header(struct fastpkt_decoded *out, struct rest rest, uint32_t missing)
+{
+	uint16_t word = load_be16(rest.at + IPV6_FRAGMENT_OFFSET);
+
+	if (out->fragment) {
+		malformed(out, FASTPKT_LAYER_IPV6, "a fragment header inside a fragment");
+		return;
+	}
+	out->fragment_id = load_be32(rest.at + IPV6_FRAGMENT_ID);
+	out->fragment_offset = word & IPV6_OFFSET_MASK;
+	out->more_fragments = word & IPV6_MORE_FRAGMENTS;
+	/* With neither, it is an atomic fragment: a whole datagram (RFC 6946). */
+	if (out->fragment_offset || out->more_fragments)
+		set_fragment(out, behind(rest, IPV6_FRAGMENT_LEN), missing);
+}
+
+/* Goes on behind the IP header, through the extension headers. IPv4 has one of them: AH. */
+NEVER_INLINE static void decode_extensions(struct fastpkt_decoded *out, struct rest rest,
+					   uint32_t missing)
+{
+	enum fastpkt_layer layer = out->network_layer;
+
+	while (!out->fragment_offset &&
+	       (layer == FASTPKT_LAYER_IPV6 ? is_extension(out->protocol)
+					    : out->protocol == NEXT_AUTHENTICATION)) {
+		uint32_t len;
+
+		set_payload(out, rest);
+		if (!has(out, rest, IPV6_EXTENSION_UNIT, layer))
+			return;
+		len = extension_len(out->protocol, rest.at);
+		if (!has(out, rest, len, layer))
+			return;
+		if (out->protocol == NEXT_FRAGMENT)
+			read_fragment_header(out, rest, missing);
+		out->protocol = rest.at[0];
+		out->ip_header_len += len;
+		rest = behind(rest, len);
+	}
+	if (out->fragment_offset)
+		set_payload(out, rest);
+	else
+		decode_transport(out, rest, out->protocol);
+}
+
+/* IPv4 with options, as a fragment, with AH, or with a length that is zero or wrong. */
+NEVER_INLINE static void decode_unusual_ipv4(struct fastpkt_decoded *out, struct rest rest)
+{
+	uint32_t header_len = ipv4_header_len(rest.at);
+	uint32_t len = load_be16(rest.at + IPV4_TOTAL_LEN);
+	uint16_t word = load_be16(rest.at + IPV4_FRAGMENT);
+	struct fastpkt_walk options;
+	uint32_t missing;
+	int status;
+
+	/* Segmentation offload and BIG TCP leave it zero. */
+	if (!len)
+		len = rest.len;
+	if (header_len < IPV4_LEN || len < header_len) {
+		malformed(out, FASTPKT_LAYER_IPV4,
+			  header_len < IPV4_LEN ? "header length below 20"
+						: "total length below the header length");
+		return;
+	}
+	missing = (uint32_t)subtract_or_zero(len, rest.len);
+	if (missing)
+		malformed(out, FASTPKT_LAYER_IPV4, "total length beyond the frame");
+	rest = limited(rest, len - missing);
+	if (!has(out, rest, header_len, FASTPKT_LAYER_IPV4))
+		return;
+	out->ip_header_len = header_len;
+	fastpkt_walk_ip(out, &options);
+	while ((status = fastpkt_walk_next(&options)) > 0)
+		;
+	if (status)
+		malformed(out, FASTPKT_LAYER_IPV4, "impossible option length");
+	rest = behind(rest, header_len);
+	if (word & IPV4_IS_FRAGMENT) {
+		out->fragment_offset = (word & IPV4_OFFSET_MASK) * (uint32_t)FRAGMENT_UNIT;
+		out->more_fragments = (word & IPV4_MORE_FRAGMENTS) != 0;
+		set_fragment(out, rest, missing);
+	}
+	decode_extensions(out, rest, missing);
+}
+
+ALWAYS_INLINE void decode_ipv4(struct fastpkt_decoded *out, struct rest rest)
+{
+	const uint8_t *ip = rest.at;
+	uint8_t protocol;
+	uint32_t len;
+
+	if (!has(out, rest, IPV4_LEN, FASTPKT_LAYER_IPV4))
+		return;
+	if (unlikely(ip[0] >> 4 != 4)) {
+		malformed(out, FASTPKT_LAYER_IPV4, "wrong version");
+		return;
+	}
+	protocol = ip[IPV4_PROTOCOL];
+	len = load_be16(ip + IPV4_TOTAL_LEN);
+	out->network = ip;
+	out->network_layer = FASTPKT_LAYER_IPV4;
+	out->source = ip + IPV4_SOURCE;
+	out->destination = ip + IPV4_SOURCE + IPV4_ADDRESS_LEN;
+	out->ip_header_len = IPV4_LEN;
+	out->fragment_id = load_be16(ip + IPV4_ID);
+	out->protocol = protocol;
+	out->hop_limit = ip[IPV4_TTL];
+	out->traffic_class = ip[IPV4_TOS];
+	if (unlikely(ipv4_header_len(ip) != IPV4_LEN || len < IPV4_LEN || len > rest.len ||
+		     (load_be16(ip + IPV4_FRAGMENT) & IPV4_IS_FRAGMENT) ||
+		     protocol == NEXT_AUTHENTICATION))
+		decode_unusual_ipv4(out, rest);
+	else
+		decode_transport(out, behind(limited(rest, len), IPV4_LEN), protocol);
+}
+
+ALWAYS_INLINE void decode_ipv6(struct fastpkt_decoded *out, struct rest rest)
+{
+	const uint8_t *ip = rest.at;
+	uint32_t len, missing = 0;
+	uint8_t protocol;
+
+	if (!has(out, rest, IPV6_LEN, FASTPKT_LAYER_IPV6))
+		return;
+	if (unlikely(ip[0] >> 4 != 6)) {
+		malformed(out, FASTPKT_LAYER_IPV6, "wrong version");
+		return;
+	}
+	protocol = ip[IPV6_NEXT_HEADER];
+	len = load_be16(ip + IPV6_PAYLOAD_LEN);
+	out->network = ip;
+	out->network_layer = FASTPKT_LAYER_IPV6;
+	out->source = ip + IPV6_SOURCE;
+	out->destination = ip + IPV6_SOURCE + IPV6_ADDRESS_LEN;
+	out->ip_header_len = IPV6_LEN;
+	out->protocol = protocol;
+	out->hop_limit = ip[IPV6_HOP_LIMIT];
+	out->traffic_class = (uint8_t)(load_be16(ip) >> 4);
+	rest = behind(rest, IPV6_LEN);
+	if (unlikely(len > rest.len)) {
+		malformed(out, FASTPKT_LAYER_IPV6, "payload length beyond the frame");
+		missing = len - rest.len;
+	} else if (likely(len) || protocol == NEXT_NOTHING) {
+		/* Otherwise it is a jumbogram or BIG TCP, and as long as the frame. */
+		rest = limited(rest, len);
+	}
+	if (likely(protocol == NEXT_TCP || protocol == NEXT_UDP))
+		decode_transport(out, rest, protocol);
+	else
+		decode_extensions(out, rest, missing);
+}
+
+static void decode_arp(struct fastpkt_decoded *out, struct rest rest)
+{
+	const uint8_t *arp = rest.at;
+	uint32_t mac_len, pair_len;
+
+	if (!has(out, rest, ARP_LEN, FASTPKT_LAYER_ARP))
+		return;
+	mac_len = arp[ARP_HARDWARE_LEN];
+	pair_len = mac_len + arp[ARP_PROTOCOL_LEN];
+	if (!has(out, rest, ARP_LEN + 2 * pair_len, FASTPKT_LAYER_ARP))
+		return;
+	out->network = arp;
+	out->network_layer = FASTPKT_LAYER_ARP;
+	out->arp_operation = load_be16(arp + ARP_OPERATION);
+	out->source_mac = mac_len == MAC_LEN ? arp + ARP_LEN : NULL;
+	set_payload(out, limited(behind(rest, ARP_LEN + 2 * pair_len), 0));
+	if (load_be16(arp + ARP_PROTOCOL) != TYPE_IPV4)
+		return;
+	if (arp[ARP_PROTOCOL_LEN] != IPV4_ADDRESS_LEN) {
+		malformed(out, FASTPKT_LAYER_ARP, "IPv4 address length other than 4");
+		return;
+	}
+	out->source = arp + ARP_LEN + mac_len;
+	out->destination = out->source + pair_len;
+}
+
+/*
+ * Each link function steps over its header and returns the EtherType of what follows, or 0 if
+ * there is nothing more to decode.
+ */
+
+ALWAYS_INLINE uint16_t step_ethernet(struct fastpkt_decoded *out, struct rest *rest)
+{
+	const uint8_t *header = rest->at;
+
+	if (!has(out, *rest, ETHERNET_LEN, FASTPKT_LAYER_LINK))
+		return 0;
+	out->destination_mac = header;
+	out->source_mac = header + MAC_LEN;
+	*rest = behind(*rest, ETHERNET_LEN);
+	return load_be16(header + ETHERNET_TYPE);
+}
+
+ALWAYS_INLINE uint16_t step_cooked(struct fastpkt_decoded *out, struct rest *rest, bool second)
+{
+	uint32_t len = second ? COOKED2_LEN : COOKED_LEN;
+	const uint8_t *header = rest->at;
+	uint16_t type;
+
+	if (!has(out, *rest, len, FASTPKT_LAYER_LINK))
+		return 0;
+	out->direction =
+		header[second ? COOKED2_PACKET_TYPE : COOKED_PACKET_TYPE] == PACKET_OUTGOING
+			? FASTPKT_DIRECTION_OUT
+			: FASTPKT_DIRECTION_IN;
+	if (header[second ? COOKED2_ADDRESS_LEN : COOKED_ADDRESS_LEN] == MAC_LEN)
+		out->source_mac = header + (second ? COOKED2_ADDRESS : COOKED_ADDRESS);
+	*rest = behind(*rest, len);
+	type = load_be16(header + (second ? 0 : COOKED_TYPE));
+	/* Lower numbers are Linux's own, such as netlink families. */
+	return type >= FIRST_ETHER_TYPE ? type : 0;
+}
+
+ALWAYS_INLINE uint16_t step_loopback(struct fastpkt_decoded *out, struct rest *rest)
+{
+	uint32_t family;
+
+	if (!has(out, *rest, LOOPBACK_LEN, FASTPKT_LAYER_LINK))
+		return 0;
+	family = load32(rest->at);
+	*rest = behind(*rest, LOOPBACK_LEN);
+	/* It is in the writer's byte order, which shows because families are small. */
+	switch (family > UINT16_MAX ? __builtin_bswap32(family) : family) {
+	case FAMILY_IPV4:
+		return TYPE_IPV4;
+	case FAMILY_IPV6_LINUX:
+	case FAMILY_IPV6_WINDOWS:
+	case FAMILY_IPV6_NETBSD:
+	case FAMILY_IPV6_FREEBSD:
+	case FAMILY_IPV6_DARWIN:
+		return TYPE_IPV6;
+	default:
+		return 0;
+	}
+}
+
+ALWAYS_INLINE uint16_t step_raw(struct fastpkt_decoded *out, struct rest rest)
+{
+	if (!has(out, rest, 1, FASTPKT_LAYER_LINK))
+		return 0;
+	return rest.at[0] >> 4 == 6 ? TYPE_IPV6 : TYPE_IPV4;
+}
+
+/* Returns -1 for an unknown link type. */
+ALWAYS_INLINE int step_link(struct fastpkt_decoded *out, struct rest *rest, uint32_t link_type)
+{
+	if (likely(link_type == FASTPKT_LINK_ETHERNET))
+		return step_ethernet(out, rest);
+	switch (link_type) {
+	case FASTPKT_LINK_LINUX_SLL:
+	case FASTPKT_LINK_LINUX_SLL2:
+		return step_cooked(out, rest, link_type == FASTPKT_LINK_LINUX_SLL2);
+	case FASTPKT_LINK_NULL:
+	case FASTPKT_LINK_LOOP:
+		return step_loopback(out, rest);
+	case FASTPKT_LINK_RAW:
+	case LINK_OLD_RAW:
+	case LINK_OLD_RAW_OPENBSD:
+		return step_raw(out, *rest);
+	case FASTPKT_LINK_IPV4:
+		return TYPE_IPV4;
+	case FASTPKT_LINK_IPV6:
+		return TYPE_IPV6;
+	default:
+		return -1;
+	}
+}
+
+/* Steps over VLAN tags, and over an 802.3 length if a SNAP header gives the type. */
+ALWAYS_INLINE uint16_t step_tags(struct fastpkt_decoded *out, struct rest *rest, uint16_t type)
+{
+	static const uint8_t snap[] = { 0xaa, 0xaa, 0x03, 0, 0, 0 };
+
+	while (type == TYPE_VLAN || type == TYPE_QINQ || type == TYPE_OLD_QINQ) {
+		if (!has(out, *rest, VLAN_TAG_LEN, FASTPKT_LAYER_VLAN))
+			return type;
+		if (unlikely(out->vlan_count == FASTPKT_MAX_VLANS)) {
+			malformed(out, FASTPKT_LAYER_VLAN, "more than 8 tags");
+			return type;
+		}
+		out->vlans[out->vlan_count++] = load_be16(rest->at);
+		type = load_be16(rest->at + 2);
+		*rest = behind(*rest, VLAN_TAG_LEN);
+	}
+	if (likely(type >= FIRST_ETHER_TYPE))
+		return type;
+	if (type < SNAP_LEN || rest->caplen < SNAP_LEN || memcmp(rest->at, snap, sizeof(snap)) != 0)
+		return 0;
+	type = load_be16(rest->at + sizeof(snap));
+	*rest = behind(*rest, SNAP_LEN);
+	return type;
+}
+
+/* In pieces: for the whole, gcc would use "rep stos", which is slower than all the decoding. */
+ALWAYS_INLINE void clear(struct fastpkt_decoded *out)
+{
+#pragma GCC unroll 4
+	for (size_t at = 0; at < sizeof(*out); at += CACHE_LINE)
+		memset((uint8_t *)out + at, 0, MIN(CACHE_LINE, sizeof(*out) - at));
+}
+
+int fastpkt_decode(const struct fastpkt_packet *packet, struct fastpkt_decoded *decoded)
+{
+	struct rest rest = { packet->data, packet->caplen, MAX(packet->len, packet->caplen) };
+	int type;
+
+	clear(decoded);
+	if (unlikely(!rest.at))
+		rest.caplen = 0;
+	decoded->direction = packet->direction;
+	type = step_link(decoded, &rest, packet->link_type);
+	if (type > 0 && type != TYPE_IPV4 && type != TYPE_IPV6)
+		type = step_tags(decoded, &rest, (uint16_t)type);
+	set_payload(decoded, rest);
+	if (unlikely(type < 0))
+		return -EPROTONOSUPPORT;
+	decoded->ether_type = (uint16_t)type;
+	if (type == TYPE_IPV4)
+		decode_ipv4(decoded, rest);
+	else if (type == TYPE_IPV6)
+		decode_ipv6(decoded, rest);
+	else if (type == TYPE_ARP || type == TYPE_REVERSE_ARP)
+		decode_arp(decoded, rest);
+	if (unlikely(decoded->problem))
+		return -EBADMSG;
+	return decoded->cut_layer ? -ENODATA : 0;
+}
