@@ -32,7 +32,8 @@ offered = sent + dropped.
 	repeats. At most the low 32 bits of an address vary.
 
 *--dst-mac* _MAC_
-	The next hop. Default: asked of the kernel, which waits up to 3 s.
+	The next hop. Default: asked of the kernel, which waits up to 3 s. A stale
+	entry in its neighbour table is deleted first, so that it asks again.
 
 *--routed*
 	Allow a _DEST_ beyond the gateway.
@@ -74,7 +75,8 @@ offered = sent + dropped.
 	With *--rss*: load only these queues, as 0,2-3.
 
 *-q*, *--queues* _N_
-	Up to 256. Default: as many as there are queues and allowed CPUs.
+	Up to 256. Default: as many as there are queues and allowed CPUs. On a
+	NIC, and without *--cpus*, only physical cores on its NUMA node count.
 
 *--cpus* _LIST_
 	CPUs for the threads, in turn, as 2-5,8. Default: a core each, near the NIC.

@@ -28,7 +28,8 @@ struct fastpkt_nic_info {
 	uint8_t up;
 	uint8_t carrier;
 	uint8_t ethernet;
-	uint8_t reserved[3];
+	uint8_t physical; /* it is on a bus, unlike veth */
+	uint8_t reserved[2];
 };
 
 /* One of the driver's own counters, as `ethtool -S` names it. */

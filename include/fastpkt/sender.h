@@ -27,7 +27,8 @@ struct fastpkt_sender_options {
 	const struct fastpkt_flow *flow; /* required; MACs left zero are found */
 	/*
 	 * May be NULL. The interface defaults to the route's, and the queues to as many as there
-	 * are queues and CPUs. The sender sets role and tx_buffer_len.
+	 * are queues and CPUs; on a NIC, physical cores on its NUMA node. The sender sets role and
+	 * tx_buffer_len.
 	 */
 	const struct fastpkt_port_options *port;
 	const uint32_t *cpus; /* given to the threads in turn; chosen near the NIC */

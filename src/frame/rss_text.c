@@ -46,13 +46,22 @@ static bool starts_with(const char *line, const char *start)
 	return !strncmp(line, start, strlen(start));
 }
 
+static size_t end_of_colour_code(const char *text, size_t at, size_t len)
+{
+	while (at + 1 < len && !isalpha((unsigned char)text[at]))
+		at++;
+	return at;
+}
+
 /* In lower case, with single spaces between its words. What is not printable ASCII is a space. */
 static void tidy(char line[MAX_LINE], const char *text, size_t len)
 {
 	size_t used = 0;
 
 	for (size_t i = 0; i < len && used < MAX_LINE - 1; i++) {
-		if (text[i] > ' ' && text[i] <= '~')
+		if (text[i] == '\033')
+			i = end_of_colour_code(text, i, len);
+		else if (text[i] > ' ' && text[i] <= '~')
 			line[used++] = (char)tolower(text[i]);
 		else if (used && line[used - 1] != ' ')
 			line[used++] = ' ';
@@ -115,7 +124,12 @@ static int read_switch(struct reader *reader, const char *line)
 {
 	const char *state = strrchr(line, ':');
 
-	if (!state || strcmp(state, ": on") != 0 || !strcmp(line, "toeplitz: on"))
+	/* The list's lines are one word and its state; whatever follows is another command's. */
+	if (*line && (!state || memchr(line, ' ', (size_t)(state - line)) ||
+		      (strcmp(state, ": on") != 0 && strcmp(state, ": off") != 0)))
+		reader->section = IN_NONE;
+	if (reader->section == IN_NONE || !state || strcmp(state, ": on") != 0 ||
+	    !strcmp(line, "toeplitz: on"))
 		return 0;
 	if (!strcmp(line, "symmetric-xor: on"))
 		reader->rss->symmetry = RSS_SYMMETRIC_XOR;

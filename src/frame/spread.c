@@ -12,6 +12,8 @@
 #define MAX_TARGETS 1024
 #define MAX_TUPLES 8192
 #define MAX_CANDIDATES (1U << 21)
+/* The search ends at a multiple of this once each target has something. */
+#define CANDIDATES_PER_ROUND (1U << 17)
 #define NOT_A_TARGET UINT16_MAX
 
 /* So many that, for nearly any address, some port leaves the table's index as it is. */
@@ -80,6 +82,16 @@ static uint16_t place_of_frame(const struct search *search, const struct fastpkt
 	return search->place_of[queue];
 }
 
+static uint32_t poorest_target(const struct search *search)
+{
+	uint32_t poorest = 0;
+
+	for (uint32_t place = 1; place < search->targets; place++)
+		if (search->found[place] < search->found[poorest])
+			poorest = place;
+	return poorest;
+}
+
 /* Goes through the frames that the flow would make anyway. Returns the poorest target. */
 static uint32_t collect(struct search *search, const struct fastpkt_flow *flow,
 			struct fastpkt_builder *plain, struct tuple *tuples)
@@ -89,13 +101,15 @@ static uint32_t collect(struct search *search, const struct fastpkt_flow *flow,
 	double combinations = (plain->source_mask + 1.0) * plain->source_port.count *
 			      plain->destination_port.count;
 	struct fastpkt_frame frame = { search->frame, sizeof(search->frame) };
-	uint32_t missing = search->wanted * search->targets, poorest = 0;
+	uint32_t missing = search->wanted * search->targets;
 
 	memset(search->found, 0, sizeof(search->found));
 	fastpkt_builder_prepare(plain, &frame, 1);
 	for (uint32_t i = 0; missing && i < MIN(combinations, MAX_CANDIDATES); i++) {
 		uint16_t place;
 
+		if (i % CANDIDATES_PER_ROUND == 0 && search->found[poorest_target(search)])
+			break;
 		fastpkt_builder_patch(plain, &frame, 1);
 		place = place_of_frame(search, flow, source + sizeof(uint32_t), udp);
 		if (place == NOT_A_TARGET || search->found[place] == search->wanted)
@@ -104,10 +118,7 @@ static uint32_t collect(struct search *search, const struct fastpkt_flow *flow,
 			(struct tuple){ load32(source), load32(udp) };
 		missing--;
 	}
-	for (uint32_t place = 1; place < search->targets; place++)
-		if (search->found[place] < search->found[poorest])
-			poorest = place;
-	return poorest;
+	return poorest_target(search);
 }
 
 static int try_flow(struct search *search, const struct fastpkt_flow *flow,

@@ -7,10 +7,18 @@
 /* Older kernels write all their counters whatever the room, and queues may be added meanwhile. */
 #define SPARE_COUNTERS 16384
 
-/* ixgbe out of descriptors; mlx5's port; i40e's port, under both its names; ice's port. */
-static const char *const rx_losses[] = { "rx_no_dma_resources", "rx_discards_phy",
-					 "port.rx_dropped",	"port.rx_discards",
-					 "rx_dropped.nic",	NULL };
+static const struct {
+	const char *driver, *name;
+	enum counter_kind kind;
+} rx_losses[] = {
+	{ "ixgbe", "rx_no_dma_resources", COUNTER_RX_LOSS },
+	{ "i40e", "rx_dropped", COUNTER_RX_LOSS },
+	{ "i40e", "port.rx_dropped", COUNTER_RX_LOSS },
+	{ "i40e", "port.rx_discards", COUNTER_RX_LOSS },
+	{ "ice", "rx_dropped", COUNTER_RX_LOSS },
+	{ "mlx5_core", "rx_discards_phy", COUNTER_RX_LOSS },
+	{ "mlx5_core", "rx_out_of_buffer", COUNTER_RX_MISSED },
+};
 static const char *const pause_words[] = { "xoff", "pause_ctrl", "pause_frames", NULL };
 static const char *const trouble_words[] = { "drop",	 "discard", "miss",	     "_err",
 					     "no_buf",	 "overrun", "out_of_buffer", "alloc_fail",
@@ -24,11 +32,11 @@ static bool has_word(const char *name, const char *const *words)
 	return false;
 }
 
-enum counter_kind fastpkt_counter_kind(const char *name)
+enum counter_kind fastpkt_counter_kind(const char *driver, const char *name)
 {
-	for (const char *const *loss = rx_losses; *loss; loss++)
-		if (!strcmp(name, *loss))
-			return COUNTER_RX_LOSS;
+	for (size_t i = 0; i < ARRAY_SIZE(rx_losses); i++)
+		if (!strcmp(driver, rx_losses[i].driver) && !strcmp(name, rx_losses[i].name))
+			return rx_losses[i].kind;
 	if (has_word(name, pause_words))
 		return COUNTER_PAUSE;
 	/* That is the program's verdict, which counting gives on purpose. */
@@ -80,7 +88,8 @@ int fastpkt_counters_open(struct nic_counters *counters, const struct nic *nic,
 		counters->count = 0;
 	for (uint32_t i = 0; i < counters->count; i++) {
 		name_of(counters, i)[ETH_GSTRING_LEN - 1] = '\0';
-		counters->kinds[i] = (uint8_t)fastpkt_counter_kind(name_of(counters, i));
+		counters->kinds[i] =
+			(uint8_t)fastpkt_counter_kind(nic->info.driver, name_of(counters, i));
 	}
 	return 0;
 }
@@ -111,6 +120,13 @@ uint64_t fastpkt_counters_sum(const struct nic_counters *counters, enum counter_
 		if (counters->kinds[i] == kind)
 			sum += rise(counters, i);
 	return sum;
+}
+
+uint64_t fastpkt_counters_extra_rx_drops(const struct nic_counters *counters,
+					 uint64_t standard_missed)
+{
+	return fastpkt_counters_sum(counters, COUNTER_RX_LOSS) +
+	       subtract_or_zero(fastpkt_counters_sum(counters, COUNTER_RX_MISSED), standard_missed);
 }
 
 unsigned int fastpkt_counters_list(const struct nic_counters *counters,

@@ -8,8 +8,9 @@
 
 enum counter_kind {
 	COUNTER_OTHER,
-	COUNTER_TROUBLE, /* worth showing, but maybe counted elsewhere too */
-	COUNTER_RX_LOSS, /* frames lost that the interface's standard counters leave out */
+	COUNTER_TROUBLE,   /* worth showing, but maybe counted elsewhere too */
+	COUNTER_RX_LOSS,   /* frames lost that the interface's standard counters leave out */
+	COUNTER_RX_MISSED, /* likewise in older kernels; newer ones have it in rx_missed_errors */
 	COUNTER_PAUSE,
 };
 
@@ -21,7 +22,7 @@ struct nic_counters {
 	uint8_t *kinds;
 };
 
-enum counter_kind fastpkt_counter_kind(const char *name);
+enum counter_kind fastpkt_counter_kind(const char *driver, const char *name);
 
 /* A driver without counters is no failure. Close whatever the result. */
 int fastpkt_counters_open(struct nic_counters *counters, const struct nic *nic,
@@ -32,6 +33,10 @@ void fastpkt_counters_close(struct nic_counters *counters);
 void fastpkt_counters_refresh(struct nic_counters *counters, const struct nic *nic);
 
 uint64_t fastpkt_counters_sum(const struct nic_counters *counters, enum counter_kind kind);
+
+/* Frames lost beyond those in the standard counters, whose rx_missed_errors rose by this much. */
+uint64_t fastpkt_counters_extra_rx_drops(const struct nic_counters *counters,
+					 uint64_t standard_missed);
 
 /* Those of any kind but COUNTER_OTHER that have risen. Returns how many it wrote. */
 unsigned int fastpkt_counters_list(const struct nic_counters *counters,

@@ -20,7 +20,7 @@ struct link_state {
 };
 
 struct driver_facts {
-	char bus[32]; /* "" for a virtual device */
+	char bus[32];
 	uint32_t max_combined_queues;
 	uint32_t rx_ring; /* the hardware's; 0 if unknown */
 	uint32_t max_rx_ring;

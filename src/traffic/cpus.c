@@ -67,6 +67,38 @@ struct cpu fastpkt_cpu_describe(uint32_t number, int numa_node)
 			     numa_node < 0 || !access(node, F_OK) };
 }
 
+static void describe_all(struct placement *placement, int numa_node)
+{
+	for (uint32_t i = 0; i < placement->cpu_count; i++)
+		placement->cpus[i] = fastpkt_cpu_describe(placement->cpus[i].number, numa_node);
+}
+
+bool fastpkt_cpu_is_first_of_core(const struct cpu *cpus, uint32_t index)
+{
+	for (uint32_t i = 0; i < index; i++)
+		if (cpus[i].core == cpus[index].core)
+			return false;
+	return true;
+}
+
+uint32_t fastpkt_cores_among(const struct cpu *cpus, uint32_t count, bool near_only)
+{
+	uint32_t cores = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		cores += fastpkt_cpu_is_first_of_core(cpus, i) && (cpus[i].near || !near_only);
+	return cores;
+}
+
+uint32_t fastpkt_cpus_best_cores(struct placement *placement, int numa_node)
+{
+	uint32_t near;
+
+	describe_all(placement, numa_node);
+	near = fastpkt_cores_among(placement->cpus, placement->cpu_count, true);
+	return near ? near : fastpkt_cores_among(placement->cpus, placement->cpu_count, false);
+}
+
 /*
  * The driver's work runs where the queue interrupts, so a thread is faster on another core. If
  * there is none to spare, its own queue's core at least has the frames in its cache. A thread
@@ -120,8 +152,7 @@ void fastpkt_cpus_place(struct placement *placement, const struct fastpkt_port *
 	placement->queue_count = port->info.queues;
 	fastpkt_interrupts_find(&port->nic, port->options.role == FASTPKT_ROLE_SEND,
 				port->info.first_queue, port->info.queues, interrupts);
-	for (uint32_t i = 0; i < placement->cpu_count; i++)
-		placement->cpus[i] = fastpkt_cpu_describe(placement->cpus[i].number, node);
+	describe_all(placement, node);
 	for (uint32_t i = 0; i < placement->queue_count; i++) {
 		int cpu = interrupts[i].cpu;
 

@@ -40,6 +40,11 @@ void fastpkt_cpus_place(struct placement *placement, const struct fastpkt_port *
 /* Gives each queue its CPU, from the facts in the placement alone. */
 void fastpkt_cpus_assign(struct placement *placement, bool busy_poll);
 
+/* Of the listed CPUs: how many physical cores are on the node, or anywhere if none is. */
+uint32_t fastpkt_cpus_best_cores(struct placement *placement, int numa_node);
+
+uint32_t fastpkt_cores_among(const struct cpu *cpus, uint32_t count, bool near_only);
+bool fastpkt_cpu_is_first_of_core(const struct cpu *cpus, uint32_t index);
 struct cpu fastpkt_cpu_describe(uint32_t number, int numa_node);
 
 static inline bool queue_shares_cpu(const struct placement *placement, unsigned int index)

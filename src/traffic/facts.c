@@ -4,6 +4,7 @@
 #include "xsk/port.h"
 
 #include <string.h>
+#include <sys/sysinfo.h>
 
 void fastpkt_facts_gather(struct run_facts *facts, struct fastpkt_port *port,
 			  const struct placement *placement)
@@ -33,6 +34,8 @@ void fastpkt_facts_gather(struct run_facts *facts, struct fastpkt_port *port,
 	facts->pause_frames = stats.pause_frames;
 	facts->link_gaps = stats.link_gaps;
 
+	facts->rx_ring_size = port->options.rx_ring_size;
+	facts->online_cpu_count = (uint32_t)get_nprocs();
 	CPU_ZERO(&allowed);
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)

@@ -8,9 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define REACHED 0.99	    /* of the line rate, or of the rate asked for */
-#define NEARLY_ALL 0.9	    /* of the frames, on one queue */
-#define FRAMES_TO_JUDGE 100 /* the balance by */
+#define REACHED 0.99	     /* of the line rate, or of the rate asked for */
+#define NEARLY_ALL 0.9	     /* of the frames, on one queue */
+#define SECONDS_TO_JUDGE 0.5 /* a rate by */
+#define FRAMES_TO_JUDGE 100  /* the balance by */
 
 /* What one queue is reported to carry on common NICs; used until a run has measured it. */
 #define ZERO_COPY_TX_PPS 10e6
@@ -60,7 +61,15 @@ static uint32_t threads_of(const struct run_facts *facts)
 
 static bool is_virtual(const struct run_facts *facts)
 {
-	return !facts->driver.bus[0];
+	return !facts->nic.physical;
+}
+
+/* A short run is mostly its start, and a gap or a pause is not the queues' doing. */
+static bool rate_shows_capacity(const struct run_facts *facts)
+{
+	return facts->ran && facts->pps > 0 &&
+	       (double)facts->frames / facts->pps >= SECONDS_TO_JUDGE && !facts->link_gaps &&
+	       !(facts->sending && facts->pause_frames);
 }
 
 static void check_mode(struct report *report)
@@ -86,7 +95,7 @@ static void check_mode(struct report *report)
 	if (facts->copy_was_asked && !is_virtual(facts))
 		mend(report, "--mode auto");
 	else if (jumbo)
-		mend(report, "ip link set %s mtu 1500", report->name);
+		mend(report, "ip link set %s mtu %d", report->name, JUMBO_MTU);
 }
 
 static bool core_has_thread(const struct run_facts *facts, int core, uint32_t threads)
@@ -97,22 +106,9 @@ static bool core_has_thread(const struct run_facts *facts, int core, uint32_t th
 	return false;
 }
 
-static bool is_first_of_its_core(const struct run_facts *facts, uint32_t index)
-{
-	for (uint32_t i = 0; i < index; i++)
-		if (facts->allowed_cpus[i].core == facts->allowed_cpus[index].core)
-			return false;
-	return true;
-}
-
 static uint32_t count_cores(const struct run_facts *facts, bool near_only)
 {
-	uint32_t cores = 0;
-
-	for (uint32_t i = 0; i < facts->allowed_cpu_count; i++)
-		cores += is_first_of_its_core(facts, i) &&
-			 (facts->allowed_cpus[i].near || !near_only);
-	return cores;
+	return fastpkt_cores_among(facts->allowed_cpus, facts->allowed_cpu_count, near_only);
 }
 
 /* A CPU of each near core, for as many threads as there are. */
@@ -123,7 +119,8 @@ static void mend_with_cpus(struct report *report, uint32_t threads)
 	const char *before = "--cpus ";
 
 	for (uint32_t i = 0; threads && i < facts->allowed_cpu_count; i++) {
-		if (!facts->allowed_cpus[i].near || !is_first_of_its_core(facts, i) ||
+		if (!facts->allowed_cpus[i].near ||
+		    !fastpkt_cpu_is_first_of_core(facts->allowed_cpus, i) ||
 		    strlen(report->findings[report->count - 1].command) > room)
 			continue;
 		mend(report, "%s%u", before, facts->allowed_cpus[i].number);
@@ -161,10 +158,12 @@ static uint32_t queues_needed(const struct report *report)
 
 	if (facts->port.mode == FASTPKT_MODE_COPY)
 		each = COPY_PPS;
-	if (facts->ran && facts->pps > 0)
+	if (report->line_pps > 0)
+		wanted = MIN(wanted, report->line_pps);
+	if (facts->ran)
 		each = facts->pps / facts->port.queues;
 	/* A receiver has to keep up only with what came. */
-	if (facts->ran && !facts->sending)
+	if (facts->ran && !facts->sending && !facts->pause_frames)
 		wanted = facts->pps * (1 + (double)(facts->ring_drops + facts->nic_drops) /
 						   (double)MAX(facts->frames, 1));
 	return (uint32_t)MIN(wanted / each + REACHED, FASTPKT_MAX_QUEUES);
@@ -173,24 +172,26 @@ static uint32_t queues_needed(const struct report *report)
 static void check_queues(struct report *report)
 {
 	const struct run_facts *facts = report->facts;
-	uint32_t used = facts->port.queues, needed = queues_needed(report);
 	uint32_t most = MAX(facts->driver.max_combined_queues,
 			    facts->sending ? facts->nic.tx_queues : facts->nic.rx_queues);
-	uint32_t cores = count_cores(facts, false), best = MIN(needed, MIN(most, cores));
+	/* More threads than near cores would only bring the opposite advice. */
+	uint32_t cores = count_cores(facts, count_cores(facts, true)), used = facts->port.queues;
+	uint32_t needed = !facts->ran || rate_shows_capacity(facts) ? queues_needed(report) : 0;
+	uint32_t best = MIN(needed, MIN(most, cores));
 
-	/* While the other end calls a pause, the rate says nothing of what a queue can do. */
-	if (needed <= used || facts->pause_frames)
+	if (needed <= used)
 		return;
 	if (best > used) {
 		find(report, "few_queues", "%u queue(s) in use, and about %u are needed", used,
 		     needed);
 		mend_with_queues(report, best);
-	} else if (cores <= used && cores < most) {
+	} else if (cores < most) {
 		find(report, "few_cores",
-		     "about %u queues are needed, and this process may use only %u core(s)", needed,
+		     "about %u queues are needed, and this process has %u core(s) for them", needed,
 		     cores);
-		mend(report, "taskset -cp $$");
-	} else if (!is_virtual(facts)) {
+		if (facts->allowed_cpu_count < facts->online_cpu_count)
+			mend(report, "taskset -c 0-%u COMMAND", facts->online_cpu_count - 1);
+	} else {
 		find(report, "few_queues", "about %u queues are needed, and %s has at most %u",
 		     needed, report->name, most);
 	}
@@ -293,7 +294,11 @@ static void check_pause(struct report *report)
 		     "pause frames are on, so a slow receiver would hold the sender back");
 	else
 		return;
-	mend(report, "ethtool -A %s autoneg off rx off tx off", report->name);
+	/* These two refuse to change autonegotiation here. */
+	mend(report, "ethtool -A %s%s rx off tx off", report->name,
+	     strcmp(facts->nic.driver, "i40e") != 0 && strcmp(facts->nic.driver, "ice") != 0
+		     ? " autoneg off"
+		     : "");
 }
 
 static void check_drops(struct report *report)
@@ -320,7 +325,8 @@ static void check_drops(struct report *report)
 		find(report, "ring_drops",
 		     "the threads fell behind, and %" PRIu64 " frames found no room",
 		     facts->ring_drops);
-		mend(report, "--rx-ring %d", FASTPKT_MAX_RING_SIZE);
+		if (facts->rx_ring_size < FASTPKT_MAX_RING_SIZE)
+			mend(report, "--rx-ring %d", FASTPKT_MAX_RING_SIZE);
 	}
 	if (facts->link_gaps) {
 		find(report, "link_gaps", "the link went down %" PRIu64 " time(s)",
@@ -345,12 +351,13 @@ static void check_arrivals(struct report *report)
 		return;
 	find(report, "one_queue", "one of %u queues took %.0f%% of the frames: %s",
 	     facts->port.queues, 100 * busiest,
-	     is_virtual(facts) ? "here frames arrive on the queue that they were sent on"
-			       : "vary the source addresses, or have the NIC hash ports too");
+	     is_virtual(facts)
+		     ? "here frames arrive on the queue that they were sent on"
+		     : "vary the source addresses; varying ports helps only if the NIC hashes them (`ethtool -n`)");
 	if (is_virtual(facts))
 		mend(report, "xdp-client --queues %u", facts->port.queues);
 	else
-		mend(report, "ethtool -N %s rx-flow-hash udp4 sdfn", report->name);
+		mend(report, "xdp-client --src CIDR");
 }
 
 /* Returns whether the causes of slowness are of interest. */
@@ -368,7 +375,8 @@ static bool judge_rate(struct report *report)
 		return dropped || facts->pause_frames;
 	if (facts->target_pps == 0)
 		return true;
-	if (facts->pps >= REACHED * facts->target_pps)
+	if (facts->pps >= REACHED * facts->target_pps ||
+	    (double)facts->frames < SECONDS_TO_JUDGE * facts->pps)
 		return false;
 	find(report, "rate_missed", "the rate was %.1f%% of what was asked for",
 	     100 * facts->pps / facts->target_pps);
@@ -382,10 +390,18 @@ unsigned int fastpkt_findings_of(const struct run_facts *facts,
 	struct report report = {
 		.facts = facts,
 		.name = name[strspn(name, PLAIN_NAME)] ? "INTERFACE" : name,
-		.line_pps = fastpkt_line_rate_pps((double)facts->nic.speed_bps, facts->frame_size),
+		.line_pps = is_virtual(facts) ? 0
+					      : fastpkt_line_rate_pps((double)facts->nic.speed_bps,
+								      facts->frame_size),
 		.findings = findings,
 	};
 
+	if (report.line_pps > 0 && REACHED * facts->target_pps > report.line_pps) {
+		find(&report, "rate_above_link",
+		     "the rate asked for is %.0f%% of what the link carries",
+		     100 * facts->target_pps / report.line_pps);
+		mend(&report, "--rate 100%%");
+	}
 	if (!facts->ran || judge_rate(&report)) {
 		check_mode(&report);
 		check_queues(&report);

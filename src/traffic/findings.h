@@ -15,6 +15,8 @@ struct run_facts {
 	bool busy_poll;
 	bool interrupts_deferred; /* napi_defer_hard_irqs and gro_flush_timeout are both set */
 	const struct placement *placement; /* no queue has a thread if the kernel counts */
+	uint32_t rx_ring_size;
+	uint32_t online_cpu_count;
 	uint32_t allowed_cpu_count;
 	struct cpu allowed_cpus[CPU_SETSIZE];
 	double frame_size;

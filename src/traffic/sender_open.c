@@ -135,6 +135,7 @@ static int settle_rate(struct fastpkt_sender *sender, const struct plan *plan,
 
 static int open_port(struct fastpkt_sender *sender, struct plan *plan, struct fastpkt_error *error)
 {
+	struct placement *placement = &sender->crew.placement;
 	struct fastpkt_port_options *port = &plan->port;
 	uint32_t spare_queues = (uint32_t)subtract_or_zero(plan->nic.tx_queues, port->first_queue);
 	int result;
@@ -143,13 +144,17 @@ static int open_port(struct fastpkt_sender *sender, struct plan *plan, struct fa
 	port->interface = sender->route.interface;
 	port->role = FASTPKT_ROLE_SEND;
 	port->tx_buffer_len = sender->frame_size - FASTPKT_FCS_SIZE;
+	/* A thread on a far node, or beside another on its core, would take more than it adds. */
 	if (!port->queues)
-		port->queues = MIN(MIN(spare_queues, sender->crew.placement.cpu_count),
-				   FASTPKT_MAX_QUEUES);
+		port->queues =
+			MIN(MIN(spare_queues, FASTPKT_MAX_QUEUES),
+			    placement->asked || !plan->nic.physical
+				    ? placement->cpu_count
+				    : fastpkt_cpus_best_cores(placement, plan->nic.numa_node));
 	result = fastpkt_port_open(port, &sender->port, error);
 	if (result)
 		return result;
-	fastpkt_cpus_place(&sender->crew.placement, sender->port);
+	fastpkt_cpus_place(placement, sender->port);
 	if (sender->frame_size > sender->port->info.max_frame_size)
 		return FAIL(
 			error, -EMSGSIZE,

@@ -6,7 +6,7 @@
 
 #include <fastpkt/port.h>
 
-/* Above this, drivers need several buffers for a frame under XDP. */
+/* Above this, drivers may need several buffers for a frame under XDP. */
 #define JUMBO_MTU 3000
 
 /* Receive chunks come first, then the transmit buffers, each a part of a chunk or several. */

@@ -13,6 +13,9 @@
 #define OPTIONAL_WAIT_S 10
 #define LINK_TYPE_ETHERNET 1
 
+/* mlx5's; Intel's drivers stop near 3046. */
+#define LARGEST_SINGLE_BUFFER_MTU 3498
+
 struct attempt {
 	bool zero_copy;
 	enum fastpkt_hook hook;
@@ -159,14 +162,9 @@ static int steer_to_sockets(struct fastpkt_port *port, struct fastpkt_error *err
 	return 0;
 }
 
-static bool is_physical(const struct fastpkt_port *port)
-{
-	return port->nic.driver.bus[0];
-}
-
 static int attach(struct fastpkt_port *port, enum fastpkt_hook hook, struct fastpkt_error *error)
 {
-	if (hook == FASTPKT_HOOK_NATIVE && is_physical(port))
+	if (hook == FASTPKT_HOOK_NATIVE && port->nic.info.physical)
 		fastpkt_notify(
 			&port->options.notifier,
 			"attaching an XDP program to %s; many NICs drop their link for that, "
@@ -224,11 +222,11 @@ static int attach_pass_program(struct fastpkt_port *port, const struct queue_lay
  * Sockets come before the program. Attaching resets many NICs, and that way it happens once,
  * and only if the sockets were granted.
  */
-static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt,
+static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt, bool may_segment,
 		       struct fastpkt_error *error)
 {
 	const struct layout_terms terms = { port->nic.info.mtu, port->nic.driver.rx_ring,
-					    attempt->zero_copy, !port->kernel_lacks_segments };
+					    attempt->zero_copy, may_segment };
 	struct queue_layout layout = fastpkt_layout_plan(&port->options, &terms);
 	int result = 0;
 
@@ -262,6 +260,8 @@ static bool slower_may_work(const struct attempt *attempt, int result)
 
 static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 {
+	bool may_fit_one_buffer =
+		port->nic.info.mtu > JUMBO_MTU && port->nic.info.mtu <= LARGEST_SINGLE_BUFFER_MTU;
 	struct fastpkt_error failure = { 0 };
 	int result;
 
@@ -269,11 +269,12 @@ static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 		if (!is_wanted(port, &attempts[i]))
 			continue;
 		memcpy(port->info.fallback, failure.message, sizeof(failure.message));
-		result = try_attempt(port, &attempts[i], &failure);
-		if (result == -EMSGSIZE) {
+		result = try_attempt(port, &attempts[i], !port->kernel_lacks_segments, &failure);
+		port->kernel_lacks_segments |= result == -EMSGSIZE;
+		if (result == -EMSGSIZE ||
+		    (result == -EOPNOTSUPP && attempts[i].zero_copy && may_fit_one_buffer)) {
 			fastpkt_port_close_queues(port);
-			port->kernel_lacks_segments = true;
-			result = try_attempt(port, &attempts[i], &failure);
+			result = try_attempt(port, &attempts[i], false, &failure);
 		}
 		if (!result)
 			return 0;
@@ -291,8 +292,8 @@ static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 static int await_link(struct fastpkt_port *port, struct fastpkt_error *error)
 {
 	const struct fastpkt_notifier *notifier = &port->options.notifier;
-	bool disturbed = is_physical(port) && (port->info.mode == FASTPKT_MODE_ZERO_COPY ||
-					       port->info.hook == FASTPKT_HOOK_NATIVE);
+	bool disturbed = port->nic.info.physical && (port->info.mode == FASTPKT_MODE_ZERO_COPY ||
+						     port->info.hook == FASTPKT_HOOK_NATIVE);
 	/* A receiver whose link was down before need not fail: frames come when they come. */
 	bool optional = receives(port) && !port->nic.info.carrier;
 	uint64_t settle_ns = port->options.settle_ns;

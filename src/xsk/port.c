@@ -117,7 +117,9 @@ static void add_nic_stats(struct fastpkt_port *port, struct fastpkt_port_stats *
 	fastpkt_counters_refresh(&port->nic_counters, &port->nic);
 	look_at_link(port);
 	stats->rx_drop_nic = subtract_or_zero(standard_rx_drops(now), standard_rx_drops(then)) +
-			     fastpkt_counters_sum(&port->nic_counters, COUNTER_RX_LOSS);
+			     fastpkt_counters_extra_rx_drops(
+				     &port->nic_counters, subtract_or_zero(now->rx_missed_errors,
+									   then->rx_missed_errors));
 	stats->rx_nic_errors = subtract_or_zero(now->rx_errors, then->rx_errors);
 	stats->tx_drop_nic = subtract_or_zero(now->tx_errors, then->tx_errors);
 	stats->pause_frames = fastpkt_counters_sum(&port->nic_counters, COUNTER_PAUSE);

@@ -40,7 +40,7 @@ def setting(host, change, undo):
 def test_igb_carries_verified_frames_on_four_queues(igb, mode, size):
     forced = ["--mode", "copy"] * (mode == "copy")
     before = igb.b.packets("b0", "rx")
-    client, server = transfer(igb, "-s", size, *forced, server_options=forced)
+    client, server = transfer(igb, "-s", size, "-q", 4, *forced, server_options=forced)
     assert client.summary["mode"] == server.summary["mode"] == mode
     assert server.summary["bytes"] == FRAMES * size
     assert per_queue(client, "sent") == [FRAMES // 4] * 4 and all(per_queue(server))
@@ -56,7 +56,8 @@ def test_a_sender_waits_out_its_reset_and_leaves_the_hosts_traffic_alone(igb):
     server = igb.start_server()
     # More than the driver has buffers for, so they must come back to it.
     assert " 1500 received" in igb.a.run("ping", "-q", "-A", "-l", 50, "-c", 1500, igb.B).out
-    assert client.stop().summary["mode"] == "zero-copy" and client.summary["dropped"] == 0
+    assert {queue["cpu"] for queue in client.stop().summary["queues"]} == NEAR_CPUS
+    assert client.summary["mode"] == "zero-copy" and client.summary["dropped"] == 0
     assert "one_queue" in [finding["id"] for finding in server.stop().summary["findings"]]
 
 
@@ -82,6 +83,17 @@ def test_a_zero_copy_run_carries_on_when_its_link_returns(igb):
     assert sent["link_gaps"] == 1 and sent["link_down_seconds"] > 0.5
     assert got["received"] + got["lost"] == sent["offered"]
     assert got["received"] > 1000 and got["corrupt"] == got["duplicated"] == 0
+
+
+def test_a_full_ring_outlasts_a_link_that_goes_down(igb):
+    before = igb.a.packets("a0", "tx")
+    client = igb.start_client("-n", 600_000, "-q", 1)
+    wait_for_frames(igb)
+    igb.a.run("sh", "-ec", "ip link set a0 down; ip link set a0 up")
+    igb.know_neighbours()
+    sent = client.wait().summary
+    assert sent["link_gaps"] == 1 and sent["sent"] + sent["dropped"] == 600_000
+    assert sent["sent"] == pytest.approx(igb.a.packets("a0", "tx") - before, abs=256)
 
 
 def test_busy_polling_sends_and_receives(igb):
@@ -155,6 +167,11 @@ def test_jumbo_frames_fall_back_to_copy_mode_with_the_reason(igb):
     assert "no zero-copy at an MTU of 9000" in client.ready["fallback"]
     assert server.ready["xdp"] == "generic" and "mtu 1500" in server.ready["fallback"]
     assert server.summary["bytes"] == 500 * 9018
+
+
+def test_an_mtu_that_fits_one_buffer_keeps_zero_copy(igb):
+    with setting(igb.a, "ip link set a0 mtu 3020", "ip link set a0 mtu 1500"):
+        assert igb.client("-n", 10, "-q", 1).summary["mode"] == "zero-copy"
 
 
 def test_a_route_through_a_vlan_device_gives_tagged_frames_on_its_parent(pair):

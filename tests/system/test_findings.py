@@ -22,7 +22,7 @@ def test_a_run_that_holds_its_rate_has_nothing_to_explain(pair):
 
 
 def test_a_rate_that_is_out_of_reach_is_pointed_out(pair):
-    assert "rate_missed" in findings(pair.client("-n", 10_000, "-r", "1000Mpps"))
+    assert "rate_missed" in findings(pair.client("-t", 0.6, "-r", "1000Mpps"))
 
 
 @pytest.mark.parametrize("where", ["198.19.0.2", "-i a0"])

@@ -36,7 +36,7 @@ def test_a_callers_own_epoll_loop_reflects_frames_in_place(lab):
     assert sorted(returned.frames()) == sorted(f[6:12] + f[:6] + f[12:] for f in frames)
 
 
-def test_nothing_is_allocated_after_the_start(pair):
+def test_two_ports_work_in_one_process_and_allocate_nothing_after_the_start(pair):
     pair.a.ip("link add c0 up type veth peer c1")
     pair.a.ip("link set c1 up address 02:00:00:00:00:09")
     pair.a.ip("addr add 198.19.1.2/24 dev c1")

@@ -50,10 +50,12 @@ static void set_up(const char *driver, uint64_t gbps, uint32_t queues, uint32_t 
 			 .mtu = 1500,
 			 .rx_queues = queues,
 			 .tx_queues = queues,
-			 .numa_node = 1 },
+			 .numa_node = 1,
+			 .physical = true },
 		.driver = { "0000:81:00.0", max_queues, 512, 4096, false },
 		.port = { .mode = FASTPKT_MODE_ZERO_COPY, .hook = FASTPKT_HOOK_NATIVE },
 		.placement = &placement,
+		.online_cpu_count = 2 * CORES,
 		.frame_size = 64,
 	};
 	snprintf(facts.nic.driver, sizeof(facts.nic.driver), "%s", driver);
@@ -173,10 +175,10 @@ TEST(i40e_in_copy_mode_is_told_why)
 	facts.nic.mtu = 9000;
 	snprintf(facts.port.fallback, sizeof(facts.port.fallback), "not at this MTU");
 	ran_at(6e6);
-	assert_findings("copy_mode: ip link set eth1 mtu 1500;few_queues: --queues 10;");
+	assert_findings("copy_mode: ip link set eth1 mtu 3000;few_queues: --queues 8;");
 	assert_contains(findings[0].message, "not at this MTU");
 	facts.copy_was_asked = true;
-	assert_findings("copy_mode: --mode auto;few_queues: --queues 10;");
+	assert_findings("copy_mode: --mode auto;few_queues: --queues 8;");
 }
 
 TEST(i40e_on_badly_chosen_cpus_gets_better_ones)
@@ -198,7 +200,7 @@ TEST(mlx5_in_a_small_container_is_short_of_cores)
 	use_queues(2, 0);
 	ran_at(20e6);
 	assert_findings(
-		"few_cores: taskset -cp $$;wrong_numa_node: numactl --cpunodebind 1 COMMAND;"
+		"few_cores: taskset -c 0-31 COMMAND;wrong_numa_node: numactl --cpunodebind 1 COMMAND;"
 		"shared_interrupt_core: --busy-poll;");
 }
 
@@ -214,15 +216,51 @@ TEST(mlx5_as_a_receiver_explains_its_drops)
 		"few_queues: ethtool -L eth1 combined 5;nic_drops: ethtool -G eth1 rx 4096;");
 }
 
-TEST(a_receiver_with_one_busy_queue_is_told_to_hash_ports)
+TEST(a_receiver_with_one_busy_queue_is_told_to_vary_sources)
 {
 	set_up("ixgbe", 10, 4, 63);
 	facts.sending = false;
 	use_queues(4, 8);
 	ran_at(1e6);
 	facts.busiest_queue_frames = facts.frames / 100 * 95;
-	assert_findings("one_queue: ethtool -N eth1 rx-flow-hash udp4 sdfn;");
+	assert_findings("one_queue: xdp-client --src CIDR;");
 	assert_contains(findings[0].message, "95%");
+}
+
+TEST(a_rate_that_says_nothing_of_the_queues_gives_no_advice_on_them)
+{
+	set_up("i40e", 10, 16, 64);
+	use_queues(1, 8);
+	ran_at(1e5);
+	facts.frames = 10;
+	assert_findings("unexplained: ;");
+	ran_at(1e5);
+	facts.link_gaps = 1;
+	assert_findings("link_gaps: dmesg | grep eth1;");
+}
+
+TEST(a_receiver_that_sends_pauses_is_still_short_of_queues)
+{
+	set_up("i40e", 10, 1, 64);
+	facts.sending = false;
+	use_queues(1, 8);
+	ran_at(LINE_10G / 3);
+	facts.pause_frames = 5000;
+	assert_findings(
+		"few_queues: ethtool -L eth1 combined 3;pause_frames: ethtool -A eth1 rx off tx off;");
+}
+
+TEST(the_link_bounds_the_rate_but_veth_has_none)
+{
+	set_up("ixgbe", 10, 32, 63);
+	use_queues(2, 8);
+	facts.target_pps = 3 * LINE_10G;
+	assert_findings("rate_above_link: --rate 100%;");
+	facts.target_pps = 0;
+	facts.nic.physical = false;
+	facts.port.mode = FASTPKT_MODE_COPY;
+	ran_at(2 * LINE_10G);
+	assert_findings("copy_mode: ;");
 }
 
 TEST(a_name_cannot_put_a_command_into_a_finding)
@@ -250,7 +288,10 @@ int main(void)
 		cmocka_unit_test(i40e_on_badly_chosen_cpus_gets_better_ones),
 		cmocka_unit_test(mlx5_in_a_small_container_is_short_of_cores),
 		cmocka_unit_test(mlx5_as_a_receiver_explains_its_drops),
-		cmocka_unit_test(a_receiver_with_one_busy_queue_is_told_to_hash_ports),
+		cmocka_unit_test(a_receiver_with_one_busy_queue_is_told_to_vary_sources),
+		cmocka_unit_test(a_rate_that_says_nothing_of_the_queues_gives_no_advice_on_them),
+		cmocka_unit_test(a_receiver_that_sends_pauses_is_still_short_of_queues),
+		cmocka_unit_test(the_link_bounds_the_rate_but_veth_has_none),
 		cmocka_unit_test(a_name_cannot_put_a_command_into_a_finding),
 	};
 

@@ -33,16 +33,40 @@ TEST(an_interrupts_name_gives_its_queue)
 
 TEST(a_counters_name_gives_its_kind)
 {
-	assert_int_equal(fastpkt_counter_kind("rx_discards_phy"), COUNTER_RX_LOSS);
-	assert_int_equal(fastpkt_counter_kind("rx_no_dma_resources"), COUNTER_RX_LOSS);
-	assert_int_equal(fastpkt_counter_kind("rx_missed_errors"), COUNTER_TROUBLE);
-	assert_int_equal(fastpkt_counter_kind("rx_out_of_buffer"), COUNTER_TROUBLE);
-	assert_int_equal(fastpkt_counter_kind("rx_flow_control_xoff"), COUNTER_PAUSE);
-	assert_int_equal(fastpkt_counter_kind("tx_pause_ctrl_phy"), COUNTER_PAUSE);
-	assert_int_equal(fastpkt_counter_kind("rx_xdp_drop"), COUNTER_OTHER);
-	assert_int_equal(fastpkt_counter_kind("tx_flow_control_xon"), COUNTER_OTHER);
-	assert_int_equal(fastpkt_counter_kind("rx_packets"), COUNTER_OTHER);
-	assert_int_equal(fastpkt_counter_kind("rx0_interrupts"), COUNTER_OTHER);
+	const struct {
+		const char *driver, *name;
+		enum counter_kind kind;
+	} cases[] = {
+		{ "mlx5_core", "rx_discards_phy", COUNTER_RX_LOSS },
+		{ "ixgbe", "rx_no_dma_resources", COUNTER_RX_LOSS },
+		{ "ice", "rx_dropped", COUNTER_RX_LOSS },
+		{ "ice", "rx_dropped.nic", COUNTER_TROUBLE },
+		{ "ixgbe", "rx_dropped", COUNTER_TROUBLE },
+		{ "ixgbe", "rx_missed_errors", COUNTER_TROUBLE },
+		{ "ixgbe", "rx_flow_control_xoff", COUNTER_PAUSE },
+		{ "mlx5_core", "tx_pause_ctrl_phy", COUNTER_PAUSE },
+		{ "mlx5_core", "rx_xdp_drop", COUNTER_OTHER },
+		{ "ixgbe", "tx_flow_control_xon", COUNTER_OTHER },
+		{ "ena", "rx0_interrupts", COUNTER_OTHER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_int_equal(fastpkt_counter_kind(cases[i].driver, cases[i].name),
+				 cases[i].kind);
+}
+
+TEST(mlx5s_lack_of_buffers_counts_once_on_old_kernels_and_new)
+{
+	uint8_t kinds[] = { (uint8_t)fastpkt_counter_kind("mlx5_core", "rx_out_of_buffer") };
+	struct nic_counters counters = { 1, NULL, calloc(2, sizeof(struct ethtool_stats)),
+					 calloc(2, sizeof(struct ethtool_stats)), kinds };
+
+	counters.at_start->data[0] = 100;
+	counters.latest->data[0] = 600;
+	assert_int_equal(fastpkt_counters_extra_rx_drops(&counters, 0), 500);
+	assert_int_equal(fastpkt_counters_extra_rx_drops(&counters, 500), 0);
+	free(counters.at_start);
+	free(counters.latest);
 }
 
 int main(void)
@@ -50,6 +74,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_interrupts_name_gives_its_queue),
 		cmocka_unit_test(a_counters_name_gives_its_kind),
+		cmocka_unit_test(mlx5s_lack_of_buffers_counts_once_on_old_kernels_and_new),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

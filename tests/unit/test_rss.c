@@ -145,6 +145,10 @@ TEST(settings_read_the_same_however_they_were_saved)
 					 " \xc2\xa0\r\r\n\t", "root@db:~# \n"));
 	assert_published_queues(describe(&receiver, "$ sudo ethtool -x eth1\r", "\r", "$"));
 
+	assert_published_queues(describe(
+		&receiver, "", "\033[0m\n\033[1;32m",
+		"RSS hash function:\n toeplitz: on\nFeatures for eth1:\nrx-checksumming: on\n"));
+
 	/* Broken at a terminal's edge, in the middle of a byte. */
 	key = strstr(describe(&receiver, "", "\n", functions), "6d:5a") + 79;
 	memmove(key + 1, key, strlen(key) + 1);
