@@ -87,6 +87,7 @@ struct fastpkt_port_stats {
 	uint64_t tx_drop_invalid; /* a bad length or buffer */
 	uint64_t rx_received;
 	uint64_t rx_bytes;
+	uint64_t rx_waiting;	    /* entries in the RX ring; a jumbo frame takes several */
 	uint64_t rx_drop_nic;	    /* the interface's own, of any traffic; not known per queue */
 	uint64_t rx_drop_fill_ring; /* no free buffer: the program holds too many */
 	uint64_t rx_drop_rx_ring;   /* the ring was full: the program reads too slowly */

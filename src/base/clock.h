@@ -8,12 +8,25 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-static inline uint64_t clock_now(void)
+static inline uint64_t clock_read(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* What to add to this clock to get the time since 1970. It changes when that clock is set. */
+static inline uint64_t clock_boot_time(void)
+{
+	uint64_t now = clock_now();
+
+	return clock_read(CLOCK_REALTIME) - now;
 }
 
 static inline struct timespec clock_timespec(uint64_t ns)

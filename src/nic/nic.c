@@ -50,6 +50,9 @@ static int on_link(const struct nlmsghdr *message, void *data)
 	NETLINK_COPY(state->counters, facts.of[IFLA_STATS64]);
 	NETLINK_COPY(state->native_program, xdp.of[IFLA_XDP_DRV_PROG_ID]);
 	NETLINK_COPY(state->generic_program, xdp.of[IFLA_XDP_SKB_PROG_ID]);
+	info->loopback = link->ifi_type == ARPHRD_LOOPBACK;
+	info->carrier_losses = state->carrier_losses;
+	info->rx_drops = link_rx_drops(&state->counters);
 	return MNL_CB_OK;
 }
 

@@ -19,6 +19,12 @@ struct link_state {
 	struct rtnl_link_stats64 counters;
 };
 
+/* rx_dropped is left out: it also counts frames of protocols that the host does not speak. */
+static inline uint64_t link_rx_drops(const struct rtnl_link_stats64 *counters)
+{
+	return counters->rx_missed_errors + counters->rx_fifo_errors + counters->rx_errors;
+}
+
 struct driver_facts {
 	char bus[32];
 	uint32_t max_combined_queues;

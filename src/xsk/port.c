@@ -102,12 +102,6 @@ struct steer_counters fastpkt_port_program_counters(struct fastpkt_port *port, u
 	return sum;
 }
 
-/* The dropped counters are left out: they hold the stack's drops, and our own tx_drop_kernel. */
-static uint64_t standard_rx_drops(const struct rtnl_link_stats64 *counters)
-{
-	return counters->rx_missed_errors + counters->rx_fifo_errors + counters->rx_errors;
-}
-
 static void add_nic_stats(struct fastpkt_port *port, struct fastpkt_port_stats *stats)
 {
 	const struct rtnl_link_stats64 *now = &port->nic.state.counters,
@@ -116,7 +110,7 @@ static void add_nic_stats(struct fastpkt_port *port, struct fastpkt_port_stats *
 	pthread_mutex_lock(&port->lock);
 	fastpkt_counters_refresh(&port->nic_counters, &port->nic);
 	look_at_link(port);
-	stats->rx_drop_nic = subtract_or_zero(standard_rx_drops(now), standard_rx_drops(then)) +
+	stats->rx_drop_nic = subtract_or_zero(link_rx_drops(now), link_rx_drops(then)) +
 			     fastpkt_counters_extra_rx_drops(
 				     &port->nic_counters, subtract_or_zero(now->rx_missed_errors,
 									   then->rx_missed_errors));

@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: MIT */
+/* The AF_PACKET ring (TPACKET_V3), one socket for each lane. */
+#include "capture/source/source.h"
+#include "frame/bytes.h"
+#include "frame/headers.h"
+
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <pcap/sll.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+/* A block must hold the longest packet with its headers. */
+#define BLOCK_BYTES (2U * FASTPKT_MAX_SNAPLEN)
+#define MIN_BLOCKS 2
+#define ROOM_BEFORE_PACKET (SLL2_HDR_LEN + VLAN_TAG_LEN)
+
+struct ring {
+	_Alignas(CACHE_LINE) int fd;
+	uint8_t *blocks;
+	uint32_t block;
+	bool holds_block;
+	uint32_t left_in_block;
+	struct tpacket3_hdr *next;
+	uint64_t refused; /* by the filter here, having passed the kernel's; read by any thread */
+};
+
+struct af_packet {
+	struct fastpkt_filter *filter;
+	bool kernel_judges_untagged;
+	bool cooked;
+	uint32_t blocks;
+	uint32_t opened;
+	struct source_counts totals; /* the kernel's start from 0 at each reading */
+	struct ring rings[FASTPKT_MAX_CAPTURE_THREADS];
+};
+
+static int set_option(const struct ring *ring, int name, int value)
+{
+	return setsockopt(ring->fd, SOL_PACKET, name, &value, sizeof(value));
+}
+
+static int map_ring(struct fastpkt_capture *capture, struct ring *ring, struct fastpkt_error *error)
+{
+	const struct af_packet *state = capture->state;
+	struct tpacket_req3 request = { BLOCK_BYTES,
+					state->blocks,
+					BLOCK_BYTES,
+					state->blocks,
+					(unsigned int)capture_delay_ms(capture),
+					0,
+					0 };
+	void *blocks;
+
+	if (set_option(ring, PACKET_VERSION, TPACKET_V3) ||
+	    set_option(ring, PACKET_RESERVE, ROOM_BEFORE_PACKET) ||
+	    setsockopt(ring->fd, SOL_PACKET, PACKET_RX_RING, &request, sizeof(request)))
+		return fastpkt_capture_explain(capture, last_error(), "make a ring", error);
+	blocks = mmap(NULL, (size_t)state->blocks * BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+		      ring->fd, 0);
+	if (blocks == MAP_FAILED)
+		return fastpkt_capture_explain(capture, last_error(), "map the ring", error);
+	ring->blocks = blocks;
+	return 0;
+}
+
+/* The first socket has the kernel pick a group that is free; the others join it. */
+static int join_fanout(const struct af_packet *state, const struct ring *ring)
+{
+	int group = PACKET_FANOUT_FLAG_UNIQUEID << 16;
+	socklen_t len = sizeof(group);
+
+	if (ring != state->rings &&
+	    getsockopt(state->rings->fd, SOL_PACKET, PACKET_FANOUT, &group, &len))
+		return -1;
+	return set_option(ring, PACKET_FANOUT, group | PACKET_FANOUT_HASH << 16);
+}
+
+/* It refuses everything until all have joined, or each would get a copy of the first packets. */
+static int open_ring(struct fastpkt_capture *capture, struct ring *ring,
+		     struct fastpkt_error *error)
+{
+	struct sockaddr_ll address = { AF_PACKET, htobe16(ETH_P_ALL),
+				       .sll_ifindex = (int)capture->nic.index };
+	struct af_packet *state = capture->state;
+	int result;
+
+	ring->fd = socket(AF_PACKET, (state->cooked ? SOCK_DGRAM : SOCK_RAW) | SOCK_CLOEXEC, 0);
+	if (ring->fd < 0)
+		return fastpkt_capture_explain(capture, last_error(), "open a packet socket",
+					       error);
+	state->opened++;
+	result = map_ring(capture, ring, error);
+	if (result)
+		return result;
+	if (fastpkt_prefilter_refuse_all(ring->fd) ||
+	    bind(ring->fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    (capture->info.threads > 1 && join_fanout(state, ring)))
+		return fastpkt_capture_explain(capture, last_error(), "bind a packet socket",
+					       error);
+	return 0;
+}
+
+static int open_rings(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct af_packet *state = capture->state = fastpkt_alloc_lines(sizeof(*state));
+	int result = 0;
+
+	if (!state)
+		return FAIL_NO_MEMORY(error);
+	state->cooked = !capture->nic.ethernet && !capture->nic.loopback;
+	state->blocks = (uint32_t)MAX(capture->options.buffer_bytes / BLOCK_BYTES, MIN_BLOCKS);
+	capture->info.link_type = state->cooked ? FASTPKT_LINK_LINUX_SLL2 : FASTPKT_LINK_ETHERNET;
+	if (capture->options.filter)
+		result = fastpkt_filter_open(capture->options.filter, capture->info.link_type,
+					     &state->filter, error);
+	for (uint32_t i = 0; i < capture->info.threads && !result; i++)
+		result = open_ring(capture, &state->rings[i], error);
+	if (result)
+		return result;
+
+	state->kernel_judges_untagged = true;
+	for (uint32_t i = 0; i < capture->info.threads; i++) {
+		bool judges;
+
+		result = fastpkt_prefilter_attach(capture, state->rings[i].fd, state->filter,
+						  capture->info.snaplen, &judges);
+		if (result)
+			return fastpkt_capture_explain(capture, result, "set the filter", error);
+		state->kernel_judges_untagged &= judges;
+	}
+	return fastpkt_capture_set_promiscuous(capture, state->rings->fd, error);
+}
+
+static void prepend(struct fastpkt_packet *packet, uint32_t bytes)
+{
+	packet->data -= bytes;
+	packet->caplen += bytes;
+	packet->len += bytes;
+}
+
+static uint16_t tag_type(const struct tpacket3_hdr *header)
+{
+	return htobe16(header->tp_status & TP_STATUS_VLAN_TPID_VALID ? header->hv1.tp_vlan_tpid
+								     : TYPE_VLAN);
+}
+
+static void restore_tag(struct fastpkt_packet *packet, const struct tpacket3_hdr *header,
+			uint8_t *data)
+{
+	memmove(data - VLAN_TAG_LEN, data, MIN(ETHERNET_TYPE, packet->caplen));
+	if (packet->caplen >= ETHERNET_TYPE) {
+		store16(data + ETHERNET_TYPE - VLAN_TAG_LEN, tag_type(header));
+		store16(data + ETHERNET_TYPE - 2, htobe16((uint16_t)header->hv1.tp_vlan_tci));
+	}
+	prepend(packet, VLAN_TAG_LEN);
+}
+
+static void cook(struct fastpkt_packet *packet, const struct tpacket3_hdr *header,
+		 const struct sockaddr_ll *link, uint8_t *data)
+{
+	struct sll2_header cooked = { link->sll_protocol,
+				      0,
+				      htobe32((uint32_t)link->sll_ifindex),
+				      htobe16(link->sll_hatype),
+				      link->sll_pkttype,
+				      link->sll_halen,
+				      { 0 } };
+
+	memcpy(cooked.sll2_addr, link->sll_addr, MIN(link->sll_halen, sizeof(cooked.sll2_addr)));
+	if (header->tp_status & TP_STATUS_VLAN_VALID) {
+		data -= VLAN_TAG_LEN;
+		store16(data, htobe16((uint16_t)header->hv1.tp_vlan_tci));
+		store16(data + 2, cooked.sll2_protocol);
+		cooked.sll2_protocol = tag_type(header);
+		prepend(packet, VLAN_TAG_LEN);
+	}
+	memcpy(data - SLL2_HDR_LEN, &cooked, SLL2_HDR_LEN);
+	prepend(packet, SLL2_HDR_LEN);
+}
+
+/* Returns whether the packet is wanted. */
+static bool take_packet(const struct fastpkt_capture *capture, struct tpacket3_hdr *header,
+			struct fastpkt_packet *packet)
+{
+	const struct sockaddr_ll *link =
+		(const void *)((uint8_t *)header +
+			       roundup(sizeof(*header), (size_t)TPACKET_ALIGNMENT));
+	const struct af_packet *state = capture->state;
+	bool tagged = header->tp_status & TP_STATUS_VLAN_VALID;
+	uint8_t *data = (uint8_t *)header + header->tp_mac;
+
+	*packet = (struct fastpkt_packet){
+		.data = data,
+		.time_ns = header->tp_sec * NS_PER_S + header->tp_nsec,
+		.caplen = header->tp_snaplen,
+		.len = header->tp_len,
+		.link_type = capture->info.link_type,
+		.direction = link->sll_pkttype == PACKET_OUTGOING ? FASTPKT_DIRECTION_OUT
+								  : FASTPKT_DIRECTION_IN,
+	};
+	if (state->cooked)
+		cook(packet, header, link, data);
+	else if (tagged)
+		restore_tag(packet, header, data);
+	if (state->filter && (tagged || !state->kernel_judges_untagged) &&
+	    !fastpkt_filter_matches(state->filter, packet->data, packet->caplen, packet->len))
+		return false;
+	packet->caplen = MIN(packet->caplen, capture->info.snaplen);
+	return true;
+}
+
+/* Gives back the block that has been read, and takes the next if the kernel is done with it. */
+static void turn_block(const struct af_packet *state, struct ring *ring)
+{
+	struct tpacket_block_desc *block =
+		(void *)(ring->blocks + (size_t)ring->block * BLOCK_BYTES);
+
+	if (ring->holds_block) {
+		__atomic_store_n(&block->hdr.bh1.block_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
+		ring->block = (ring->block + 1) % state->blocks;
+		block = (void *)(ring->blocks + (size_t)ring->block * BLOCK_BYTES);
+	}
+	ring->holds_block =
+		__atomic_load_n(&block->hdr.bh1.block_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER;
+	if (!ring->holds_block)
+		return;
+	ring->left_in_block = block->hdr.bh1.num_pkts;
+	ring->next = (void *)((uint8_t *)block + block->hdr.bh1.offset_to_first_pkt);
+}
+
+static int read_ring(struct fastpkt_capture *capture, unsigned int lane,
+		     struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error)
+{
+	struct af_packet *state = capture->state;
+	struct ring *ring = &state->rings[lane];
+	int count = 0;
+
+	if (!ring->left_in_block)
+		turn_block(state, ring);
+	for (; ring->left_in_block && count < CAPTURE_BATCH; ring->left_in_block--) {
+		struct tpacket3_hdr *header = ring->next;
+
+		ring->next = (void *)((uint8_t *)header + header->tp_next_offset);
+		if (take_packet(capture, header, &packets[count]))
+			packets[count++].queue = (uint16_t)lane;
+		else
+			counter_add(&ring->refused, 1);
+	}
+	return count;
+}
+
+static void wait_for_block(struct fastpkt_capture *capture, unsigned int lane, int timeout_ms)
+{
+	const struct ring *ring = &((struct af_packet *)capture->state)->rings[lane];
+	struct pollfd fds[2] = { { ring->fd, POLLIN, 0 } };
+	socklen_t len = sizeof(int);
+	int cause;
+
+	if (ring->holds_block)
+		return;
+	fastpkt_capture_poll(capture, fds, 1, timeout_ms);
+	/* The link went down. Reading that clears it, and the socket resumes by itself. */
+	if (fds->revents & POLLERR)
+		getsockopt(ring->fd, SOL_SOCKET, SO_ERROR, &cause, &len);
+}
+
+static void shut_rings(struct fastpkt_capture *capture)
+{
+	const struct af_packet *state = capture->state;
+
+	for (uint32_t i = 0; i < state->opened; i++)
+		fastpkt_prefilter_refuse_all(state->rings[i].fd);
+}
+
+static struct source_counts count_packets(struct fastpkt_capture *capture)
+{
+	struct af_packet *state = capture->state;
+	struct source_counts counts;
+	uint64_t refused = 0;
+
+	for (uint32_t i = 0; i < state->opened; i++) {
+		struct tpacket_stats_v3 kernel = { 0 };
+		socklen_t len = sizeof(kernel);
+
+		refused += counter_read(&state->rings[i].refused);
+		getsockopt(state->rings[i].fd, SOL_PACKET, PACKET_STATISTICS, &kernel, &len);
+		state->totals.arrived += kernel.tp_packets - kernel.tp_drops;
+		state->totals.drop_ring += kernel.tp_drops;
+	}
+	counts = state->totals;
+	counts.arrived = subtract_or_zero(counts.arrived, refused);
+	return counts;
+}
+
+static void close_rings(struct fastpkt_capture *capture)
+{
+	struct af_packet *state = capture->state;
+
+	for (uint32_t i = 0; i < state->opened; i++) {
+		if (state->rings[i].blocks)
+			munmap(state->rings[i].blocks, (size_t)state->blocks * BLOCK_BYTES);
+		close(state->rings[i].fd);
+	}
+	fastpkt_filter_close(state->filter);
+}
+
+const struct source fastpkt_source_af_packet = { open_rings, read_ring,	    wait_for_block,
+						 shut_rings, count_packets, close_rings };

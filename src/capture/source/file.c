@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* A capture file as a source. The filter is compiled for each link type that comes up. */
+#include "capture/source/source.h"
+
+#include <fastpkt/reader.h>
+#include <stdlib.h>
+
+#define MAX_LINK_TYPES 64
+
+struct file {
+	struct fastpkt_reader *reader;
+	uint32_t link_types;
+	struct {
+		uint32_t link_type;
+		struct fastpkt_filter *filter;
+	} filters[MAX_LINK_TYPES];
+};
+
+static int find_filter(struct fastpkt_capture *capture, uint32_t link_type,
+		       const struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	struct file *state = capture->state;
+	uint32_t i = 0;
+
+	while (i < state->link_types && state->filters[i].link_type != link_type)
+		i++;
+	if (i == MAX_LINK_TYPES)
+		return FAIL(error, -E2BIG,
+			    "the file has over %d link types: read it without a filter",
+			    MAX_LINK_TYPES);
+	if (i == state->link_types) {
+		int result = fastpkt_filter_open(capture->options.filter, link_type,
+						 &state->filters[i].filter, error);
+
+		if (result)
+			return result;
+		state->filters[state->link_types++].link_type = link_type;
+	}
+	*filter = state->filters[i].filter;
+	return 0;
+}
+
+static int open_file(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct file *state = capture->state = calloc(1, sizeof(*state));
+	const struct fastpkt_filter *filter;
+	int result;
+
+	if (!state)
+		return FAIL_NO_MEMORY(error);
+	result = fastpkt_reader_open(capture->options.path, &state->reader, error);
+	if (result)
+		return result;
+	capture->info.link_type = fastpkt_reader_link_type(state->reader);
+	capture->info.snaplen = fastpkt_reader_snaplen(state->reader);
+	return capture->options.filter
+		       ? find_filter(capture, capture->info.link_type, &filter, error)
+		       : 0;
+}
+
+static int read_record(struct fastpkt_capture *capture, unsigned int lane,
+		       struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error)
+{
+	int result = fastpkt_reader_next(((struct file *)capture->state)->reader, packets, error);
+	const struct fastpkt_filter *filter;
+
+	if (result <= 0)
+		return result == -EINTR ? 0 : result ? result : -ENODATA;
+	if (!capture->options.filter || !packets->data)
+		return 1;
+	result = find_filter(capture, packets->link_type, &filter, error);
+	return result ? result
+		      : fastpkt_filter_matches(filter, packets->data, packets->caplen,
+					       packets->len);
+}
+
+static struct source_counts count_records(struct fastpkt_capture *capture)
+{
+	return (struct source_counts){ .arrived = capture->captured };
+}
+
+static void close_file(struct fastpkt_capture *capture)
+{
+	struct file *state = capture->state;
+
+	for (uint32_t i = 0; i < state->link_types; i++)
+		fastpkt_filter_close(state->filters[i].filter);
+	fastpkt_reader_close(state->reader);
+}
+
+const struct source fastpkt_source_file = { open_file, read_record,   NULL,
+					    NULL,      count_records, close_file };

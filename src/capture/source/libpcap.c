@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: MIT */
+/* Capturing through libpcap. The filter is ours, because libpcap's means something else live. */
+#include "capture/source/source.h"
+
+#include <pcap/pcap.h>
+#include <stdlib.h>
+
+struct libpcap {
+	pcap_t *handle;
+	struct fastpkt_filter *filter;
+	uint64_t opened_ns; /* packets from before our filter was set are not wanted */
+	uint64_t refused;
+	struct pcap_stat last; /* its counters have 32 bits */
+	struct source_counts totals;
+};
+
+static int activate(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	const struct fastpkt_capture_options *options = &capture->options;
+	struct libpcap *state = capture->state;
+	char reason[PCAP_ERRBUF_SIZE] = "";
+	int result;
+
+	state->handle = pcap_create(capture->nic.name, reason);
+	if (!state->handle)
+		return FAIL(error, -EIO, "libpcap refuses %s: %s. Try another backend",
+			    capture->nic.name, reason);
+	pcap_set_snaplen(state->handle, FASTPKT_MAX_SNAPLEN);
+	pcap_set_promisc(state->handle, capture->nic.index && !options->not_promiscuous);
+	pcap_set_timeout(state->handle, capture_delay_ms(capture));
+	pcap_set_buffer_size(state->handle, (int)MIN(options->buffer_bytes, INT32_MAX));
+	pcap_set_tstamp_precision(state->handle, PCAP_TSTAMP_PRECISION_NANO);
+	result = pcap_activate(state->handle);
+	if (result == PCAP_ERROR_PERM_DENIED)
+		return fastpkt_capture_explain(capture, -EPERM, "", error);
+	if (result < 0 || pcap_setnonblock(state->handle, true, reason))
+		return FAIL(error, -EIO, "libpcap cannot capture on %s: %s. Try another backend",
+			    capture->nic.name, pcap_geterr(state->handle));
+	/* It would pass over outgoing packets on a loopback device, which has no others left. */
+	if (options->direction == FASTPKT_DIRECTION_OUT && capture->nic.loopback)
+		return FAIL(error, -EINVAL,
+			    "libpcap sees nothing going out of %s: use the packet backend",
+			    capture->nic.name);
+	return 0;
+}
+
+static int open_handle(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct libpcap *state;
+	bool judges;
+	int result;
+
+	if (capture->info.threads > 1)
+		return FAIL(error, -EINVAL,
+			    "libpcap captures on one thread: use the packet backend for more");
+	state = capture->state = calloc(1, sizeof(*state));
+	result = state ? activate(capture, error) : FAIL_NO_MEMORY(error);
+	if (result)
+		return result;
+	capture->info.link_type = pcap_datalink(state->handle) == DLT_RAW
+					  ? FASTPKT_LINK_RAW
+					  : (uint32_t)pcap_datalink(state->handle);
+	if (capture->options.filter)
+		result = fastpkt_filter_open(capture->options.filter, capture->info.link_type,
+					     &state->filter, error);
+	if (result)
+		return result;
+	result = fastpkt_prefilter_attach(capture, pcap_fileno(state->handle), state->filter,
+					  FASTPKT_MAX_SNAPLEN, &judges);
+	state->opened_ns = clock_read(CLOCK_REALTIME);
+	return result ? fastpkt_capture_explain(capture, result, "set the filter", error) : 0;
+}
+
+/* libpcap does not say which frames had a tag, so all are judged here too. */
+static bool is_wanted(struct libpcap *state, const struct fastpkt_packet *packet)
+{
+	if (packet->time_ns < state->opened_ns)
+		return false;
+	/* From here on the clock may be set back without harm. */
+	state->opened_ns = 0;
+	return !state->filter ||
+	       fastpkt_filter_matches(state->filter, packet->data, packet->caplen, packet->len);
+}
+
+static int read_packet(struct fastpkt_capture *capture, unsigned int lane,
+		       struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error)
+{
+	struct libpcap *state = capture->state;
+	struct pcap_pkthdr *header;
+	const u_char *data;
+	int result = pcap_next_ex(state->handle, &header, &data);
+
+	if (result < 0)
+		return FAIL(error, -ENXIO, "libpcap stopped on %s: %s. Start again once it is back",
+			    capture->nic.name, pcap_geterr(state->handle));
+	if (!result)
+		return 0;
+	*packets = (struct fastpkt_packet){
+		.data = data,
+		.time_ns = (uint64_t)header->ts.tv_sec * NS_PER_S + (uint64_t)header->ts.tv_usec,
+		.caplen = header->caplen,
+		.len = header->len,
+		.link_type = capture->info.link_type,
+		.direction = (uint8_t)capture->options.direction,
+	};
+	result = is_wanted(state, packets);
+	state->refused += !result;
+	packets->caplen = MIN(packets->caplen, capture->info.snaplen);
+	return result;
+}
+
+static void wait_for_packet(struct fastpkt_capture *capture, unsigned int lane, int timeout_ms)
+{
+	const struct libpcap *state = capture->state;
+	struct pollfd fds[2] = { { pcap_get_selectable_fd(state->handle), POLLIN, 0 } };
+
+	fastpkt_capture_poll(capture, fds, 1, timeout_ms);
+}
+
+static void shut_handle(struct fastpkt_capture *capture)
+{
+	fastpkt_prefilter_refuse_all(pcap_fileno(((struct libpcap *)capture->state)->handle));
+}
+
+static struct source_counts count_packets(struct fastpkt_capture *capture)
+{
+	struct libpcap *state = capture->state;
+	struct source_counts counts;
+	struct pcap_stat now;
+
+	if (!pcap_stats(state->handle, &now)) {
+		state->totals.arrived +=
+			now.ps_recv - state->last.ps_recv - (now.ps_drop - state->last.ps_drop);
+		state->totals.drop_ring += now.ps_drop - state->last.ps_drop;
+		state->last = now;
+	}
+	counts = state->totals;
+	counts.arrived = subtract_or_zero(counts.arrived, state->refused);
+	return counts;
+}
+
+static void close_handle(struct fastpkt_capture *capture)
+{
+	struct libpcap *state = capture->state;
+
+	if (state->handle)
+		pcap_close(state->handle);
+	fastpkt_filter_close(state->filter);
+}
+
+const struct source fastpkt_source_libpcap = { open_handle, read_packet,   wait_for_packet,
+					       shut_handle, count_packets, close_handle };

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/* Checks a capture's options, and opens its source. */
+#include "capture/source/source.h"
+
+#include <inttypes.h>
+#include <linux/if_packet.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_BUFFER_BYTES (32U << 20)
+
+static const struct source *const backends[] = { &fastpkt_source_af_packet, &fastpkt_source_libpcap,
+						 &fastpkt_source_xdp };
+
+static int check_options(const struct fastpkt_capture_options *options, struct fastpkt_error *error)
+{
+	if (!options->interface == !options->path)
+		return FAIL(error, -EINVAL, "give either an interface or a file to read");
+	if (options->backend >= ARRAY_SIZE(backends) || options->direction > FASTPKT_DIRECTION_OUT)
+		return FAIL(error, -EINVAL,
+			    "backend %u or direction %u is unknown: use enum fastpkt_backend and "
+			    "fastpkt_direction",
+			    options->backend, options->direction);
+	if (options->path && (options->backend || options->threads > 1 || options->direction))
+		return FAIL(
+			error, -EINVAL,
+			"a file is read as it is, by one thread: give no backend, threads or direction");
+	if (options->threads > FASTPKT_MAX_CAPTURE_THREADS)
+		return FAIL(error, -EINVAL, "%u threads are too many: use 1 to %d",
+			    options->threads, FASTPKT_MAX_CAPTURE_THREADS);
+	if (options->snaplen > FASTPKT_MAX_SNAPLEN)
+		return FAIL(error, -EINVAL, "a snapshot length of %u is too long: use at most %d",
+			    options->snaplen, FASTPKT_MAX_SNAPLEN);
+	if (options->buffer_bytes > FASTPKT_MAX_CAPTURE_BUFFER)
+		return FAIL(error, -EINVAL,
+			    "a buffer of %" PRIu64 " KiB is too large: use at most %" PRIu64,
+			    options->buffer_bytes / 1024, FASTPKT_MAX_CAPTURE_BUFFER / 1024);
+	return 0;
+}
+
+static int find_interface(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct fastpkt_nic_info *nic = &capture->nic;
+	int result = 0;
+
+	*nic = (struct fastpkt_nic_info){ sizeof(*nic), "any", .up = true, .carrier = true };
+	if (strcmp(capture->options.interface, "any") != 0)
+		result = fastpkt_nic_query(capture->options.interface, nic, error);
+	if (!result && !nic->up)
+		return FAIL(error, -ENETDOWN, "%s is down: bring it up with `ip link set %s up`",
+			    nic->name, nic->name);
+	capture->nic_at_open = *nic;
+	memcpy(capture->info.interface, nic->name, sizeof(nic->name));
+	return result;
+}
+
+static void name_link_type(struct fastpkt_capture_info *info)
+{
+	int dlt = info->link_type == FASTPKT_LINK_RAW ? DLT_RAW : (int)info->link_type;
+	const char *name = pcap_datalink_val_to_name(dlt);
+	const char *description = pcap_datalink_val_to_description(dlt);
+
+	if (name)
+		snprintf(info->link_name, sizeof(info->link_name), "%s", name);
+	else
+		snprintf(info->link_name, sizeof(info->link_name), "%u", info->link_type);
+	snprintf(info->link_description, sizeof(info->link_description), "%s",
+		 description ? description : "unknown");
+}
+
+static int open_source(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct fastpkt_capture_options *options = &capture->options;
+	int result = options->path ? 0 : find_interface(capture, error);
+
+	if (result)
+		return result;
+	if (!options->buffer_bytes)
+		options->buffer_bytes = DEFAULT_BUFFER_BYTES;
+	capture->info.snaplen = options->snaplen ? options->snaplen : FASTPKT_MAX_SNAPLEN;
+	capture->info.threads = MAX(options->threads, 1);
+	capture->source = options->path ? &fastpkt_source_file : backends[options->backend];
+	result = capture->source->open(capture, error);
+	name_link_type(&capture->info);
+	return result;
+}
+
+int fastpkt_capture_open(const struct fastpkt_capture_options *given,
+			 struct fastpkt_capture **opened, struct fastpkt_error *error)
+{
+	struct fastpkt_capture_options options;
+	struct fastpkt_capture *capture;
+	bool has_filter;
+	int result;
+
+	*opened = NULL;
+	result = fastpkt_sized_read(&options, sizeof(options), given, "fastpkt_capture_options",
+				    error);
+	if (!result)
+		result = check_options(&options, error);
+	if (result)
+		return result;
+	capture = calloc(1, sizeof(*capture));
+	if (!capture)
+		return FAIL_NO_MEMORY(error);
+	has_filter = options.filter && options.filter[strspn(options.filter, " \t\r\n")];
+	capture->options = options;
+	capture->options.filter = has_filter ? strdup(options.filter) : NULL;
+	pthread_mutex_init(&capture->lock, NULL);
+
+	if (!flag_open(&capture->stop))
+		result = FAIL(error, -EMFILE, "out of file descriptors: raise `ulimit -n`");
+	else if (has_filter && !capture->options.filter)
+		result = FAIL_NO_MEMORY(error);
+	else
+		result = open_source(capture, error);
+	if (result)
+		fastpkt_capture_close(capture);
+	else
+		*opened = capture;
+	return result;
+}
+
+void fastpkt_capture_close(struct fastpkt_capture *capture)
+{
+	if (!capture)
+		return;
+	if (capture->state)
+		capture->source->close(capture);
+	free(capture->state);
+	free((char *)capture->options.filter);
+	flag_close(&capture->stop);
+	pthread_mutex_destroy(&capture->lock);
+	free(capture);
+}
+
+int fastpkt_capture_info(const struct fastpkt_capture *capture, struct fastpkt_capture_info *info)
+{
+	return fastpkt_sized_write(info, &capture->info, sizeof(capture->info));
+}
+
+int fastpkt_capture_explain(const struct fastpkt_capture *capture, int result, const char *doing,
+			    struct fastpkt_error *error)
+{
+	if (result == -EPERM)
+		return FAIL(error, result,
+			    "capturing on %s needs CAP_NET_RAW: run as root, with sudo",
+			    capture->nic.name);
+	return FAIL(error, result, "cannot %s on %s: %s. Try a smaller buffer, or another backend",
+		    doing, capture->nic.name, fastpkt_strerror(result));
+}
+
+int fastpkt_capture_set_promiscuous(const struct fastpkt_capture *capture, int fd,
+				    struct fastpkt_error *error)
+{
+	struct packet_mreq request = { (int)capture->nic.index, PACKET_MR_PROMISC, 0, { 0 } };
+
+	if (capture->options.not_promiscuous || !capture->nic.index ||
+	    !setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request)))
+		return 0;
+	return fastpkt_capture_explain(capture, last_error(), "turn on promiscuous mode", error);
+}

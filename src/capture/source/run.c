@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a capture: a thread for each lane, one handler, and an end that empties the ring. */
+#include "capture/source/source.h"
+
+#include <net/if.h>
+#include <signal.h>
+#include <string.h>
+
+#define TICK_MS 100
+#define TICKS_PER_LINK_CHECK 5
+
+/* After the stop: how often the ring is looked at, and how long it may give nothing. */
+#define DRAIN_STEP_MS 5
+#define DRAIN_PATIENCE_NS NS_PER_S
+
+struct lane {
+	struct fastpkt_capture *capture;
+	unsigned int number;
+	pthread_t thread;
+};
+
+void fastpkt_capture_stop(struct fastpkt_capture *capture)
+{
+	flag_raise(&capture->stop);
+}
+
+void fastpkt_capture_poll(struct fastpkt_capture *capture, struct pollfd *fds, nfds_t count,
+			  int timeout_ms)
+{
+	fds[count] = (struct pollfd){ capture->stop.fd, POLLIN, 0 };
+	poll(fds, count + !flag_is_raised(&capture->stop), timeout_ms);
+}
+
+/* The functions from here to read_lane() are called under the lock. */
+static void end_at_once(struct fastpkt_capture *capture)
+{
+	capture->over = true;
+	flag_raise(&capture->stop);
+}
+
+static void fail(struct fastpkt_capture *capture, const struct fastpkt_error *failure)
+{
+	if (!capture->failure.code)
+		capture->failure = *failure;
+	flag_raise(&capture->stop);
+}
+
+static void deliver(struct fastpkt_capture *capture, const struct fastpkt_packet *packets,
+		    unsigned int count)
+{
+	uint64_t limit = capture->options.count ? capture->options.count : UINT64_MAX;
+	unsigned int taken = 0;
+
+	if (capture->over)
+		return;
+	for (; taken < count && capture->captured < limit; taken++) {
+		capture->captured += packets[taken].data != NULL;
+		capture->bytes += packets[taken].len;
+	}
+	if (capture->handler(capture->context, packets, taken) || capture->captured == limit)
+		end_at_once(capture);
+}
+
+/* By index, because an interface may be renamed. Returns false if it is gone. */
+static bool look_at_link(struct fastpkt_capture *capture)
+{
+	struct fastpkt_nic_info now = { .struct_size = sizeof(now) };
+	char name[IF_NAMESIZE];
+
+	if (!capture->nic.index)
+		return true;
+	if (!if_indextoname(capture->nic.index, name))
+		return errno != ENXIO;
+	if (fastpkt_nic_query(name, &now, NULL))
+		return true;
+	if (now.carrier != capture->nic.carrier)
+		fastpkt_notify(&capture->options.notifier, "the link of %s is %s", now.name,
+			       now.carrier ? "up" : "down; the capture goes on");
+	capture->nic = now;
+	return true;
+}
+
+static void tick(struct fastpkt_capture *capture, unsigned int number)
+{
+	struct fastpkt_error failure;
+
+	if (number % TICKS_PER_LINK_CHECK == 0 && !look_at_link(capture)) {
+		fastpkt_error_set(&failure, -ENXIO,
+				  "%s was removed during the capture: start again once it is back",
+				  capture->nic.name);
+		fail(capture, &failure);
+	}
+	deliver(capture, NULL, 0);
+}
+
+/* Once the run is to end: whether anything is left to wait for. */
+static bool has_more(struct fastpkt_capture *capture)
+{
+	if (!capture->source->shut)
+		return false;
+	if (!capture->shut)
+		capture->source->shut(capture);
+	capture->shut = true;
+	return !capture->over && capture->source->count(capture).arrived > capture->captured;
+}
+
+/* Returns how many packets it read. */
+static unsigned int read_lane(struct fastpkt_capture *capture, unsigned int lane)
+{
+	struct fastpkt_packet packets[CAPTURE_BATCH];
+	struct fastpkt_error failure;
+	int count = capture->source->read(capture, lane, packets, &failure);
+
+	if (!count)
+		return 0;
+	pthread_mutex_lock(&capture->lock);
+	if (count > 0)
+		deliver(capture, packets, (unsigned int)count);
+	else if (count != -ENODATA)
+		fail(capture, &failure);
+	if (count < 0)
+		end_at_once(capture);
+	pthread_mutex_unlock(&capture->lock);
+	return (unsigned int)MAX(count, 0);
+}
+
+/* The kernel hands over its last, partly filled block only when that times out. */
+static void drain(struct fastpkt_capture *capture, unsigned int lane)
+{
+	uint64_t last_read_ns = clock_now();
+	bool more;
+
+	do {
+		pthread_mutex_lock(&capture->lock);
+		more = has_more(capture);
+		pthread_mutex_unlock(&capture->lock);
+		if (more && read_lane(capture, lane))
+			last_read_ns = clock_now();
+		else if (more)
+			capture->source->wait(capture, lane, DRAIN_STEP_MS);
+	} while (more && clock_now() - last_read_ns < DRAIN_PATIENCE_NS);
+}
+
+static void *run_lane(void *argument)
+{
+	const struct lane *lane = argument;
+	struct fastpkt_capture *capture = lane->capture;
+	uint64_t deadline = clock_deadline(capture->start_ns, capture->options.duration_ns);
+	uint64_t tick_ns = lane->number ? NO_DEADLINE : capture->start_ns + TICK_MS * NS_PER_MS;
+	unsigned int ticks = 0;
+
+	while (!flag_is_raised(&capture->stop)) {
+		bool idle = !read_lane(capture, lane->number);
+		uint64_t now = clock_now();
+
+		if (now >= deadline)
+			flag_raise(&capture->stop);
+		if (now >= tick_ns) {
+			pthread_mutex_lock(&capture->lock);
+			tick(capture, ++ticks);
+			pthread_mutex_unlock(&capture->lock);
+			tick_ns = now + TICK_MS * NS_PER_MS;
+		} else if (idle && capture->source->wait) {
+			uint64_t left = subtract_or_zero(MIN(tick_ns, deadline), now);
+
+			capture->source->wait(capture, lane->number,
+					      (int)MIN(left / NS_PER_MS + 1, TICK_MS));
+		}
+	}
+	drain(capture, lane->number);
+	return NULL;
+}
+
+/* Signals are left to the caller's thread. Returns how many lanes run, its own included. */
+static unsigned int start_lanes(struct fastpkt_capture *capture, struct lane *lanes)
+{
+	struct fastpkt_error failure;
+	unsigned int started = 1;
+	sigset_t all, before;
+	int result = 0;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	for (; started < capture->info.threads && !result; started += !result) {
+		lanes[started] = (struct lane){ .capture = capture, .number = started };
+		result = -pthread_create(&lanes[started].thread, NULL, run_lane, &lanes[started]);
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (result) {
+		fastpkt_error_set(&failure, result, "cannot start a thread: %s. Check `ulimit -u`",
+				  fastpkt_strerror(result));
+		pthread_mutex_lock(&capture->lock);
+		fail(capture, &failure);
+		pthread_mutex_unlock(&capture->lock);
+	}
+	return started;
+}
+
+int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler *handler,
+			void *context, struct fastpkt_error *error)
+{
+	struct lane lanes[FASTPKT_MAX_CAPTURE_THREADS] = { { .capture = capture } };
+	unsigned int started;
+
+	if (capture->start_ns)
+		return FAIL(error, -EALREADY, "this capture has run before: open a new one");
+	capture->handler = handler;
+	capture->context = context;
+	capture->start_ns = clock_now();
+	started = start_lanes(capture, lanes);
+	run_lane(&lanes[0]);
+	for (unsigned int i = 1; i < started; i++)
+		pthread_join(lanes[i].thread, NULL);
+	look_at_link(capture);
+	capture->end_ns = clock_now();
+	if (capture->failure.code)
+		return FAIL(error, capture->failure.code, "%s", capture->failure.message);
+	return 0;
+}
+
+int fastpkt_capture_stats(struct fastpkt_capture *capture, struct fastpkt_capture_stats *given)
+{
+	struct source_counts counts = capture->source->count(capture);
+	uint64_t arrived = MAX(counts.arrived, capture->captured);
+	struct fastpkt_capture_stats stats = {
+		.received = arrived + counts.drop_ring + counts.drop_oversize,
+		.captured = capture->captured,
+		.bytes = capture->bytes,
+		.unread = arrived - capture->captured,
+		.drop_ring = counts.drop_ring,
+		.drop_oversize = counts.drop_oversize,
+		.drop_nic = subtract_or_zero(capture->nic.rx_drops, capture->nic_at_open.rx_drops),
+		.link_gaps = capture->nic.carrier_losses - capture->nic_at_open.carrier_losses,
+	};
+
+	if (capture->start_ns)
+		stats.elapsed_ns =
+			(capture->end_ns ? capture->end_ns : clock_now()) - capture->start_ns;
+	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}

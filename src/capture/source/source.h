@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+/* A capture's state, and what each source of packets provides. */
+#pragma once
+
+#include "traffic/flag.h"
+
+#include <fastpkt/filter.h>
+#include <fastpkt/source.h>
+#include <pthread.h>
+
+#define CAPTURE_BATCH 256
+
+/* What a source knows of its packets so far. */
+struct source_counts {
+	uint64_t arrived; /* in its ring, read or not; without those that the filter refused */
+	uint64_t drop_ring;
+	uint64_t drop_oversize;
+};
+
+/* A lane is what one thread reads. */
+struct source {
+	int (*open)(struct fastpkt_capture *capture, struct fastpkt_error *error);
+	/* How many packets, which last until the lane's next read; -ENODATA at a file's end. */
+	int (*read)(struct fastpkt_capture *capture, unsigned int lane,
+		    struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error);
+	/* Until there may be more to read, or the time is up. Not for a file. */
+	void (*wait)(struct fastpkt_capture *capture, unsigned int lane, int timeout_ms);
+	/* No more packets enter the ring. Not for a file. */
+	void (*shut)(struct fastpkt_capture *capture);
+	/* Called under the capture's lock. */
+	struct source_counts (*count)(struct fastpkt_capture *capture);
+	void (*close)(struct fastpkt_capture *capture);
+};
+
+extern const struct source fastpkt_source_af_packet, fastpkt_source_libpcap, fastpkt_source_xdp,
+	fastpkt_source_file;
+
+struct fastpkt_capture {
+	struct fastpkt_capture_options options; /* with its own copy of filter */
+	struct fastpkt_capture_info info;
+	struct fastpkt_nic_info nic_at_open; /* its index is 0 for "any" and for a file */
+	struct fastpkt_nic_info nic;
+	const struct source *source;
+	void *state; /* the source's */
+	struct flag stop;
+
+	pthread_mutex_t lock; /* for the handler and all below */
+	fastpkt_capture_handler *handler;
+	void *context;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t captured;
+	uint64_t bytes;
+	bool shut;
+	bool over; /* nothing more is wanted, not even what is in the ring */
+	struct fastpkt_error failure;
+};
+
+/* How long the kernel may hold packets back. */
+static inline int capture_delay_ms(const struct fastpkt_capture *capture)
+{
+	return capture->options.immediate ? 10 : 100;
+}
+
+/* Sleeps on the descriptors, and on the stop flag until that is raised. fds has room for it. */
+void fastpkt_capture_poll(struct fastpkt_capture *capture, struct pollfd *fds, nfds_t count,
+			  int timeout_ms);
+
+int fastpkt_capture_explain(const struct fastpkt_capture *capture, int result, const char *doing,
+			    struct fastpkt_error *error);
+
+/* Lasts as long as the packet socket. */
+int fastpkt_capture_set_promiscuous(const struct fastpkt_capture *capture, int fd,
+				    struct fastpkt_error *error);
+
+/*
+ * Has the kernel refuse what it can: the wrong direction, and untagged Ethernet frames that the
+ * filter refuses. What passes is cut to snaplen if it has been judged. *judges_untagged tells
+ * whether the filter, if any, is part of it.
+ */
+int fastpkt_prefilter_attach(const struct fastpkt_capture *capture, int fd,
+			     const struct fastpkt_filter *filter, uint32_t snaplen,
+			     bool *judges_untagged);
+int fastpkt_prefilter_refuse_all(int fd);

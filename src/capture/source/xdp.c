@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* Capturing through AF_XDP, on every queue. Lane n of m reads queues n, n + m and so on. */
+#include "capture/source/source.h"
+
+#include <fastpkt/port.h>
+#include <fastpkt/queue.h>
+#include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define BYTES_PER_FRAME 2048
+#define MIN_RING_SIZE 1024
+
+struct xdp_lane {
+	_Alignas(CACHE_LINE) uint32_t queue; /* the one that was read last */
+	uint32_t held;
+	struct fastpkt_frame frames[CAPTURE_BATCH];
+};
+
+struct xdp {
+	struct fastpkt_port *port;
+	int packet_fd; /* it holds the interface promiscuous */
+	struct xdp_lane lanes[FASTPKT_MAX_CAPTURE_THREADS];
+};
+
+/* Every interface that is up has a link-local address, so that does not count. */
+static bool has_address(const char *name)
+{
+	size_t len = strlen(name);
+	struct ifaddrs *all;
+	bool found = false;
+
+	if (getifaddrs(&all))
+		return true;
+	for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+		const struct sockaddr_in6 *address = (const void *)one->ifa_addr;
+
+		/* An IPv4 address may have a label, as eth0:1. */
+		if (!address || strncmp(one->ifa_name, name, len) != 0 ||
+		    (one->ifa_name[len] && one->ifa_name[len] != ':'))
+			continue;
+		found |= address->sin6_family == AF_INET ||
+			 (address->sin6_family == AF_INET6 &&
+			  !IN6_IS_ADDR_LINKLOCAL(&address->sin6_addr));
+	}
+	freeifaddrs(all);
+	return found;
+}
+
+static int check_options(const struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	const struct fastpkt_capture_options *options = &capture->options;
+
+	if (!capture->nic.index || options->direction == FASTPKT_DIRECTION_OUT)
+		return FAIL(error, -EINVAL,
+			    "XDP sees only what comes in on one interface: use the packet backend");
+	if (!options->filter && !options->take_all && has_address(capture->nic.name))
+		return FAIL(
+			error, -EADDRINUSE,
+			"%s has an address, and without a filter XDP would take all its traffic from "
+			"this host, SSH too: give a filter, use the packet backend, or say to go on",
+			capture->nic.name);
+	return 0;
+}
+
+static void warn(const struct fastpkt_capture *capture, int fd)
+{
+	struct ethtool_value flags = { .cmd = ETHTOOL_GFLAGS };
+	struct ifreq request = { .ifr_data = (void *)&flags };
+	const char *name = capture->nic.name;
+
+	fastpkt_notify(&capture->options.notifier,
+		       "%s that come in on %s are taken from this host, which will not get them",
+		       capture->options.filter ? "matching packets" : "all packets", name);
+	memcpy(request.ifr_name, name, sizeof(request.ifr_name));
+	if (!ioctl(fd, SIOCETHTOOL, &request) && flags.data & ETH_FLAG_RXVLAN)
+		fastpkt_notify(
+			&capture->options.notifier,
+			"%s may strip VLAN tags before XDP sees them: `ethtool -K %s rxvlan off` keeps them",
+			name, name);
+}
+
+static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct fastpkt_port_options options = {
+		.struct_size = sizeof(options),
+		.interface = capture->nic.name,
+		.role = FASTPKT_ROLE_RECEIVE,
+		.rx_ring_size = MIN_RING_SIZE,
+		.notifier = capture->options.notifier,
+		.filter = capture->options.filter ? capture->options.filter : "",
+		.timestamps = true,
+	};
+	int result = check_options(capture, error);
+	struct xdp *state;
+	uint64_t frames;
+
+	if (result)
+		return result;
+	state = capture->state = fastpkt_alloc_lines(sizeof(*state));
+	if (!state)
+		return FAIL_NO_MEMORY(error);
+	capture->info.link_type = FASTPKT_LINK_ETHERNET;
+	capture->info.threads = MIN(capture->info.threads, capture->nic.rx_queues);
+	for (uint32_t i = 0; i < capture->info.threads; i++)
+		state->lanes[i].queue = i;
+	frames = capture->options.buffer_bytes * capture->info.threads / capture->nic.rx_queues /
+		 BYTES_PER_FRAME;
+	while (options.rx_ring_size < FASTPKT_MAX_RING_SIZE &&
+	       options.rx_ring_size * 2ULL <= frames)
+		options.rx_ring_size *= 2;
+
+	state->packet_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	if (state->packet_fd < 0)
+		return fastpkt_capture_explain(capture, last_error(), "open a packet socket",
+					       error);
+	result = fastpkt_capture_set_promiscuous(capture, state->packet_fd, error);
+	if (!result)
+		result = fastpkt_port_open(&options, &state->port, error);
+	if (!result)
+		warn(capture, state->packet_fd);
+	return result;
+}
+
+static void describe(const struct fastpkt_capture *capture, const struct xdp_lane *lane,
+		     struct fastpkt_packet *packets)
+{
+	const struct fastpkt_queue *queue =
+		fastpkt_port_queue(((struct xdp *)capture->state)->port, lane->queue);
+	uint64_t boot_ns = clock_boot_time();
+
+	for (uint32_t i = 0; i < lane->held; i++) {
+		const struct fastpkt_frame *frame = &lane->frames[i];
+		uint64_t time_ns = fastpkt_queue_frame_time(queue, frame);
+
+		packets[i] = (struct fastpkt_packet){
+			.data = frame->data,
+			/* A driver without metadata leaves only the time of reading. */
+			.time_ns = boot_ns + (time_ns ? time_ns : clock_now()),
+			.caplen = MIN(frame->len, capture->info.snaplen),
+			.len = frame->len,
+			.link_type = FASTPKT_LINK_ETHERNET,
+			.queue = (uint16_t)lane->queue,
+			.direction = FASTPKT_DIRECTION_IN,
+		};
+	}
+}
+
+static int read_queues(struct fastpkt_capture *capture, unsigned int number,
+		       struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error)
+{
+	struct xdp *state = capture->state;
+	struct xdp_lane *lane = &state->lanes[number];
+	uint32_t first = lane->queue;
+
+	fastpkt_queue_release(fastpkt_port_queue(state->port, lane->queue), lane->frames,
+			      lane->held);
+	do {
+		lane->queue += capture->info.threads;
+		if (!fastpkt_port_queue(state->port, lane->queue))
+			lane->queue = number;
+		lane->held = fastpkt_queue_receive(fastpkt_port_queue(state->port, lane->queue),
+						   lane->frames, CAPTURE_BATCH);
+	} while (!lane->held && lane->queue != first);
+	describe(capture, lane, packets);
+	return (int)lane->held;
+}
+
+static void wait_for_frames(struct fastpkt_capture *capture, unsigned int lane, int timeout_ms)
+{
+	struct fastpkt_port *port = ((struct xdp *)capture->state)->port;
+	struct pollfd fds[FASTPKT_MAX_QUEUES + 1];
+	nfds_t count = 0;
+
+	for (uint32_t i = lane; fastpkt_port_queue(port, i); i += capture->info.threads)
+		fds[count++] =
+			(struct pollfd){ fastpkt_queue_fd(fastpkt_port_queue(port, i)), POLLIN, 0 };
+	fastpkt_capture_poll(capture, fds, count, timeout_ms);
+}
+
+static void shut_port(struct fastpkt_capture *capture)
+{
+	fastpkt_port_stop_receiving(((struct xdp *)capture->state)->port);
+}
+
+static struct source_counts count_frames(struct fastpkt_capture *capture)
+{
+	struct fastpkt_port_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_port_stats(((struct xdp *)capture->state)->port, FASTPKT_ALL_QUEUES, &stats);
+	return (struct source_counts){
+		.arrived = stats.rx_received + stats.rx_waiting,
+		.drop_ring = stats.rx_drop_rx_ring + stats.rx_drop_fill_ring + stats.rx_no_socket,
+		.drop_oversize = stats.rx_drop_oversize,
+	};
+}
+
+static void close_port(struct fastpkt_capture *capture)
+{
+	struct xdp *state = capture->state;
+
+	fastpkt_port_close(state->port);
+	if (state->packet_fd >= 0)
+		close(state->packet_fd);
+}
+
+const struct source fastpkt_source_xdp = { open_port, read_queues,  wait_for_frames,
+					   shut_port, count_frames, close_port };
