@@ -7,12 +7,28 @@ tools_common_dep = declare_dependency(
   include_directories: 'common',
   dependencies: tool_dependencies)
 
-completions = get_option('datadir') / 'bash-completion' / 'completions'
-foreach tool : ['xdp-client', 'xdp-server']
-  executable(tool, tool / 'main.c', tool / 'report.c', tool / 'settings.c',
-    dependencies: tools_common_dep,
+tools = {
+  'xdp-client': ['main.c', 'report.c', 'settings.c'],
+  'xdp-server': ['main.c', 'report.c', 'settings.c'],
+  'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
+                      'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',
+                      'settings.c'],
+}
+
+foreach tool, names : tools
+  sources = []
+  foreach name : names
+    sources += tool / name
+  endforeach
+  executable(tool, sources,
+    dependencies: [tools_common_dep, tool.startswith('xdp-') ? [] : libfastpkt_capture_dep],
     # The tools then find the library under any prefix, without ldconfig.
     install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/../' + get_option('libdir'),
     install: true)
-  install_data('common/completion.bash', rename: tool, install_dir: completions)
+  install_data('common/completion.bash', rename: tool,
+               install_dir: get_option('datadir') / 'bash-completion' / 'completions')
 endforeach
+
+configure_file(input: 'fastpkt-capture/fastpkt-capture@.service.in', output: 'fastpkt-capture@.service',
+               configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+               install_dir: 'lib/systemd/system')

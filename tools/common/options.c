@@ -125,6 +125,8 @@ static const char *store(const struct tool_option *option, const char *text,
 							      : "give at least 1, or leave it out";
 	case OPTION_BYTES:
 		return parse_bytes(text, option->target);
+	case OPTION_SIZE:
+		return parse_size(text, option->max, option->target);
 	case OPTION_DURATION:
 		return parse_duration(text, option->target);
 	case OPTION_WAIT:
@@ -210,6 +212,10 @@ static int take_operand(const struct parser *parser, char **operands)
 {
 	const struct command *command = parser->command;
 
+	if (command->words) {
+		*command->words = operands;
+		return KEEP_GOING;
+	}
 	if (command->operand && *operands)
 		*command->operand = trim(*operands++);
 	if (*operands)

@@ -13,6 +13,7 @@ enum option_kind {
 	OPTION_CHOICE,	 /* uint32_t: the word's place among the a|b|c of value_name */
 	OPTION_NUMBER,	 /* uint32_t, from 1 to max */
 	OPTION_BYTES,	 /* uint32_t */
+	OPTION_SIZE,	 /* uint64_t bytes; a number alone counts units of max bytes */
 	OPTION_COUNT,	 /* uint64_t, from 1 */
 	OPTION_DURATION, /* uint64_t nanoseconds */
 	OPTION_WAIT,	 /* likewise, but 1 for none, because the library takes 0 for its default */
@@ -56,6 +57,7 @@ struct command {
 	const struct tool_option *options;
 	size_t option_count;
 	const char **operand; /* NULL if the tool takes none; left alone if none is given */
+	char ***words;	      /* instead: for any number of them, ended by NULL */
 };
 
 #define KEEP_GOING (-1)

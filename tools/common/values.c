@@ -2,7 +2,9 @@
 #include "values.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -25,6 +27,14 @@ static const struct unit time_units[] = {
 	{ "secs", 1e9L },    { "second", 1e9L },   { "seconds", 1e9L },	 { "m", 60e9L },
 	{ "min", 60e9L },    { "minute", 60e9L },  { "minutes", 60e9L }, { "h", 3600e9L },
 	{ "hour", 3600e9L }, { "hours", 3600e9L }, { "d", 86400e9L },	 { 0 },
+};
+
+static const struct unit size_units[] = {
+	{ "b", 1 },	    { "k", 1e3L },  { "kb", 1e3L },
+	{ "kib", 0x1p10L }, { "m", 1e6L },  { "mb", 1e6L },
+	{ "mib", 0x1p20L }, { "g", 1e9L },  { "gb", 1e9L },
+	{ "gib", 0x1p30L }, { "t", 1e12L }, { "tb", 1e12L },
+	{ "tib", 0x1p40L }, { 0 },
 };
 
 static const char *const frame_rate_units[] = { "pps", "p/s", "fps", "pkt/s", NULL };
@@ -134,6 +144,18 @@ const char *parse_bytes(const char *text, uint32_t *bytes)
 	if (!rest || !is_one_of(rest, byte_units) || !to_whole(number, UINT32_MAX, &whole))
 		return "write one whole number of bytes, as 64 or 1518";
 	*bytes = (uint32_t)whole;
+	return NULL;
+}
+
+const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
+{
+	long double number = 0, factor = 0;
+	const char *unit = read_number(text, &number);
+
+	if (unit && (*unit || !has_ambiguous_point(text)))
+		factor = *unit ? find_unit(unit, strlen(unit), size_units) : bare_unit;
+	if (!to_whole(roundl(number * factor), MAX_COUNT, bytes) || !*bytes)
+		return "write a size above 0, as 500M, 1.5GB or 10GiB";
 	return NULL;
 }
 
@@ -253,4 +275,22 @@ const char *parse_list(const char *text, struct number_list *numbers)
 		if (*text != ',')
 			return *text ? advice : NULL;
 	}
+}
+
+char *read_small_file(const char *path, size_t limit, size_t *len)
+{
+	FILE *file = fopen(path, "re");
+	char *text = file ? calloc(1, limit + 2) : NULL;
+	int cause = errno;
+
+	*len = text ? fread(text, 1, limit + 1, file) : 0;
+	if (text && ferror(file)) {
+		cause = errno;
+		free(text);
+		text = NULL;
+	}
+	if (file)
+		fclose(file);
+	errno = cause;
+	return text;
 }

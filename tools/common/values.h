@@ -22,7 +22,11 @@ struct number_list {
 
 const char *parse_count(const char *text, uint64_t *count);
 const char *parse_bytes(const char *text, uint32_t *bytes);
+const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes);
 const char *parse_duration(const char *text, uint64_t *ns);
 const char *parse_rate(const char *text, struct rate *rate);
 const char *parse_udp_ports(const char *text, struct fastpkt_udp_ports *ports);
 const char *parse_list(const char *text, struct number_list *numbers);
+
+/* Up to limit + 1 bytes of a file, with a NUL after them, for free(); or NULL, with errno set. */
+char *read_small_file(const char *path, size_t limit, size_t *len);

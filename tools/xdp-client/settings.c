@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_DURATION_NS 10000000000ULL
@@ -89,20 +90,19 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 
 static int read_rss(struct settings *settings, const char *path, const struct output *output)
 {
-	static char text[FASTPKT_MAX_RSS_TEXT + 1];
-	FILE *file = fopen(path, "re");
-	size_t len = file ? fread(text, 1, sizeof(text), file) : 0;
-	int cause = !file || ferror(file) ? errno : 0;
 	struct fastpkt_error error;
+	size_t len;
+	char *text = read_small_file(path, FASTPKT_MAX_RSS_TEXT, &len);
+	int result;
 
-	if (file)
-		fclose(file);
-	if (cause)
+	if (!text)
 		return output_error(
 			output, STATUS_FAILED,
 			"--rss '%.200s': %s. Save `ethtool -x IFACE` on the receiver to a file",
-			path, strerror(cause));
-	if (fastpkt_rss_parse(text, len, &settings->rss, &error))
+			path, strerror(errno));
+	result = fastpkt_rss_parse(text, len, &settings->rss, &error);
+	free(text);
+	if (result)
 		return output_error(output, STATUS_USAGE, "--rss '%.200s': %s", path,
 				    error.message);
 	settings->flow.rss = settings->rss;

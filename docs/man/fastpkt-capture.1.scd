@@ -1,0 +1,140 @@
+fastpkt-capture(1)
+
+# NAME
+
+fastpkt-capture - capture packets, and print or store them
+
+# SYNOPSIS
+
+*fastpkt-capture* [_options_] [_FILTER_...]
+
+# DESCRIPTION
+
+Captures from an interface or reads a file. Without *-w* it prints a line for
+each packet. _FILTER_ is a *pcap-filter*(7) expression, and means on every
+backend what it means for a file: a VLAN tag is part of the frame.
+
+The short options, the "listening on" line and the closing counts are those of
+*tcpdump*(8). Unlike tcpdump, it empties the ring before it ends, rotates files
+on an idle link, and fails when a write does.
+
+# OPTIONS
+
+## Where from
+
+*-i*, *--interface* _NAME_
+	An interface, its number from *-D*, or *any*. Default: the first that is up.
+
+*-D*, *--list-interfaces*
+	List the interfaces, and end.
+
+*-r*, *--read* _FILE_
+	A pcap or pcapng file, also gzipped; *-* is standard input.
+
+*--backend* packet|pcap|xdp
+	*packet*, the default, is the AF_PACKET ring, and *pcap* is libpcap. *xdp* is
+	AF_XDP on every queue, for mirror ports: it sees only what comes in, and
+	takes what matches from the host.
+
+*--take-all*
+	Let *xdp* run without a filter on an interface that has an address.
+
+*--threads* _N_
+	Up to 64 threads that read. Order holds within each flow (*packet*) or queue
+	(*xdp*).
+
+*-F*, *--filter-file* _FILE_
+	The filter, with # comments; up to 1 MiB.
+
+*-Q*, *--direction* inout|in|out
+	Which packets.
+
+*-c*, *--count* _N_; *--duration* _TIME_
+	End after this many packets, or this long.
+
+*-s*, *--snapshot-length* _N_
+	Bytes kept of each live packet. Default, and 0: 262144.
+
+*-B*, *--buffer-size* _KIB_
+	The kernel's ring for each thread, up to 2 GiB. Default: 32768.
+
+*-p*, *--no-promiscuous-mode*
+	Leave the interface as it is.
+
+*--immediate-mode*
+	Packets wait in the kernel for 10 ms at most, instead of 100.
+
+## Writing
+
+*-w*, *--write* _FILE_
+	Store the packets. A name ending in .gz is compressed; *-* is standard output.
+
+*--format* pcap|pcapng
+	Default: by the name's ending, else pcap.
+
+*--nano*; *--micro*
+	pcap has nanoseconds, unless *--micro* asks for microseconds.
+
+*-U*, *--packet-buffered*
+	Write each packet out as it comes.
+
+*-C*, *--file-size* _MB_
+	Start a new file beyond this many million bytes, or a size such as 1GiB.
+
+*-G*, *--rotate-seconds* _TIME_
+	Start a new file this often. The name then goes through *strftime*(3).
+
+*-W*, *--file-count* _N_
+	With *-C*, a ring of _N_ files. With *-G*, end after _N_.
+
+*--max-disk* _SIZE_
+	Delete this run's oldest files to stay within _SIZE_, such as 10G or 10GiB.
+
+*-z*, *--postrotate-command* _PATH_
+	Run it on each finished file, the last too, without a shell.
+
+*-Z*, *--relinquish-privileges* _USER_
+	Become _USER_ once the interface is open. By default root becomes the owner of
+	the folder that it writes to, or nobody if there is none, and keeps no
+	capability. *-Z root* keeps everything.
+
+## Printing
+
+*--json*
+	Print JSON Lines.
+
+*--check-sums*
+	Check the checksums.
+
+*--reassemble*
+	Put IPv4 and IPv6 fragments together.
+
+*-l*, *--line-buffered*
+	Print each line as it comes, not every 100 ms.
+
+*-n*, *--numeric*
+	Accepted: no name is ever looked up for printing.
+
+*-h*, *--help*; *-V*, *--version*
+	Print and exit.
+
+# SIGNALS
+
+SIGINT, SIGTERM and SIGHUP end it normally, as does a reader that closes the
+pipe. SIGUSR1 prints the counts. SIGUSR2 flushes the file.
+
+# EXIT STATUS
+
+0 done; 1 could not run, or failed; 2 bad usage.
+
+# EXAMPLES
+
+```
+fastpkt-capture -i eth0 udp port 53
+fastpkt-capture -i any -w 'dns-%H%M.pcapng.gz' -G 1h --max-disk 10G
+systemctl enable --now fastpkt-capture@eth0
+```
+
+# SEE ALSO
+
+*pcap-filter*(7), *tcpdump*(8), *libfastpkt*(7)

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/time.h>
+
+#define TICK_US 100000
+
+static const struct hint hints[] = {
+	{ -EADDRINUSE, "--take-all" },
+	{ -EEXIST, "or use --backend packet" },
+	{ 0 },
+};
+
+static const struct hint file_hints[] = {
+	{ -EACCES,
+	  "privileges are dropped first: -Z USER chooses who writes, and -Z root keeps them" },
+	{ 0 },
+};
+
+static struct fastpkt_capture *volatile running;
+static volatile sig_atomic_t interrupted, wants_counts, wants_flush;
+
+static void on_signal(int number)
+{
+	struct fastpkt_capture *capture = running;
+
+	if (number == SIGUSR1)
+		wants_counts = 1;
+	else if (number == SIGUSR2)
+		wants_flush = 1;
+	else if (number != SIGALRM)
+		interrupted = 1;
+	if (interrupted && capture)
+		fastpkt_capture_stop(capture);
+}
+
+static void catch_signals(void)
+{
+	const int caught[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, before;
+
+	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
+		sigaction(caught[i], &action, NULL);
+	/* Under nohup it stays ignored. */
+	if (!sigaction(SIGHUP, NULL, &before) && before.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* A quiet pipe keeps the run waiting; these signals let the timers go on. */
+static void set_ticking(suseconds_t period_us)
+{
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, period_us }, { 0, period_us } }, NULL);
+}
+
+static struct fastpkt_capture_stats note_drops(struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = stats_of(daemon);
+	const struct fastpkt_recorder_drops drops = { stats.received,
+						      stats.drop_ring + stats.drop_oversize,
+						      stats.drop_nic };
+
+	if (daemon->recorder && !daemon->settings.capture.path)
+		fastpkt_recorder_note_drops(daemon->recorder, &drops);
+	return stats;
+}
+
+static int tick(struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = note_drops(daemon);
+
+	report_progress(daemon, &stats);
+	if (wants_counts) {
+		wants_counts = 0;
+		progress_clear(&daemon->progress);
+		fprintf(stderr, "%s: ", daemon->output.tool);
+		report_counts(daemon, ", ");
+	}
+	if (!wants_flush || !daemon->recorder)
+		return 0;
+	wants_flush = 0;
+	return fastpkt_recorder_flush(daemon->recorder, &daemon->write_failure);
+}
+
+static int handle(void *context, const struct fastpkt_packet *packets, unsigned int count)
+{
+	struct daemon *daemon = context;
+	int result = 0;
+
+	if (daemon->printer) {
+		printer_print(daemon->printer, packets, count);
+		if (!count || daemon->settings.line_buffered)
+			printer_flush(daemon->printer);
+		if (ferror(stdout)) {
+			daemon->write_failure.code = -errno;
+			return 1;
+		}
+	}
+	if (!count)
+		result = tick(daemon);
+	if (daemon->recorder && !result)
+		result = fastpkt_recorder_write(daemon->recorder, packets, count,
+						&daemon->write_failure);
+	if (result > 0)
+		fprintf(stderr, "Maximum file limit reached: %u\n",
+			daemon->settings.recorder.file_count);
+	return result;
+}
+
+static int open_output(struct daemon *daemon)
+{
+	struct fastpkt_recorder_options *options = &daemon->settings.recorder;
+	struct fastpkt_error error;
+
+	if (!options->path) {
+		daemon->printer = printer_open(&daemon->settings.print);
+		return daemon->printer ? KEEP_GOING
+				       : output_error(&daemon->output, STATUS_FAILED,
+						      "out of memory: free some");
+	}
+	options->interface = daemon->info.interface[0] ? daemon->info.interface : NULL;
+	options->link_type = daemon->info.link_type;
+	options->snaplen = daemon->info.snaplen;
+	if (fastpkt_recorder_open(options, &daemon->recorder, &error))
+		return output_failure(&daemon->output, &error,
+				      daemon->settings.capture.path ? NULL : file_hints);
+	return KEEP_GOING;
+}
+
+static int finish_output(struct daemon *daemon)
+{
+	struct fastpkt_error *failure = &daemon->write_failure;
+
+	note_drops(daemon);
+	progress_clear(&daemon->progress);
+	if (daemon->recorder)
+		fastpkt_recorder_finish(daemon->recorder, failure->code ? NULL : failure);
+	else
+		printer_flush(daemon->printer);
+	if (daemon->printer && ferror(stdout) && !failure->code)
+		failure->code = -errno;
+	/* As with tcpdump, a reader that has had enough is a normal end. */
+	if (failure->code && failure->code != -EPIPE && daemon->recorder)
+		return output_error(&daemon->output, STATUS_FAILED, "%s", failure->message);
+	return STATUS_DONE;
+}
+
+static int capture_packets(struct daemon *daemon)
+{
+	const struct fastpkt_capture_options *options = &daemon->settings.capture;
+	struct fastpkt_error error;
+	int result, status;
+
+	daemon->progress = (struct progress){ &daemon->output, "captured", .count = options->count,
+					      .duration_ns = options->duration_ns };
+	report_ready(daemon);
+	running = daemon->capture;
+	if (interrupted)
+		fastpkt_capture_stop(daemon->capture);
+	set_ticking(options->path ? TICK_US : 0);
+	result = fastpkt_capture_run(daemon->capture, handle, daemon, &error);
+	set_ticking(0);
+	running = NULL;
+
+	status = finish_output(daemon);
+	if (result)
+		status = output_error(&daemon->output, STATUS_FAILED, "%s", error.message);
+	report_summary(daemon);
+	return daemon->write_failure.code == -EPIPE ? status
+						    : output_finish(&daemon->output, status);
+}
+
+static int open_capture(struct daemon *daemon)
+{
+	struct fastpkt_error error;
+
+	catch_signals();
+	if (fastpkt_capture_open(&daemon->settings.capture, &daemon->capture, &error))
+		return output_failure(&daemon->output, &error, hints);
+	daemon->info.struct_size = sizeof(daemon->info);
+	fastpkt_capture_info(daemon->capture, &daemon->info);
+	return privileges_drop(&daemon->settings, &daemon->output);
+}
+
+int main(int argc, char **argv)
+{
+	struct daemon daemon = { 0 };
+	int status = settings_read(&daemon.settings, argc, argv, &daemon.output);
+
+	if (status == KEEP_GOING)
+		status = open_capture(&daemon);
+	if (status == KEEP_GOING)
+		status = open_output(&daemon);
+	if (status == KEEP_GOING)
+		status = capture_packets(&daemon);
+	if (daemon.printer)
+		printer_close(daemon.printer);
+	fastpkt_recorder_close(daemon.recorder);
+	fastpkt_capture_close(daemon.capture);
+	free(daemon.settings.filter);
+	return status;
+}

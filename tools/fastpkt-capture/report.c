@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* What fastpkt-capture says before, during and after its run. Its words are tcpdump's. */
+#include "daemon.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *const backend_names[] = { "packet", "pcap", "xdp" };
+
+struct fastpkt_capture_stats stats_of(const struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_capture_stats(daemon->capture, &stats);
+	return stats;
+}
+
+static struct fastpkt_recorder_stats writing_of(const struct daemon *daemon)
+{
+	struct fastpkt_recorder_stats stats = { .struct_size = sizeof(stats) };
+
+	if (daemon->recorder)
+		fastpkt_recorder_stats(daemon->recorder, &stats);
+	return stats;
+}
+
+void report_ready(const struct daemon *daemon)
+{
+	const struct fastpkt_capture_info *info = &daemon->info;
+	const char *path = daemon->settings.capture.path;
+
+	if (path)
+		fprintf(stderr, "reading from file %s, link-type %s (%s), snapshot length %u\n",
+			text_safe(path).chars, info->link_name, info->link_description,
+			info->snaplen);
+	else
+		fprintf(stderr,
+			"%s: listening on %s, link-type %s (%s), snapshot length %u bytes\n",
+			daemon->output.tool, text_safe(info->interface).chars, info->link_name,
+			info->link_description, info->snaplen);
+	if (daemon->output.json)
+		output_json(
+			json_pack("{ss ss? ss si si si}", "type", "ready", "interface",
+				  path ? NULL : text_safe(info->interface).chars, "backend",
+				  path ? "file" : backend_names[daemon->settings.capture.backend],
+				  "link_type", info->link_type, "snaplen", info->snaplen, "threads",
+				  info->threads));
+}
+
+void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *stats)
+{
+	const struct settings *settings = &daemon->settings;
+	struct progress *progress = &daemon->progress;
+	struct sample sample = {
+		.elapsed_ns = stats->elapsed_ns,
+		.frames = stats->captured,
+		.bytes = stats->bytes + stats->captured * FASTPKT_FCS_SIZE,
+		.tallies = { { "dropped",
+			       stats->drop_ring + stats->drop_oversize + stats->drop_nic } },
+	};
+	bool output_is_free =
+		daemon->recorder ? strcmp(settings->recorder.path, "-") != 0 : daemon->output.json;
+
+	if (output_is_free && !settings->capture.path &&
+	    stats->elapsed_ns / progress_period_ns(progress) >
+		    progress->last.elapsed_ns / progress_period_ns(progress))
+		progress_show(progress, &sample);
+}
+
+static void print_count(const char *before, uint64_t count, const char *what)
+{
+	fprintf(stderr, "%s%" PRIu64 " packet%s %s", before, count, count == 1 ? "" : "s", what);
+}
+
+void report_counts(const struct daemon *daemon, const char *between)
+{
+	struct fastpkt_capture_stats stats = stats_of(daemon);
+
+	print_count("", stats.captured, "captured");
+	print_count(between, stats.received, "received by filter");
+	print_count(between, stats.drop_ring + stats.drop_oversize, "dropped by kernel");
+	if (stats.drop_nic)
+		print_count(between, stats.drop_nic, "dropped by interface");
+	if (writing_of(daemon).lost)
+		print_count(between, writing_of(daemon).lost, "not written");
+	fputc('\n', stderr);
+}
+
+void report_summary(struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = stats_of(daemon);
+	struct fastpkt_recorder_stats writing = writing_of(daemon);
+	json_t *drops;
+
+	if (!daemon->settings.capture.path)
+		report_counts(daemon, "\n");
+	if (!daemon->output.json)
+		return;
+	drops = json_pack("{so so so so}", "nic", json_count(stats.drop_nic), "ring",
+			  json_count(stats.drop_ring), "oversize", json_count(stats.drop_oversize),
+			  "disk", json_count(writing.lost));
+	output_json(json_pack(
+		"{ss so so so so so so so sf so}", "type", "summary", "received",
+		json_count(stats.received), "captured", json_count(stats.captured), "unread",
+		json_count(stats.unread), "written", json_count(writing.written), "files",
+		json_count(writing.files), "bytes", json_count(stats.bytes), "link_gaps",
+		json_count(stats.link_gaps), "seconds", seconds(stats.elapsed_ns), "drops", drops));
+}
