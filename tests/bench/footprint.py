@@ -7,18 +7,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
-from lab import Pair  # noqa: E402
+from lab import Pair, cpu_seconds  # noqa: E402
 
 IDLE_SECONDS = 5
 
 
 def peak_mib(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
-def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def main() -> None:

@@ -26,6 +26,11 @@ def wait_until(condition, what):
     return result
 
 
+def cpu_seconds(pid):
+    return sum(int(path.read_text().split()[0])
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
 class Process:
     """A running command. Its output goes to files, so that it never blocks on a reader."""
 

@@ -15,6 +15,21 @@ def inject(pair, frames, linger=0):
         pair.a.run(BUILD / "tests/inject", "a0", linger, stdin=source)
 
 
+def read_pcap(path):
+    data, at, frames = path.read_bytes(), 24, []
+    while at < len(data):
+        length, = struct.unpack_from("I", data, at + 8)
+        frames.append(data[at + 16:at + 16 + length])
+        at += 16 + length
+    return frames
+
+
+def write_pcap(path, frames, link_type=1):
+    path.write_bytes(struct.pack("IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 262144, link_type) + b"".join(
+        struct.pack("IIII", 1, number, len(frame), len(frame)) + frame
+        for number, frame in enumerate(frames)))
+
+
 class Capture:
     """The first count frames that reach the host's network stack and match the filter."""
 
@@ -27,12 +42,7 @@ class Capture:
 
     def frames(self):
         self.tcpdump.wait()
-        data, at, frames = self.path.read_bytes(), 24, []
-        while at < len(data):
-            length, = struct.unpack_from("I", data, at + 8)
-            frames.append(data[at + 16:at + 16 + length])
-            at += 16 + length
-        return frames
+        return read_pcap(self.path)
 
     def fields(self, *names):
         """A tuple of tshark's fields for each frame, with checksums checked."""

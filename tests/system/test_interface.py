@@ -7,10 +7,10 @@ import signal
 import subprocess
 
 import pytest
-from lab import CLIENT, ROOT, SERVER, wait_until
+from lab import CAPTURE, CLIENT, ROOT, SERVER, wait_until
 from wire import wait_for_frames
 
-TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER], ids=lambda tool: tool.name)
+TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER, CAPTURE], ids=lambda tool: tool.name)
 
 
 def output_of(*command):
@@ -25,7 +25,7 @@ def options_of(tool):
 def test_help_fits_and_ends_with_examples(tool):
     lines = output_of(tool, "--help").splitlines()
     assert len(lines) <= 60 and max(map(len, lines)) <= 80
-    assert f"sudo {tool.name} " in lines[-1]
+    assert f" {tool.name} " in lines[-1]
     assert re.fullmatch(rf"{tool.name} \d+\.\d+\.\d+\n", output_of(tool, "--version"))
 
 
@@ -43,10 +43,14 @@ def complete(tool, previous, current):
 @TOOLS
 def test_completion(tool):
     assert complete(tool, str(tool), "--") == options_of(tool)
-    assert complete(tool, "--json", "--mo") == ["--mode"]
-    assert complete(tool, "--mode", "") == ["auto", "zero-copy", "copy"]
+    assert complete(tool, "--json", "--du") == ["--duration"]
     assert "lo" in complete(tool, "-i", "l")
-    assert complete(tool, "--port", "") == complete(tool, "-n", "") == []
+    assert complete(tool, "--count", "") == []
+
+
+def test_choices_complete():
+    assert complete(CLIENT, "--mode", "") == ["auto", "zero-copy", "copy"]
+    assert complete(CAPTURE, "-Q", "in") == ["inout", "in"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -1,0 +1,59 @@
+#!/usr/bin/python3
+"""fastpkt-capture beside tcpdump: live capture of xdp-client's top rate to a file. Needs root.
+
+The CPU time is the capturing process's own, user and system. The kernel's copy into the ring is
+charged to the sender's core for both.
+"""
+import argparse
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+from lab import CAPTURE, Pair, cpu_seconds  # noqa: E402
+
+FRAMES = 1_500_000
+# tcpdump leaves what is in its ring when it is stopped, and the kernel may hold that for 1 s.
+SETTLE_SECONDS = 1.2
+
+
+def measure(command: list[object]) -> tuple[float, int]:
+    """Nanoseconds of CPU for each packet, and the packets dropped."""
+    with Pair() as pair:
+        pair.know_neighbours()
+        # Or the receiving host would answer each frame.
+        pair.b.ip("addr flush dev b0")
+        capture = pair.b.start("taskset", "-c", 1, *command, "-Z", "root", "-i", "b0", "-w",
+                               pair.folder / "out.pcap", "udp").wait_for("listening on")
+        before = cpu_seconds(capture.pid)
+        sent = pair.client("-n", FRAMES, "--cpus", 0).summary["sent"]
+        time.sleep(SETTLE_SECONDS)
+        used = cpu_seconds(capture.pid) - before
+        captured = int(re.findall(r"(\d+) packets captured", capture.stop().err)[0])
+        return used / captured * 1e9, sent - captured
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    commands: dict[str, list[object]] = {"tcpdump": ["tcpdump"]} | {
+        backend: [CAPTURE, "--backend", backend] for backend in ["packet", "pcap", "xdp"]}
+    results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
+    for number in range(rounds):
+        for name in list(commands)[::-1 if number % 2 else 1]:
+            results[name].append(measure(commands[name]))
+    print("| capturing | CPU ns per packet | of tcpdump's: median (range) | dropped in all |")
+    print("|---|---|---|---|")
+    for name, runs in results.items():
+        ratios = [ours[0] / theirs[0] for ours, theirs in zip(runs, results["tcpdump"])]
+        print(f"| {name} | {statistics.median(run[0] for run in runs):.0f} "
+              f"| {statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f}) "
+              f"| {sum(run[1] for run in runs):,} |")
+
+
+if __name__ == "__main__":
+    main()
