@@ -20,6 +20,7 @@
 
 /* The instructions that choose between the programs for the two byte orders. */
 #define CHOICE_LEN 3
+#define CLEARING_LEN (1 + BPF_MEMWORDS)
 
 struct fastpkt_filter {
 	uint32_t count;
@@ -42,29 +43,62 @@ static bool jumps_back(const struct bpf_insn *instruction)
 }
 
 /*
- * `protochain` loops, which Linux refuses in a socket filter, and which a crafted packet can keep
+ * `protochain` loops, which Linux refuses in a socket filter, and which a crafted packet could keep
  * libpcap in for ever. So each jump back goes on into the next copy of the program.
  */
-static struct fastpkt_filter *unroll(const struct bpf_program *program)
+static void unroll(struct bpf_insn *code, uint32_t count, const struct bpf_program *program)
 {
-	uint32_t len = program->bf_len, copies = 1;
+	uint32_t len = program->bf_len;
+
+	for (uint32_t i = 0; i < count; i++) {
+		code[i] = program->bf_insns[i % len];
+		if (!jumps_back(&code[i]))
+			continue;
+		if (i + len < count)
+			code[i].k += len;
+		else
+			code[i] = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, 0);
+	}
+}
+
+/*
+ * `not geneve and vlan` reads scratch memory that it has not written. libpcap's verdict would then
+ * depend on its stack, and Linux would refuse the program. Returns how many instructions it wrote.
+ */
+static uint32_t clear_scratch(struct bpf_insn code[static CLEARING_LEN],
+			      const struct bpf_program *program)
+{
+	uint32_t words_read = 0, count = 0;
+
+	for (uint32_t i = 0; i < program->bf_len; i++) {
+		const struct bpf_insn *from = &program->bf_insns[i];
+
+		if (from->code == (BPF_LD | BPF_MEM) || from->code == (BPF_LDX | BPF_MEM))
+			words_read |= 1U << from->k % BPF_MEMWORDS;
+	}
+	if (words_read)
+		code[count++] = (struct bpf_insn)BPF_STMT(BPF_LD, 0);
+	for (uint32_t word = 0; word < BPF_MEMWORDS; word++)
+		if (words_read & 1U << word)
+			code[count++] = (struct bpf_insn)BPF_STMT(BPF_ST, word);
+	return count;
+}
+
+/* Makes of libpcap's program one that gives the same verdict wherever it runs. */
+static struct fastpkt_filter *adopt(const struct bpf_program *program)
+{
+	struct bpf_insn clearing[CLEARING_LEN];
+	uint32_t first = clear_scratch(clearing, program), copies = 1;
 	struct fastpkt_filter *filter;
 
-	for (uint32_t i = 0; i < len; i++)
+	for (uint32_t i = 0; i < program->bf_len; i++)
 		if (jumps_back(&program->bf_insns[i]))
 			copies = FASTPKT_FILTER_MAX_CHAIN + 1;
-	filter = allocate((size_t)len * copies);
-	for (uint32_t i = 0; filter && i < filter->count; i++) {
-		struct bpf_insn *instruction = &filter->code[i];
-
-		*instruction = program->bf_insns[i % len];
-		if (!jumps_back(instruction))
-			continue;
-		if (i + len < filter->count)
-			instruction->k += len;
-		else
-			*instruction = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, 0);
-	}
+	filter = allocate(first + (size_t)program->bf_len * copies);
+	if (!filter)
+		return NULL;
+	memcpy(filter->code, clearing, first * sizeof(*clearing));
+	unroll(filter->code + first, filter->count - first, program);
 	return filter;
 }
 
@@ -80,7 +114,7 @@ static int compile_on(pcap_t *handle, const char *expression, uint32_t link_type
 			    "Correct it as `man pcap-filter` describes",
 			    QUOTED_LEN, expression, strlen(expression) > QUOTED_LEN ? "..." : "",
 			    link_type, link_name ? link_name : "unknown", pcap_geterr(handle));
-	*filter = unroll(&program);
+	*filter = adopt(&program);
 	pcap_freecode(&program);
 	return *filter ? 0 : FAIL_NO_MEMORY(error);
 }

@@ -341,21 +341,9 @@ static void translate_instruction(struct translator *t, const struct sock_filter
 
 static void begin(struct translator *t)
 {
-	uint32_t words_read = 0;
-
 	copy(t, CONTEXT, BPF_REG_1);
 	set(t, A, 0);
 	set(t, X, 0);
-	for (size_t i = 0; i < t->source->count; i++) {
-		const struct sock_filter *from = &t->source->code[i];
-
-		if (from->code == (BPF_LD | BPF_MEM) || from->code == (BPF_LDX | BPF_MEM))
-			words_read |= 1U << from->k % BPF_MEMWORDS;
-	}
-	/* The verifier follows paths that no frame takes, and these may read before they write. */
-	for (uint32_t word = 0; word < BPF_MEMWORDS; word++)
-		if (words_read & 1U << word)
-			emit(t, BPF_ST | BPF_MEM | BPF_W, STACK, 0, scratch(t, word), 0);
 }
 
 /* The tail call returns only if the array is empty, as when the port's process has died. */

@@ -25,7 +25,8 @@ struct filter_source {
 
 /*
  * The program's verdict is that of libpcap's interpreter; a frame that does not match gets
- * XDP_PASS. Returns the number of instructions at *program, which the caller frees, or -E2BIG,
+ * XDP_PASS. The source must write scratch memory before it reads it, as a filter's does.
+ * Returns the number of instructions at *program, which the caller frees, or -E2BIG,
  * -ENOMEM, or -EINVAL for a source that is malformed or jumps back.
  */
 int fastpkt_filter_translate(const struct filter_source *source, struct bpf_insn **program);
