@@ -250,8 +250,8 @@ static int check_options(const struct fastpkt_recorder_options *options,
 			    "no file to write: give a path, or - for standard output");
 	if (options->format > FASTPKT_FORMAT_PCAPNG)
 		return FAIL(error, -EINVAL, "unknown file format: choose pcap or pcapng");
-	if (options->link_type > PCAP_LINK_MASK || options->snaplen > INT32_MAX)
-		return FAIL(error, -EINVAL, "link type or snaplen out of range: give smaller ones");
+	if (options->link_type > PCAP_LINK_MASK)
+		return FAIL(error, -EINVAL, "no such link type: give a LINKTYPE_ value");
 	if (options->period_ns > MAX_PERIOD_NS)
 		return FAIL(error, -EINVAL, "the period is decades long: choose a shorter one");
 	if (is_standard_output(options) && (rotates(options) || options->hook))
