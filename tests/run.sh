@@ -31,7 +31,8 @@ guest_tests() {
 
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
-	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring
+	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
+	libclang-rt-dev systemd
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
@@ -47,6 +48,9 @@ step "Unit tests"
 for build in plain sanitized clang; do
 	unit_tests build-test/$build
 done
+
+step "Fuzz targets, briefly"
+tests/fuzz/run.sh 5
 
 step "Guest tests: igb and virtio-net on the newest kernel, and Linux 6.1"
 # The shorter one runs beside the longer.

@@ -31,6 +31,13 @@ Each header states its calls' errors, ownership and thread safety.
 *fastpkt/sender.h*, *fastpkt/sink.h*, *fastpkt/finding.h*
 	The generator and the receiver behind *xdp-client*(1) and *xdp-server*(1).
 
+*fastpkt/filter.h*
+	tcpdump's filter expressions.
+
+*fastpkt/capture.h*
+	Sources, the decoder and capture files, behind *fastpkt-capture*(1). Its
+	pkg-config name is libfastpkt-capture.
+
 A frame's size counts its FCS: a 64-byte frame is 60 bytes in memory and takes
 84 on the wire. Bit rates are on the wire.
 
@@ -46,6 +53,9 @@ Durations
 
 Rates
 	Frames: 500k, 1.5M, 1.5Mpps. Bits: 10Gbit, 10 Gbps, 10Gb/s. Of the link: 80%.
+
+Sizes
+	500M, 1.5GB (powers of 1000); 10GiB (of 1024)
 
 MAC addresses
 	02:00:00:00:00:01, 02-00-00-00-00-01, 0200.0000.0001
@@ -74,4 +84,4 @@ Root, or these capabilities:
 
 # SEE ALSO
 
-*xdp-client*(1), *xdp-server*(1)
+*xdp-client*(1), *xdp-server*(1), *fastpkt-capture*(1)

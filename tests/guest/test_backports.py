@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from frames import stamped
-from lab import BUILD, CLIENT, SERVER
-from wire import Capture, inject, wait_for_frames
+from lab import BUILD, CAPTURE, CLIENT, SERVER
+from wire import Capture, inject, read_pcap, wait_for_frames
 
 FRAMES = 4000
 NEAR_CPUS = {2, 3}
@@ -158,6 +158,18 @@ def test_the_rss_model_agrees_with_the_nic_under_a_weighted_table(igb, fields, s
         igb.client("--rss", saved, "-n", 3000, "-q", 2, *ranges)
         igb.client("--rss", saved, "-n", 1000, "-q", 1, "--target-queue", "0,3", "--mode", "copy")
         assert per_queue(server.stop()) == [1500, 1000, 0, 1500]
+
+
+def test_capturing_in_zero_copy_filters_in_the_driver_and_stamps_each_packet(igb):
+    out = igb.folder / "out.pcap"
+    capture = igb.b.start(CAPTURE, "--json", "-i", "b0", "--backend", "xdp", "--threads", 2, "-c",
+                          1000, "-w", out, "udp dst port 5001").wait_for("listening on")
+    assert " 1 received" in igb.a.run("ping", "-c", 1, igb.B).out
+    igb.client("-n", 2000, "-p", "5000-5001", "-r", 2000, "-q", 1)
+    assert capture.wait().summary["written"] == 1000
+    assert {frame[36:38] for frame in read_pcap(out)} == {(5001).to_bytes(2, "big")}
+    times = igb.b.run("tcpdump", "-Z", "root", "--nano", "-ttnr", out).out.splitlines()
+    assert len({line.split()[0] for line in times}) == 1000
 
 
 def test_jumbo_frames_fall_back_to_copy_mode_with_the_reason(igb):

@@ -42,8 +42,33 @@ def test_the_installed_tools_run(prefix, pair):
     pair.a.run(prefix / "bin/xdp-client", "-n", 100, pair.B)
     assert server.wait().summary["received"] == 100
 
+    capture = pair.b.start(prefix / "bin/fastpkt-capture", "-i", "b0", "-c", 1, "udp")
+    capture.wait_for("listening on")
+    pair.a.run(prefix / "bin/xdp-client", "-n", 1, pair.B)
+    assert pair.B in capture.wait().out
 
-@pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "libfastpkt"])
+
+def test_the_service_is_valid_and_hardened(prefix, tmp_path):
+    unit = tmp_path / "fastpkt-capture@eth0.service"
+    shutil.copy(prefix / "lib/systemd/system/fastpkt-capture@.service", unit)
+    assert shell(f"systemd-analyze verify --man=no {unit} 2>&1 | grep fastpkt || true", prefix) == ""
+    shell(f"systemd-analyze security --offline=true --threshold=25 {unit}", prefix)
+
+
+def test_the_services_command_runs_with_just_its_capability(prefix, pair):
+    unit = (prefix / "lib/systemd/system/fastpkt-capture@.service").read_text()
+    command = re.search(r"^ExecStart=(.*)", unit, re.MULTILINE)[1]
+    for name, value in [("%S/fastpkt-capture/%I", pair.folder), ("%I", "b0"), ("%%", "%"),
+                        ("$OPTIONS", re.search('"OPTIONS=(.*?)"', unit)[1]), ("${FILTER}", "udp")]:
+        command = command.replace(name, str(value))
+    capture = pair.b.start("setpriv", "--bounding-set", "-all,+net_raw",
+                           *command.split()).wait_for("listening on")
+    pair.client("-n", 5)
+    capture.stop()
+    assert shell("tshark -r *.pcapng | wc -l", pair.folder) == "5\n"
+
+
+@pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "fastpkt-capture", "libfastpkt"])
 def test_man_pages_and_completions_are_installed(prefix, page):
     assert "SEE ALSO" in shell(f"man -M share/man {page}", prefix)
     assert page == "libfastpkt" or (prefix / "share/bash-completion/completions" / page).exists()
@@ -63,7 +88,8 @@ def test_a_program_builds_by_pkg_config(prefix, pair, libraries):
 
 def declared_functions(prefix):
     headers = "".join(path.read_text() for path in (prefix / "include/fastpkt").iterdir())
-    return set(re.findall(r"^[a-z].*?\b(fastpkt_\w+)\(", headers, re.MULTILINE))
+    return set(re.findall(r"^(?!typedef|static)(?:[a-z].*?\b)?(fastpkt_\w+)\(", headers,
+                         , re.MULTILINE))
 
 
 def test_each_header_stands_alone_and_cpp_links_every_function(prefix, tmp_path):
@@ -73,17 +99,18 @@ def test_each_header_stands_alone_and_cpp_links_every_function(prefix, tmp_path)
                   prefix)
     uses = "".join(f"keep = (void *)&{name};" for name in declared_functions(prefix))
     (tmp_path / "main.cpp").write_text(
-        "#include <fastpkt/fastpkt.h>\n#include <cstdio>\nvoid *volatile keep;\n"
+        "#include <fastpkt/capture.h>\n#include <cstdio>\nvoid *volatile keep;\n"
         f"int main() {{ {uses} std::puts(fastpkt_version()); }}\n")
-    assert shell(f"c++ main.cpp -I{prefix}/include -L{prefix}/lib -lfastpkt && ./a.out", tmp_path,
-                 LD_LIBRARY_PATH=prefix / "lib") == \
+    assert shell("c++ main.cpp $(pkg-config --cflags --libs libfastpkt-capture) && ./a.out",
+                 tmp_path, LD_LIBRARY_PATH=prefix / "lib",
+                 PKG_CONFIG_PATH=prefix / "lib/pkgconfig") == \
         shell("pkg-config --modversion lib/pkgconfig/libfastpkt.pc", prefix)
 
 
 def test_the_library_exports_its_api_alone_and_has_no_mutable_globals(prefix):
-    exported = re.findall(r" [TDBR] (\w+)", shell("nm -D --defined-only lib/libfastpkt.so", prefix))
-    assert set(exported) == declared_functions(prefix)
-    archive = shell("objdump -t lib/libfastpkt.a", prefix)
+    exported = re.findall(r" [TDBR] (\w+)", shell("nm -D --defined-only lib/*.so", prefix))
+    assert sorted(exported) == sorted(declared_functions(prefix))
+    archive = shell("objdump -t lib/*.a", prefix)
     assert re.findall(r"^\w+ g.* (?!fastpkt_)(\w+)$", archive, re.MULTILINE) == []
     assert re.findall(r" O \.(?:data|bss|data\.rel|data\.rel\.local)\t.*", archive) == []
     assert re.findall(r"\*UND\*.* (printf|fprintf|puts|perror|exit|abort|sigaction|signal)$",

@@ -89,6 +89,7 @@ TEST(sizes_ports_and_cpus)
 	struct fastpkt_udp_ports ports;
 	struct number_list cpus;
 	uint32_t bytes;
+	uint64_t size;
 
 	EACH(text, "1518", "1518B", "1518 bytes")
 	{
@@ -97,6 +98,16 @@ TEST(sizes_ports_and_cpus)
 	}
 	EACH(text, "", "1k", "64.5", "-64", "4294967360", "1.000")
 	assert_refused(parse_bytes(*text, &bytes), *text);
+
+	EACH(text, "1500", "1.5G", "1.5 gb", "1500MB", "1500000000B")
+	{
+		assert_accepted(parse_size(*text, 1000000, &size), *text);
+		assert_int_equal(size, 1500000000);
+	}
+	assert_null(parse_size("2GiB", 1, &size));
+	assert_int_equal(size, 2ULL << 30);
+	EACH(text, "", "0", "1,5G", "1.000", "10Gbit", "-1", "1e30")
+	assert_refused(parse_size(*text, 1, &size), *text);
 
 	assert_null(parse_udp_ports("080 - 65535", &ports));
 	assert_true(ports.first == 80 && ports.last == 65535);

@@ -61,7 +61,7 @@ int privileges_drop(const struct settings *settings, const struct output *output
 	const struct passwd *named = settings->user ? getpwnam(settings->user) : NULL;
 	struct identity identity = named ? (struct identity){ named->pw_uid, named->pw_gid }
 					 : default_identity(settings->recorder.path);
-	bool changes_user = named ? named->pw_uid != geteuid() : !geteuid();
+	bool changes_user = named ? named->pw_uid != geteuid() : !geteuid() && identity.user;
 
 	if (settings->user && !named)
 		return output_error(output, STATUS_USAGE,

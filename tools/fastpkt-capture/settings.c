@@ -20,7 +20,7 @@ struct typed {
 
 static const char examples[] =
 	"  sudo fastpkt-capture -i eth0 udp port 53\n"
-	"  sudo fastpkt-capture -i any -w 'dns-%H%M.pcapng.gz' -G 1h --max-disk 10G\n"
+	"  sudo fastpkt-capture -i any -w '%H%M.pcapng.gz' -G 1h --max-disk 10G\n"
 	"  sudo fastpkt-capture -i eth1 --backend xdp -w - | wireshark -k -i -\n"
 	"  fastpkt-capture -r in.pcap --json tcp\n";
 
