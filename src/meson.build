@@ -43,7 +43,8 @@ library_sources = base_sources + files(
   'traffic/verifier.c',
 )
 library_include = [public_include, include_directories('.'), bpf_include]
-libpcap = dependency('libpcap')
+# Not by pkg-config, whose static flags for it name libraries that Debian does not install with it.
+libpcap = cc.find_library('pcap', has_headers: 'pcap/pcap.h')
 library_dependencies = [dependency('libxdp', version: '>= 1.3'), libbpf, dependency('libmnl'),
                         libpcap, dependency('threads')]
 symbol_map = meson.current_source_dir() / 'libfastpkt.map'

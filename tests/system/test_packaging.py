@@ -51,7 +51,7 @@ def test_the_installed_tools_run(prefix, pair):
 def test_the_service_is_valid_and_hardened(prefix, tmp_path):
     unit = tmp_path / "fastpkt-capture@eth0.service"
     shutil.copy(prefix / "lib/systemd/system/fastpkt-capture@.service", unit)
-    assert shell(f"systemd-analyze verify --man=no {unit} 2>&1 | grep fastpkt || true", prefix) == ""
+    assert "fastpkt" not in shell(f"systemd-analyze verify --man=no {unit} 2>&1", prefix)
     shell(f"systemd-analyze security --offline=true --threshold=25 {unit}", prefix)
 
 
@@ -88,8 +88,8 @@ def test_a_program_builds_by_pkg_config(prefix, pair, libraries):
 
 def declared_functions(prefix):
     headers = "".join(path.read_text() for path in (prefix / "include/fastpkt").iterdir())
-    return set(re.findall(r"^(?!typedef|static)(?:[a-z].*?\b)?(fastpkt_\w+)\(", headers,
-                         , re.MULTILINE))
+    declaration = r"^(?!typedef|static)(?:[a-z].*?\b)?(fastpkt_\w+)\("
+    return set(re.findall(declaration, headers, re.MULTILINE))
 
 
 def test_each_header_stands_alone_and_cpp_links_every_function(prefix, tmp_path):
