@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/* An input is a byte that picks the link type, a byte for how much was cut off, and a packet. */
+#undef NDEBUG
+#include "base/base.h"
+
+#include <assert.h>
+#include <fastpkt/decode.h>
+#include <string.h>
+
+#define PREFIX_LEN 2
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void check_inside(const struct fastpkt_packet *packet, const uint8_t *at, size_t len)
+{
+	assert(!at || (at >= packet->data && at + len <= packet->data + packet->caplen));
+}
+
+static void check_walk(const struct fastpkt_packet *packet, struct fastpkt_walk *walk)
+{
+	while (fastpkt_walk_next(walk) > 0)
+		check_inside(packet, walk->data, walk->len);
+}
+
+static int check_name(struct fastpkt_dns *dns, uint32_t offset)
+{
+	char text[FASTPKT_DNS_NAME_SIZE];
+	int len = fastpkt_dns_name(dns, offset, text);
+
+	assert(strlen(text) == (size_t)MAX(len, 0));
+	for (int i = 0; i < len; i++)
+		assert(text[i] >= ' ' && text[i] <= '~');
+	return len;
+}
+
+static void check_dns(const struct fastpkt_packet *packet, const struct fastpkt_decoded *decoded)
+{
+	struct fastpkt_dns_record record;
+	struct fastpkt_dns dns;
+	int status;
+
+	if (fastpkt_dns_find(decoded, &dns))
+		return;
+	check_inside(packet, dns.message, dns.caplen);
+	while ((status = fastpkt_dns_next(&dns, &record)) > 0) {
+		check_inside(packet, record.data, record.data_len);
+		assert(check_name(&dns, record.name_offset) >= 0);
+		assert(!record.target_offset || check_name(&dns, record.target_offset) >= 0);
+	}
+	assert((status == -EBADMSG) == (dns.problem != NULL));
+	check_name(&dns, dns.id);
+}
+
+static void check_fields(const struct fastpkt_packet *packet, const struct fastpkt_decoded *decoded)
+{
+	size_t address_len = decoded->network_layer == FASTPKT_LAYER_IPV6 ? 16 : 4;
+
+	check_inside(packet, decoded->source_mac, 6);
+	check_inside(packet, decoded->destination_mac, 6);
+	check_inside(packet, decoded->network, decoded->ip_header_len);
+	check_inside(packet, decoded->source, address_len);
+	check_inside(packet, decoded->destination, address_len);
+	check_inside(packet, decoded->transport, 4);
+	check_inside(packet, decoded->payload, decoded->payload_caplen);
+	check_inside(packet, decoded->fragment, decoded->fragment_caplen);
+	assert(decoded->payload_caplen <= decoded->payload_len);
+	assert(decoded->fragment_caplen <= decoded->fragment_len);
+	assert(decoded->vlan_count <= FASTPKT_MAX_VLANS);
+	assert(!decoded->cut_layer || packet->caplen < packet->len);
+}
+
+/* Capturing less of a sound packet must never make it malformed. */
+static void check_shorter(struct fastpkt_packet packet)
+{
+	struct fastpkt_decoded decoded;
+
+	packet.caplen /= 2;
+	assert(fastpkt_decode(&packet, &decoded) != -EBADMSG);
+	check_fields(&packet, &decoded);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const uint32_t link_types[] = { 1, 0, 12, 14, 101, 108, 113, 228, 229, 276, 105 };
+	struct fastpkt_packet packet = { 0 };
+	struct fastpkt_decoded decoded;
+	struct fastpkt_walk walk;
+	int status;
+
+	if (size < PREFIX_LEN)
+		return 0;
+	packet.link_type = link_types[data[0] % ARRAY_SIZE(link_types)];
+	packet.data = data + PREFIX_LEN;
+	packet.caplen = (uint32_t)(size - PREFIX_LEN);
+	/* Up to more than 64 KiB, and at the top a length that cannot be true. */
+	packet.len = data[1] == UINT8_MAX ? 0 : packet.caplen + data[1] * (data[1] < 128 ? 1U : 300);
+	status = fastpkt_decode(&packet, &decoded);
+	assert((status == -EBADMSG) == (decoded.problem != NULL));
+	check_fields(&packet, &decoded);
+	fastpkt_walk_ip(&decoded, &walk);
+	check_walk(&packet, &walk);
+	fastpkt_walk_tcp(&decoded, &walk);
+	check_walk(&packet, &walk);
+	fastpkt_check_ip_sum(&decoded);
+	fastpkt_check_transport_sum(&decoded);
+	check_dns(&packet, &decoded);
+	if (!status && packet.len)
+		check_shorter(packet);
+	return 0;
+}
