@@ -47,7 +47,8 @@ static double cpu_ns(void)
 
 int main(int argc, char **argv)
 {
-	struct fastpkt_error error = { .message = "usage: bench-decode FILE ROUNDS, neither empty" };
+	struct fastpkt_error error = { .message =
+					       "usage: bench-decode FILE ROUNDS, neither empty" };
 	uint64_t rounds = argc == 3 ? strtoull(argv[2], NULL, 10) : 0, with_ports = 0, total;
 	int count = rounds ? load(argv[1], &error) : 0;
 	struct fastpkt_decoded decoded;

@@ -93,7 +93,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	packet.data = data + PREFIX_LEN;
 	packet.caplen = (uint32_t)(size - PREFIX_LEN);
 	/* Up to more than 64 KiB, and at the top a length that cannot be true. */
-	packet.len = data[1] == UINT8_MAX ? 0 : packet.caplen + data[1] * (data[1] < 128 ? 1U : 300);
+	packet.len =
+		data[1] == UINT8_MAX ? 0 : packet.caplen + data[1] * (data[1] < 128 ? 1U : 300);
 	status = fastpkt_decode(&packet, &decoded);
 	assert((status == -EBADMSG) == (decoded.problem != NULL));
 	check_fields(&packet, &decoded);

@@ -14,8 +14,21 @@
 #define EXPERIMENTAL_PROTOCOL 253
 #define PATTERN_PERIOD 251
 
-enum { STEP_FLAGS, STEP_TIME, STEP_OFFSET, STEP_LEN = 4, STEP_SIZE = 6 };
-enum { ID_MASK = 7, IS_IPV6 = 8, HAS_MORE = 16, HAS_OPTIONS = 32, IS_CUT = 64, IS_RAW = 128 };
+enum {
+	STEP_FLAGS,
+	STEP_TIME,
+	STEP_OFFSET,
+	STEP_LEN = 4,
+	STEP_SIZE = 6
+};
+enum {
+	ID_MASK = 7,
+	IS_IPV6 = 8,
+	HAS_MORE = 16,
+	HAS_OPTIONS = 32,
+	IS_CUT = 64,
+	IS_RAW = 128
+};
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -47,7 +60,8 @@ static uint32_t write_ipv6(uint8_t *ip, uint8_t flags, uint16_t offset, uint32_t
 	uint32_t at = IPV6_LEN + (flags & HAS_OPTIONS ? IPV6_EXTENSION_UNIT : 0);
 
 	ip[0] = 0x60;
-	store16(ip + IPV6_PAYLOAD_LEN, htobe16((uint16_t)(at - IPV6_LEN + IPV6_FRAGMENT_LEN + len)));
+	store16(ip + IPV6_PAYLOAD_LEN,
+		htobe16((uint16_t)(at - IPV6_LEN + IPV6_FRAGMENT_LEN + len)));
 	ip[flags & HAS_OPTIONS ? IPV6_LEN : IPV6_NEXT_HEADER] = NEXT_FRAGMENT;
 	ip[at] = EXPERIMENTAL_PROTOCOL;
 	store16(ip + at + IPV6_FRAGMENT_OFFSET, htobe16((uint16_t)(offset | !!(flags & HAS_MORE))));
@@ -57,7 +71,9 @@ static uint32_t write_ipv6(uint8_t *ip, uint8_t flags, uint16_t offset, uint32_t
 
 static void build(const uint8_t *step, struct fastpkt_packet *packet)
 {
-	enum { MAX_HEADER_LEN = IPV6_LEN + IPV6_EXTENSION_UNIT + IPV6_FRAGMENT_LEN };
+	enum {
+		MAX_HEADER_LEN = IPV6_LEN + IPV6_EXTENSION_UNIT + IPV6_FRAGMENT_LEN
+	};
 	static uint8_t ip[MAX_HEADER_LEN + MAX_IP_LEN];
 	uint16_t offset = load_be16(step + STEP_OFFSET) & IPV6_OFFSET_MASK;
 	uint32_t len = load_be16(step + STEP_LEN), header_len;

@@ -132,12 +132,13 @@ def json_lines(path, *options):
     return [line for line in lines if line["type"] == "packet"]
 
 
-FIELDS = """frame.time_epoch frame.cap_len frame.len frame.protocols frame.interface_id vlan.id
+FIELDS = """frame.time_epoch frame.cap_len frame.len frame.protocols frame.encap_type vlan.id
     ieee8021ad.id ip.src ip.dst ip.cur_rt ipv6.src ipv6.dst tcp.srcport tcp.dstport udp.srcport
     udp.dstport tcp.seq_raw tcp.len icmp.type icmp.code icmpv6.type icmpv6.code dns.qry.name
     arp.opcode arp.src.proto_ipv4 arp.dst.proto_ipv4 ip.checksum.status tcp.checksum.status
     udp.checksum.status icmp.checksum.status icmpv6.checksum.status""".split()
 LINK_LAYERS = {"eth", "ethertype", "vlan", "ieee8021ad", "sll", "null", "raw", "llc"}
+VERDICTS = {"0": ["bad", "offloaded"], "1": ["good"]}
 COMPARED = """time caplen len vlans ip_src ip_dst src_port dst_port dns_name tcp_seq icmp_type
     icmp_code arp_operation arp_sender arp_target""".split()
 
@@ -149,8 +150,8 @@ def tshark(path, reassemble):
     output = subprocess.run(["tshark", "-n", "-r", path, "-Tjson", *(f"-o{s}" for s in settings),
                              *(f"-e{field}" for field in FIELDS)], capture_output=True, check=True)
     rows = [row["_source"]["layers"] for row in json.loads(output.stdout)]
-    # It also lists a pcapng file's journal entries and custom blocks.
-    return [row for row in rows if "frame.interface_id" in row or "frame.interface_id" not in rows[0]]
+    # It also lists a pcapng file's custom blocks, which have no link type.
+    return [row for row in rows if "frame.encap_type" in row]
 
 
 def expected_transport(row, layers):
@@ -193,6 +194,16 @@ def expected(row):
     return wanted
 
 
+def assert_sums_agree(line, row):
+    keys = {line.get("protocol"): "transport_checksum"}
+    if ":" not in line["ip_src"]:
+        keys["ip"] = "ip_checksum"
+    for layer, key in keys.items():
+        status = row.get(f"{layer}.checksum.status", [None])[0]
+        if status in VERDICTS:
+            assert line[key] in VERDICTS[status], line
+
+
 def compare(path, reassemble):
     lines = json_lines(path, "--check-sums", *["--reassemble"] * reassemble)
     rows = tshark(path, reassemble)
@@ -201,11 +212,8 @@ def compare(path, reassemble):
         assert {key: line[key] for key in COMPARED if key in line} == expected(row), number
         if line.get("protocol") == "tcp" and "tcp.len" in row and "fragment" not in line:
             assert line["payload_len"] == int(row["tcp.len"][0]), number
-        for key, layer in [("ip_checksum", "ip"), ("transport_checksum", line.get("protocol"))]:
-            status = row.get(f"{layer}.checksum.status", [None])[0]
-            if status in ("0", "1") and "ip_src" in line and "fragment" not in line:
-                if key in line or layer != "ip" or ":" not in line["ip_src"]:
-                    assert line[key] in (["good"] if status == "1" else ["bad", "offloaded"]), number
+        if "ip_src" in line and "fragment" not in line:
+            assert_sums_agree(line, row)
     return lines
 
 
@@ -266,7 +274,8 @@ def test_text(tmp_path):
 
 def test_addresses_and_numbers_are_written_in_their_usual_form(tmp_path):
     chance = random.Random(1)
-    addresses = [b"".join(struct.pack("!H", (mask >> i & 1) * chance.choice([1, 0x20, 0x3a0, 65534]))
+    groups = [1, 0x20, 0x3a0, 0xfffe]
+    addresses = [b"".join(struct.pack("!H", (mask >> i & 1) * chance.choice(groups))
                           for i in range(8)) for mask in range(256)]
     addresses += [bytes([byte] * 4) for byte in range(256)]
     numbers = [max(10**power + step, 0) for power in range(10) for step in (-1, 0, 1)] + [2**32 - 1]

@@ -94,7 +94,8 @@ TEST(fields_point_into_the_packet)
 	struct fastpkt_walk walk;
 
 	assert_int_equal(
-		decode(&sample, 1, MACS "88a8 a005 8100 0000 0800" IPV4("002c", "0000", "06") TCP), 0);
+		decode(&sample, 1, MACS "88a8 a005 8100 0000 0800" IPV4("002c", "0000", "06") TCP),
+		0);
 	assert_int_equal(tcp->vlan_count, 2);
 	assert_int_equal(FASTPKT_VLAN_ID(tcp->vlans[0]), 5);
 	assert_int_equal(FASTPKT_VLAN_PRIORITY(tcp->vlans[0]), 5);
@@ -111,7 +112,9 @@ TEST(fields_point_into_the_packet)
 	assert_int_equal(fastpkt_walk_next(&walk), 0);
 }
 
-#define CHAIN IPV6("002e", "00") "2c00 010400000000 3300 0000 00000009 1101 0000 0000000100000001" \
+#define CHAIN                                                                                      \
+	IPV6("002e", "00")                                                                         \
+	"2c00 010400000000 3300 0000 00000009 1101 0000 0000000100000001"                          \
 	"1234 5678 000a 0000 abcd 0000000000000000"
 
 TEST(extension_headers_are_walked)
@@ -170,14 +173,15 @@ TEST(malformed_headers_are_named)
 		  MACS "86dd" IPV6("0010", "2c") "2c00000100000001 1100000100000001" },
 		{ "udp", "below 8", MACS "0800" IPV4("001c", "0000", "11") "0001000200000000" },
 		{ "udp", "beyond", MACS "0800" IPV4("001d", "0000", "11") UDP },
-		{ "tcp", "below 20", MACS "0800" IPV4("0028", "0000", "06") UDP UDP },
+		{ "tcp", "below 20", MACS "0800" IPV4("0028", "0000", "06") ENDS6 },
 		{ "icmp", "ends inside", MACS "0800" IPV4("0018", "0000", "01") UDP },
 	};
 	struct sample sample;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(decode(&sample, 1, cases[i][2]), -EBADMSG);
-		assert_string_equal(fastpkt_layer_name(sample.decoded.malformed_layer), cases[i][0]);
+		assert_string_equal(fastpkt_layer_name(sample.decoded.malformed_layer),
+				    cases[i][0]);
 		assert_contains(sample.decoded.problem, cases[i][1]);
 	}
 }
@@ -226,7 +230,8 @@ TEST(checksums_get_a_verdict)
 	struct sample sample;
 
 	/* The pseudo-header adds up to 8c45, and the datagram to 1484. */
-	assert_int_equal(transport_sum(IPV4("001e", "0000", "11") SUMMED("5f36")), FASTPKT_SUM_GOOD);
+	assert_int_equal(transport_sum(IPV4("001e", "0000", "11") SUMMED("5f36")),
+			 FASTPKT_SUM_GOOD);
 	assert_int_equal(transport_sum(IPV4("001e", "0000", "11") SUMMED("5f37")), FASTPKT_SUM_BAD);
 	assert_int_equal(transport_sum(IPV4("001e", "0000", "11") SUMMED("8c45")),
 			 FASTPKT_SUM_OFFLOADED);
@@ -255,11 +260,13 @@ TEST(dns_records_come_with_their_names)
 	struct fastpkt_dns_record record;
 	struct sample sample;
 
-	start_dns(&sample, DNS("0001", "0001") QUESTION "c00c 000f 8001 0000003c 0008 000a 031b2e5c c00e");
+	start_dns(&sample,
+		  DNS("0001", "0001") QUESTION "c00c 000f 8001 0000003c 0008 000a 031b2e5c c00e");
 	assert_int_equal(fastpkt_dns_next(&sample.dns, &record), 1);
 	assert_true(record.section == FASTPKT_DNS_QUESTION && record.type == 1 && !record.data);
 	assert_int_equal(fastpkt_dns_next(&sample.dns, &record), 1);
-	assert_true(record.section == FASTPKT_DNS_ANSWER && record.ttl == 60 && record.data_len == 8);
+	assert_true(record.section == FASTPKT_DNS_ANSWER && record.ttl == 60 &&
+		    record.data_len == 8);
 	assert_int_equal(fastpkt_dns_name(&sample.dns, record.name_offset, name), 4);
 	assert_string_equal(name, "a.bc");
 	fastpkt_dns_name(&sample.dns, record.target_offset, name);

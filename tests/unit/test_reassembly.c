@@ -75,7 +75,8 @@ static int add(struct piece piece)
 	return fastpkt_reassembler_add(reassembler, &packet, &decoded, &whole);
 }
 
-#define MIDDLE(from, count, ...) add((struct piece){ .offset = (from), .len = (count), .more = true, __VA_ARGS__ })
+#define MIDDLE(from, count, ...)                                                                   \
+	add((struct piece){ .offset = (from), .len = (count), .more = true, __VA_ARGS__ })
 #define LAST(from, count, ...) add((struct piece){ .offset = (from), .len = (count), __VA_ARGS__ })
 
 static struct fastpkt_reassembler_stats stats(void)
@@ -118,7 +119,9 @@ TEST(fragments_come_together_in_any_order)
 			bool more = i < count - 1;
 			uint32_t len = (1 + random_below(&seed, 200)) * (more ? 8 : 1);
 
-			pieces[i] = (struct piece){ .offset = offset, .len = len, .more = more, .ipv6 = round % 2 };
+			pieces[i] = (struct piece){
+				.offset = offset, .len = len, .more = more, .ipv6 = round % 2
+			};
 			offset += len;
 		}
 		while (count) {
@@ -233,7 +236,8 @@ TEST(a_flood_stays_within_both_limits)
 
 TEST(impossible_limits_are_refused)
 {
-	struct fastpkt_reassembler_options options = { .struct_size = sizeof(options), .max_bytes = 1 };
+	struct fastpkt_reassembler_options options = { .struct_size = sizeof(options),
+						       .max_bytes = 1 };
 	struct fastpkt_reassembler *other;
 	struct fastpkt_error error;
 
