@@ -21,7 +21,7 @@ struct fastpkt_reader;
  * waits for the first interface. The caller closes *reader; until then it holds a shared flock(),
  * which keeps recorders from overwriting the file.
  *
- * Errors: -EPROTONOSUPPORT for another format, -ENODATA for an empty file, those of
+ * Errors: -EPROTONOSUPPORT for another format, -ENOMSG for an empty file, those of
  * fastpkt_reader_next(), and those of open(2).
  */
 int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
@@ -33,7 +33,7 @@ int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
  * Lengths are the file's: caplen may exceed len or FASTPKT_MAX_SNAPLEN, and both count an FCS that
  * was captured. Interfaces are numbered through all sections.
  *
- * Errors, which come after every good record and name the offset: -ENODATA for a torn last record,
+ * Errors, which come after every good record and name the offset: -ENOMSG for a torn last record,
  * -EBADMSG for damage, -EMSGSIZE beyond a limit. Also -ENOMEM and those of read(2). After -EINTR,
  * at a signal, nothing is lost and the call can be repeated.
  */

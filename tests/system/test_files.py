@@ -212,7 +212,7 @@ def test_size_rotation_gives_the_files_that_tcpdump_gives(folder, ring):
 
 
 def test_colliding_names_are_refused(folder):
-    done = rewrite("-", "f", "-C", 1, "-G", 5, "-W", 3, input=many(1), status=1)
+    done = rewrite("-", "f", "-C", 1, "-G", 5, "-W", 3, input=many(1), status=2)
     assert "would overwrite" in done.err and not list(folder.iterdir())
 
 
@@ -246,10 +246,11 @@ def test_a_limit_on_file_size_is_an_error(folder):
     assert counts("f") == [summary(done)["written"]] == [100]
 
 
-def test_a_reader_that_leaves_is_an_error(folder):
-    (folder / "in").write_bytes(many(1000))
-    done = run("bash", "-c", 'set -o pipefail; "$0" -r in -w - | head -c 1', CAPTURE, status=1)
-    assert "Broken pipe" in done.err
+def test_a_reader_that_leaves_is_a_normal_end(folder):
+    # The tear is an error only if the rewrite goes on that far.
+    (folder / "in").write_bytes(many(2000)[:-1])
+    done = run("bash", "-c", 'set -o pipefail; "$0" -r in -w - | head -c 24', CAPTURE)
+    assert done.stdout == pcap([])
 
 
 def test_a_full_disk_leaves_whole_files(pair):

@@ -259,7 +259,7 @@ TEST(a_tear_at_any_byte_names_its_record)
 		while (--image.size > last) {
 			open_image();
 			expect_packet(20);
-			expect_error(-ENODATA, last);
+			expect_error(-ENOMSG, last);
 		}
 		for (size_t size = 0; size < 24; size++)
 			assert_true(open_bytes(image.bytes, size) < 0);
@@ -379,7 +379,7 @@ TEST(other_files_get_a_remedy)
 		assert_int_equal(open_bytes(cases[i][0], strlen(cases[i][0])), -EPROTONOSUPPORT);
 		assert_contains(error.message, cases[i][1]);
 	}
-	assert_int_equal(open_bytes("", 0), -ENODATA);
+	assert_int_equal(open_bytes("", 0), -ENOMSG);
 	assert_contains(error.message, "empty");
 	assert_int_equal(fastpkt_reader_open("/", &reader, &error), -EISDIR);
 	assert_int_equal(open_descriptor(-1), -ENOENT);
@@ -401,7 +401,7 @@ TEST(gzip_members_join_and_their_faults_show)
 		expect_packet(60);
 		expect_packet(61);
 		if (fault)
-			expect_error(fault == 1 ? -ENODATA : -EBADMSG, image.size);
+			expect_error(fault == 1 ? -ENOMSG : -EBADMSG, image.size);
 		else
 			assert_int_equal(next_packet(), 0);
 	}

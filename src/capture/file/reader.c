@@ -35,7 +35,7 @@ int fastpkt_reader_ran_out(const struct fastpkt_reader *reader, int code,
 
 	if (code < 0 || (!input_held(input) && !fastpkt_input_is_cut(input)))
 		return code;
-	return FAIL(error, -ENODATA,
+	return FAIL(error, -ENOMSG,
 		    "%s is truncated in the record at %s %" PRIu64
 		    ": its writer was cut off; what comes before is whole, so rewrite the file to "
 		    "keep that",
@@ -78,7 +78,7 @@ static int refuse_foreign(const struct input *input, struct fastpkt_error *error
 	size_t size = input_held(input);
 
 	if (!size)
-		return FAIL(error, -ENODATA,
+		return FAIL(error, -ENOMSG,
 			    "%s is empty: check that its writer started and had disk space",
 			    input->name);
 	for (size_t i = 0; i < ARRAY_SIZE(foreigners); i++) {
