@@ -67,7 +67,7 @@ static void copy(struct translator *t, uint8_t destination, uint8_t source)
 static void add(struct translator *t, uint8_t destination, uint32_t value)
 {
 	if (value)
-		emit(t, BPF_ALU64 | BPF_ADD | BPF_K, destination, 0, 0, value);
+		emit(t, BPF_ALU64 | BPF_ADD, destination, 0, 0, value);
 }
 
 static void call(struct translator *t, enum bpf_func_id helper)

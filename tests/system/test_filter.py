@@ -89,9 +89,10 @@ def made_frames():
     frames += [ipv4(udp(b"", 53), fragment=fragment) for fragment in (0x2000, 0x2001, 185)]
     frames += [ipv6(tcp(), TCP, extensions=[0] + [60] * more) for more in (0, 3, MAX_CHAIN - 1)]
     frames += [ipv4(tcp(), TCP, options=b"\1" * 40), ipv4(bytes(4) + inner[14:], 47),
-               ipv4(bytes([TCP, 1]) + bytes(10) + tcp(), AH), b"\xff" * 6 + ethernet(0x806, b"")[6:],
+               ipv4(bytes([TCP, 1]) + bytes(10) + tcp(), AH),
+               b"\xff" * 6 + ethernet(0x806, b"")[6:], ethernet(38, b"\x42\x42\3"),
                inner[:30] + b"\xff" * 4 + inner[34:], ethernet(0x8847, b"\0\0\1\x40" + inner[14:]),
-               ethernet(0x8864, b"\x11\0\0\1\0\x2a\0\x21" + inner[14:]), ethernet(38, b"\x42\x42\3"),
+               ethernet(0x8864, b"\x11\0\0\1\0\x2a\0\x21" + inner[14:]),
                ipv4(udp(b"\0\0\x65\x58\0\0\1\0" + inner, 6081))]
     frames += [frame[:length] for frame in (inner, ipv6(tcp(), TCP, [0], [0x8100]))
                for length in range(SHORTEST - 1, len(frame))]
@@ -181,7 +182,7 @@ def random_program(chance, count):
     edges = [0, 1, 31, 32, 33, 65531, 65535, 2**31 - 1, 2**31, 2**32 - 1]
     program = [(0x02, 0, 0, word) for word in range(16)]
     for left in range(count, 0, -1):
-        number = chance.choice([chance.choice(edges), chance.randrange(2**32), chance.randrange(64)])
+        number = chance.choice([chance.choice(edges), chance.getrandbits(32), chance.randrange(64)])
         skips = [chance.randrange(min(left, 4)) for _ in range(3)]
         program.append(chance.choice([
             (chance.choice([0x20, 0x28, 0x30, 0xb1]), 0, 0, chance.randrange(56)),

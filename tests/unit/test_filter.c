@@ -107,14 +107,11 @@ TEST(a_cut_packet_has_its_full_length_and_only_its_bytes)
 	assert_false(verdict("not port 54", RAW, ipv4, 23, 1000));
 }
 
-TEST(protochain_ends_on_headers_that_point_at_each_other)
+TEST(protochain_ends_on_a_header_that_leads_to_itself)
 {
-	uint8_t packet[64];
+	/* libpcap takes this authentication header's length, 20, for the next one's offset. */
+	uint8_t packet[64] = { 0x45, [9] = 51, [20] = 51, 3 };
 
-	memset(packet, 51, sizeof(packet));
-	packet[0] = 0x45;
-	packet[21] = 0;
-	packet[1] = packet[29] = packet[41] = 0;
 	assert_false(verdict("ip protochain 6", RAW, packet, sizeof(packet), sizeof(packet)));
 	packet[20] = 6;
 	assert_true(verdict("ip protochain 6", RAW, packet, sizeof(packet), sizeof(packet)));
@@ -129,10 +126,11 @@ TEST(linux_takes_the_program_as_a_socket_filter)
 	for (size_t i = 0; i < ARRAY_SIZE(expressions); i++) {
 		struct fastpkt_filter *filter = filter_of(expressions[i], ETHERNET);
 		size_t count;
-		struct sock_fprog program = { .filter = (void *)(uintptr_t)fastpkt_filter_program(
-						      filter, &count) };
+		const void *code = fastpkt_filter_program(filter, &count);
+		struct sock_fprog program = { .len = (unsigned short)count };
 
-		program.len = (unsigned short)count;
+		/* The field lacks its const. */
+		memcpy(&program.filter, &code, sizeof(code));
 		assert_int_equal(
 			setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)), 0);
 		fastpkt_filter_close(filter);
@@ -252,7 +250,7 @@ int main(void)
 		cmocka_unit_test(one_expression_serves_each_link_type),
 		cmocka_unit_test(loopback_has_any_systems_ipv6_in_either_byte_order),
 		cmocka_unit_test(a_cut_packet_has_its_full_length_and_only_its_bytes),
-		cmocka_unit_test(protochain_ends_on_headers_that_point_at_each_other),
+		cmocka_unit_test(protochain_ends_on_a_header_that_leads_to_itself),
 		cmocka_unit_test(linux_takes_the_program_as_a_socket_filter),
 		cmocka_unit_test(a_refusal_gives_the_reason_and_a_remedy),
 		cmocka_unit_test(a_port_refuses_what_its_program_cannot_do),
