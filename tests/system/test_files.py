@@ -152,6 +152,34 @@ def test_each_rotated_pcapng_stands_alone(folder):
         [block for block in whole if block[0] not in context]
 
 
+def test_names_beyond_what_is_repeated_and_a_huge_block_are_still_copied():
+    make = Blocks()
+    names = make.block(4, make.options([(1, bytes(4) + b"n" * 60000 + b"\0")]))
+    content = rich_section("<") + names * 40 + make.block(0x7777, bytes(2**24 - 12))
+    assert rewrite("-", "-", "--format", "pcapng", input=content).stdout == content
+
+
+def test_endless_interfaces_meet_a_limit():
+    make = Blocks()
+    content = make.section() + make.interface(1) * 65536
+    done = rewrite("-", "out.pcapng", input=content + make.interface(1), status=1)
+    assert f"65536 interfaces at offset {len(content)}" in done.err
+
+
+def test_a_name_that_repeats_as_summer_time_ends_is_not_overwritten(folder):
+    # A zone that has just set its clocks back by an hour. Rules hold within a UTC year.
+    change = time.time() - 1
+    clock = time.gmtime(change)
+    zone = (f"AAA0BBB,{(clock.tm_yday + 180) % 365}/0,{clock.tm_yday - 1}/"
+            f"{clock.tm_hour + 1}:{clock.tm_min}:{clock.tm_sec}")
+    for second in range(60):
+        (folder / f"{second:02}").write_bytes(b"an hour old")
+        os.utime(f"{second:02}", (change - 3600, change - 3600))
+    done = rewrite("-", "%S", "-G", 1, input=many(1), env={**os.environ, "TZ": zone})
+    assert "holds a recent capture" in done.err
+    assert {path.read_bytes() for path in folder.glob("??")} == {b"an hour old"}
+
+
 if PUBLIC:
     @pytest.mark.parametrize("path", PUBLIC, ids=lambda path: path.name)
     def test_public_captures_rewrite_whole(folder, path):
