@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* An input is a byte that picks the link type, a byte for how much was cut off, and a packet. */
 #undef NDEBUG
-#include "base/base.h"
-
 #include <assert.h>
+#include <errno.h>
 #include <fastpkt/decode.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define PREFIX_LEN 2
 
@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size < PREFIX_LEN)
 		return 0;
-	packet.link_type = link_types[data[0] % ARRAY_SIZE(link_types)];
+	packet.link_type = link_types[data[0] % (sizeof(link_types) / sizeof(link_types[0]))];
 	packet.data = data + PREFIX_LEN;
 	packet.caplen = (uint32_t)(size - PREFIX_LEN);
 	/* Up to more than 64 KiB, and at the top a length that cannot be true. */

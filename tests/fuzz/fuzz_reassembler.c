@@ -4,15 +4,20 @@
  * that a finished datagram can be checked; the others hold a raw IP packet.
  */
 #undef NDEBUG
-#include "capture/decode/wire.h"
-
 #include <assert.h>
 #include <fastpkt/reassembly.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/param.h>
 
 #define MAX_DATAGRAMS 6
 #define TIMEOUT_NS 100
 #define EXPERIMENTAL_PROTOCOL 253
 #define PATTERN_PERIOD 251
+#define OPTIONS_LEN 8
+#define MAX_HEADER_LEN (sizeof(struct ip6_hdr) + OPTIONS_LEN + sizeof(struct ip6_frag))
 
 enum {
 	STEP_FLAGS,
@@ -34,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static const uint8_t *pattern_at(uint32_t offset)
 {
-	static uint8_t pattern[PATTERN_PERIOD + MAX_IP_LEN + 1];
+	static uint8_t pattern[PATTERN_PERIOD + IP_MAXPACKET + 1];
 
 	if (!pattern[1])
 		for (size_t i = 0; i < sizeof(pattern); i++)
@@ -42,40 +47,55 @@ static const uint8_t *pattern_at(uint32_t offset)
 	return pattern + offset % PATTERN_PERIOD;
 }
 
+static uint16_t load_be16(const uint8_t *at)
+{
+	return (uint16_t)(at[0] << 8 | at[1]);
+}
+
 static uint32_t write_ipv4(uint8_t *ip, uint8_t flags, uint16_t offset, uint32_t len)
 {
-	uint32_t header_len = IPV4_LEN + (flags & HAS_OPTIONS ? 8 : 0);
+	uint32_t header_len = sizeof(struct iphdr) + (flags & HAS_OPTIONS ? OPTIONS_LEN : 0);
+	struct iphdr header = {
+		.version = 4,
+		.ihl = header_len / 4 & 0x0f,
+		.tot_len = htons((uint16_t)(header_len + len)),
+		.id = flags & ID_MASK,
+		.frag_off = htons((uint16_t)(offset / 8 | (flags & HAS_MORE ? IP_MF : 0))),
+		.protocol = EXPERIMENTAL_PROTOCOL,
+	};
 
-	ip[0] = (uint8_t)(0x40 | header_len / 4);
-	store16(ip + IPV4_TOTAL_LEN, htobe16((uint16_t)(header_len + len)));
-	ip[IPV4_ID] = flags & ID_MASK;
-	store16(ip + IPV4_FRAGMENT,
-		htobe16((uint16_t)(offset / 8 | (flags & HAS_MORE ? IPV4_MORE_FRAGMENTS : 0))));
-	ip[IPV4_PROTOCOL] = EXPERIMENTAL_PROTOCOL;
+	memcpy(ip, &header, sizeof(header));
 	return header_len;
 }
 
 static uint32_t write_ipv6(uint8_t *ip, uint8_t flags, uint16_t offset, uint32_t len)
 {
-	uint32_t at = IPV6_LEN + (flags & HAS_OPTIONS ? IPV6_EXTENSION_UNIT : 0);
+	uint32_t options_len = flags & HAS_OPTIONS ? OPTIONS_LEN : 0;
+	struct ip6_frag fragment = {
+		.ip6f_nxt = EXPERIMENTAL_PROTOCOL,
+		.ip6f_offlg = htons((uint16_t)(offset | !!(flags & HAS_MORE))),
+		.ip6f_ident = flags & ID_MASK,
+	};
+	struct ip6_hdr header = {
+		.ip6_flow = htonl(6U << 28),
+		.ip6_plen = htons((uint16_t)(options_len + sizeof(fragment) + len)),
+		.ip6_nxt = options_len ? IPPROTO_HOPOPTS : IPPROTO_FRAGMENT,
+	};
 
-	ip[0] = 0x60;
-	store16(ip + IPV6_PAYLOAD_LEN,
-		htobe16((uint16_t)(at - IPV6_LEN + IPV6_FRAGMENT_LEN + len)));
-	ip[flags & HAS_OPTIONS ? IPV6_LEN : IPV6_NEXT_HEADER] = NEXT_FRAGMENT;
-	ip[at] = EXPERIMENTAL_PROTOCOL;
-	store16(ip + at + IPV6_FRAGMENT_OFFSET, htobe16((uint16_t)(offset | !!(flags & HAS_MORE))));
-	ip[at + IPV6_FRAGMENT_ID] = flags & ID_MASK;
-	return at + IPV6_FRAGMENT_LEN;
+	memcpy(ip, &header, sizeof(header));
+	if (options_len)
+		ip[sizeof(header)] = IPPROTO_FRAGMENT;
+	memcpy(ip + sizeof(header) + options_len, &fragment, sizeof(fragment));
+	return (uint32_t)(sizeof(header) + options_len + sizeof(fragment));
 }
 
 static void build(const uint8_t *step, struct fastpkt_packet *packet)
 {
 	enum {
-		MAX_HEADER_LEN = IPV6_LEN + IPV6_EXTENSION_UNIT + IPV6_FRAGMENT_LEN
+		MAX_HEADER_LEN = sizeof(struct ip6_hdr) + IPV6_EXTENSION_UNIT + IPV6_FRAGMENT_LEN
 	};
-	static uint8_t ip[MAX_HEADER_LEN + MAX_IP_LEN];
-	uint16_t offset = load_be16(step + STEP_OFFSET) & IPV6_OFFSET_MASK;
+	static uint8_t ip[MAX_HEADER_LEN + IP_MAXPACKET];
+	uint16_t offset = load_be16(step + STEP_OFFSET) & IP_OFFMASK << 3;
 	uint32_t len = load_be16(step + STEP_LEN), header_len;
 	uint8_t flags = step[STEP_FLAGS];
 
@@ -92,7 +112,7 @@ static void check_whole(const struct fastpkt_packet *whole, bool patterned)
 	struct fastpkt_decoded decoded;
 	int status = fastpkt_decode(whole, &decoded);
 
-	assert(decoded.network && whole->len <= IPV6_LEN + MAX_IP_LEN);
+	assert(decoded.network && whole->len <= sizeof(struct ip6_hdr) + IP_MAXPACKET);
 	assert(fastpkt_check_ip_sum(&decoded) != FASTPKT_SUM_BAD);
 	if (!patterned)
 		return;
