@@ -91,9 +91,6 @@ static uint32_t write_ipv6(uint8_t *ip, uint8_t flags, uint16_t offset, uint32_t
 
 static void build(const uint8_t *step, struct fastpkt_packet *packet)
 {
-	enum {
-		MAX_HEADER_LEN = sizeof(struct ip6_hdr) + IPV6_EXTENSION_UNIT + IPV6_FRAGMENT_LEN
-	};
 	static uint8_t ip[MAX_HEADER_LEN + IP_MAXPACKET];
 	uint16_t offset = load_be16(step + STEP_OFFSET) & IP_OFFMASK << 3;
 	uint32_t len = load_be16(step + STEP_LEN), header_len;
