@@ -79,9 +79,7 @@ static __always_inline void stamp(struct xdp_md *context)
 	front->check = steer_stamp_check(now);
 }
 
-/* The verifier knows the settings, and removes the code of those that are off. */
-SEC("xdp")
-int fastpkt_steer(struct xdp_md *context)
+static __always_inline int steer(struct xdp_md *context, bool filtered, bool timestamps)
 {
 	/* NOLINTBEGIN(performance-no-int-to-ptr): the verifier makes these fields pointers */
 	const __u8 *frame = (const __u8 *)(long)context->data;
@@ -91,12 +89,12 @@ int fastpkt_steer(struct xdp_md *context)
 	struct steer_counters *counted;
 	__u32 len;
 
-	if ((!settings.filtered && !has_chosen_port(frame, end)) || stopped)
+	if ((!filtered && !has_chosen_port(frame, end)) || stopped)
 		return XDP_PASS;
 	len = (__u32)(settings.fragments ? bpf_xdp_get_buff_len(context) : end - frame);
 	if (!settings.count_only && len <= settings.max_len &&
 	    bpf_redirect_map(&sockets, queue, XDP_PASS) == XDP_REDIRECT) {
-		if (settings.timestamps)
+		if (timestamps)
 			stamp(context);
 		return XDP_REDIRECT;
 	}
@@ -114,6 +112,19 @@ int fastpkt_steer(struct xdp_md *context)
 	}
 	counted->no_socket++;
 	return XDP_PASS;
+}
+
+SEC("xdp")
+int fastpkt_steer(struct xdp_md *context)
+{
+	return steer(context, false, false);
+}
+
+/* A program of its own, so that a port without these settings does not even read them. */
+SEC("xdp")
+int fastpkt_capture(struct xdp_md *context)
+{
+	return steer(context, settings.filtered, settings.timestamps);
 }
 
 /* Most drivers set up their zero-copy transmit rings only while some program is attached. */

@@ -63,19 +63,27 @@ static int print_nothing(enum libbpf_print_level level, const char *format, va_l
 	return 0;
 }
 
+static struct bpf_program *program_for(const struct steer_bpf *skeleton,
+				       const struct steer_settings *settings)
+{
+	if (settings->filtered || settings->timestamps)
+		return skeleton->progs.fastpkt_capture;
+	return settings->pass_all ? skeleton->progs.fastpkt_pass : skeleton->progs.fastpkt_steer;
+}
+
 static int open_and_load(struct steering *steering, const struct steer_settings *settings)
 {
 	struct steer_bpf *skeleton = steer_bpf__open();
+	struct bpf_program *program;
 
 	steering->skeleton = skeleton;
 	if (!skeleton)
 		return last_error();
 	skeleton->rodata->settings = *settings;
 	skeleton->rodata->last_counter = steering->queue_limit;
-	bpf_program__set_autoload(skeleton->progs.fastpkt_steer, !settings->pass_all);
-	bpf_program__set_autoload(skeleton->progs.fastpkt_pass, settings->pass_all);
-	steering->program =
-		settings->pass_all ? skeleton->progs.fastpkt_pass : skeleton->progs.fastpkt_steer;
+	steering->program = program_for(skeleton, settings);
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, program == steering->program);
 	bpf_program__set_flags(steering->program, settings->fragments ? BPF_F_XDP_HAS_FRAGS : 0);
 	bpf_map__set_max_entries(skeleton->maps.sockets, steering->queue_limit);
 	bpf_map__set_max_entries(skeleton->maps.counters, steering->queue_limit + 1);
