@@ -14,7 +14,10 @@ list -name '*.py' | xargs flake8
 MYPYPATH=tests/support mypy --strict --follow-imports silent --allow-untyped-calls \
 	--cache-dir "$build/mypy" tests/bench/*.py tests/guest/boot.py
 
+# The fuzz targets are not part of that build.
+includes=(--extra-arg=-I"$PWD"/{include,src} --extra-arg=-D_GNU_SOURCE)
 list -name '*.c' ! -name '*.bpf.c' |
-	xargs -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" 2> >(grep -v ' generated\.$' >&2)
+	xargs -P "$(nproc)" -n 4 clang-tidy --quiet -p "$build" "${includes[@]}" \
+		2> >(grep -v ' generated\.$' >&2)
 list -name '*.bpf.c' | xargs -I{} clang-tidy --quiet {} -- -target bpf -Isrc \
 	-idirafter "/usr/include/$(cc -print-multiarch)" 2> >(grep -v ' generated\.$' >&2)

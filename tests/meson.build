@@ -8,6 +8,10 @@ foreach name : ['address', 'base', 'builder', 'findings', 'nic', 'pacer', 'queue
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
 endforeach
+foreach name : ['decode', 'filter', 'reader', 'reassembly', 'recorder']
+  test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                        dependencies: [capture_internals_dep, cmocka]))
+endforeach
 if jansson.found()
   test('values', executable('test-values', 'unit/test_values.c',
                             dependencies: [tools_common_dep, cmocka]))
@@ -17,29 +21,15 @@ endif
 foreach name : ['allocations', 'cycles', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
+executable('filter-run', 'system/filter_run.c', dependencies: capture_internals_dep)
 custom_target(input: 'system/own_program.bpf.c', output: 'own_program.bpf.o',
               depfile: 'own_program.bpf.d', command: compile_bpf, build_by_default: true)
 
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)
+executable('bench-decode', 'bench/decode.c', dependencies: capture_internals_dep)
 
-# Built where their sources exist.
-fs = import('fs')
-foreach name : ['decode', 'reassembly', 'reader', 'recorder', 'filter']
-  if fs.exists('unit/test_' + name + '.c')
-    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
-                          dependencies: [capture_internals_dep, cmocka]))
-  endif
-endforeach
-foreach name : ['bench/decode', 'system/filter_run']
-  if fs.exists(name + '.c')
-    executable(name.replace('/', '-').replace('_', '-').replace('system-', ''), name + '.c',
-               dependencies: capture_internals_dep)
-  endif
-endforeach
-foreach name : get_option('fuzz') ? ['decoder', 'reassembler', 'reader', 'filter'] : []
-  if fs.exists('fuzz/fuzz_' + name + '.c')
-    executable('fuzz-' + name, 'fuzz/fuzz_' + name + '.c', dependencies: capture_internals_dep,
-               link_args: '-fsanitize=fuzzer')
-  endif
+foreach name : get_option('fuzz') ? ['decoder', 'filter', 'reader', 'reassembler'] : []
+  executable('fuzz-' + name, 'fuzz/fuzz_' + name + '.c', dependencies: capture_internals_dep,
+             link_args: '-fsanitize=fuzzer')
 endforeach

@@ -36,7 +36,7 @@ struct fastpkt_packet {
 	const struct fastpkt_origin *origin; /* NULL unless it is from a file */
 	uint64_t time_ns;		     /* since 1970 */
 	uint32_t caplen;		     /* at data */
-	uint32_t len;			     /* on the wire, without the FCS */
+	uint32_t len; /* on the wire; with the FCS only if that was captured */
 	uint32_t link_type;
 	uint32_t interface; /* its number among a file's interfaces; 0 in a live capture */
 	uint16_t queue;	    /* order holds within one */

@@ -41,6 +41,12 @@ int fastpkt_reader_next(struct fastpkt_reader *reader, struct fastpkt_packet *pa
 			struct fastpkt_error *error);
 
 /*
+ * From now on fastpkt_reader_next() waits only this long for a pipe, then fails with -EAGAIN and
+ * can be repeated. A negative timeout, as at first, is none.
+ */
+void fastpkt_reader_set_timeout(struct fastpkt_reader *reader, int timeout_ms);
+
+/*
  * Of the file's first interface; known once it is open. Without one they are Ethernet and
  * FASTPKT_MAX_SNAPLEN, which also stands for a snaplen of 0. They cannot fail.
  */

@@ -69,7 +69,7 @@ struct fastpkt_capture_stats {
 
 /*
  * Gets packets that are valid until it returns, from one thread at a time. It is also called
- * with none every 100 ms, unless a file keeps the run waiting and no signal comes. Returning
+ * with none every 100 ms. Returning
  * anything but 0 ends the run at once.
  */
 typedef int fastpkt_capture_handler(void *context, const struct fastpkt_packet *packets,

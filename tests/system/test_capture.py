@@ -171,6 +171,9 @@ def test_a_full_ring_is_counted_and_what_it_holds_is_drained(pair, backend):
     assert dropped > 0 and summary["written"] == 30_000 - dropped > 0
     assert closing_counts(capture) == [30_000 - dropped, 30_000, dropped]
     assert len(tshark(out, "frame.len")) == summary["written"]
+    as_file = ["tshark", "-X", "read_format:MIME Files Format", "-V", "-r", out]
+    statistics = subprocess.run(as_file, check=True, text=True, capture_output=True).stdout
+    assert re.search(rf"OS Dropped Packets.*\b{dropped}\b", statistics)
 
 
 @BACKENDS
@@ -249,6 +252,19 @@ def test_a_live_pipe_is_read_as_it_comes(pair):
     reader = pair.b.start(CAPTURE, "-r", "-", "--json", stdin=writer.popen.stdout)
     inject(pair, [stamped(0)])
     assert reader.wait_for('"packet"').stop().summary["captured"] == 1
+
+
+def test_a_slow_reader_gets_everything_and_a_stalled_one_can_be_left(pair):
+    write_pcap(pair.folder / "in.pcap", [stamped(0, length=1400)] * 2000)
+    command = [CAPTURE, "-r", pair.folder / "in.pcap", "-w", "-"]
+    slow, stalled = (pair.b.start(*command, stdout=subprocess.PIPE) for _ in range(2))
+    time.sleep(0.5)
+    assert len(slow.popen.stdout.read()) == (pair.folder / "in.pcap").stat().st_size
+    slow.wait()
+    stalled.wait_for("reading from")
+    wait_until(lambda: stalled.popen.send_signal(signal.SIGINT) or stalled.status is not None,
+               "it to give up")
+    assert "has stalled" in stalled.wait(1).err
 
 
 def identity(process):

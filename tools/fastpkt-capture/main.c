@@ -4,9 +4,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/time.h>
-
-#define TICK_US 100000
 
 static const struct hint hints[] = {
 	{ -EADDRINUSE, "--take-all" },
@@ -23,38 +20,37 @@ static const struct hint file_hints[] = {
 static struct fastpkt_capture *volatile running;
 static volatile sig_atomic_t interrupted, wants_counts, wants_flush;
 
-static void on_signal(int number)
+static void on_request(int number)
+{
+	*(number == SIGUSR1 ? &wants_counts : &wants_flush) = 1;
+}
+
+/* The first two let a write go on. Later ones interrupt it, in case its reader has stalled. */
+static void on_stop(int number)
 {
 	struct fastpkt_capture *capture = running;
 
-	if (number == SIGUSR1)
-		wants_counts = 1;
-	else if (number == SIGUSR2)
-		wants_flush = 1;
-	else if (number != SIGALRM)
-		interrupted = 1;
-	if (interrupted && capture)
+	if (interrupted)
+		sigaction(number, &(struct sigaction){ .sa_handler = on_stop }, NULL);
+	interrupted = 1;
+	if (capture)
 		fastpkt_capture_stop(capture);
 }
 
 static void catch_signals(void)
 {
-	const int caught[] = { SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
-	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, before;
+	const struct sigaction request = { .sa_handler = on_request, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_handler = on_stop, .sa_flags = SA_RESTART }, before;
 
-	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
-		sigaction(caught[i], &action, NULL);
+	sigaction(SIGUSR1, &request, NULL);
+	sigaction(SIGUSR2, &request, NULL);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
 	/* Under nohup it stays ignored. */
 	if (!sigaction(SIGHUP, NULL, &before) && before.sa_handler != SIG_IGN)
 		sigaction(SIGHUP, &action, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-}
-
-/* A quiet pipe keeps the run waiting; these signals let the timers go on. */
-static void set_ticking(suseconds_t period_us)
-{
-	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, period_us }, { 0, period_us } }, NULL);
 }
 
 static struct fastpkt_capture_stats note_drops(struct daemon *daemon)
@@ -161,9 +157,7 @@ static int capture_packets(struct daemon *daemon)
 	running = daemon->capture;
 	if (interrupted)
 		fastpkt_capture_stop(daemon->capture);
-	set_ticking(options->path ? TICK_US : 0);
 	result = fastpkt_capture_run(daemon->capture, handle, daemon, &error);
-	set_ticking(0);
 	running = NULL;
 
 	status = finish_output(daemon);

@@ -18,7 +18,8 @@ struct printer *printer_open(const struct print_options *options);
 void printer_close(struct printer *printer);
 
 /* Passes over records that are no packet. Lines may wait until the next flush. */
-void printer_print(struct printer *printer, const struct fastpkt_packet *packets, unsigned int count);
+void printer_print(struct printer *printer, const struct fastpkt_packet *packets,
+		   unsigned int count);
 
 /* Through stdout, so that ferror() tells of a failure. */
 void printer_flush(struct printer *printer);

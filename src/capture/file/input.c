@@ -27,9 +27,15 @@ static ssize_t read_some(struct input *input, uint8_t *to, size_t room, struct f
 	ssize_t got;
 	int code;
 
-	do
-		got = read(input->fd, to, room);
-	while (got < 0 && errno == EAGAIN && poll(&readable, 1, -1) > 0);
+	/* Unlike read(), poll() ends at any signal, and at a time. */
+	do {
+		got = poll(&readable, 1, input->timeout_ms);
+		if (!got)
+			return FAIL(error, -EAGAIN, "%s has nothing new yet: try again",
+				    input->name);
+		if (got > 0)
+			got = read(input->fd, to, room);
+	} while (got < 0 && errno == EAGAIN);
 	if (got >= 0)
 		return got;
 	code = last_error();
@@ -156,6 +162,7 @@ int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_err
 	bool standard = !strcmp(path, "-");
 	int code;
 
+	input->timeout_ms = -1;
 	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (input->fd < 0) {

@@ -14,6 +14,7 @@ struct input {
 	struct inflater *inflater;
 	char *name;
 	int fd;
+	int timeout_ms;
 };
 
 /* Close it even if this fails. */

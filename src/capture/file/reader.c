@@ -147,6 +147,11 @@ int fastpkt_reader_next(struct fastpkt_reader *reader, struct fastpkt_packet *pa
 				   : fastpkt_pcapng_next(reader, packet, error);
 }
 
+void fastpkt_reader_set_timeout(struct fastpkt_reader *reader, int timeout_ms)
+{
+	reader->input.timeout_ms = timeout_ms;
+}
+
 uint32_t fastpkt_reader_link_type(const struct fastpkt_reader *reader)
 {
 	return reader->first.link_type;

@@ -51,6 +51,7 @@ static int open_file(struct fastpkt_capture *capture, struct fastpkt_error *erro
 	result = fastpkt_reader_open(capture->options.path, &state->reader, error);
 	if (result)
 		return result;
+	fastpkt_reader_set_timeout(state->reader, TICK_MS);
 	capture->info.link_type = fastpkt_reader_link_type(state->reader);
 	capture->info.snaplen = fastpkt_reader_snaplen(state->reader);
 	return capture->options.filter
@@ -64,8 +65,10 @@ static int read_record(struct fastpkt_capture *capture, unsigned int lane,
 	int result = fastpkt_reader_next(((struct file *)capture->state)->reader, packets, error);
 	const struct fastpkt_filter *filter;
 
+	if (result == -EINTR || result == -EAGAIN)
+		return 0;
 	if (result <= 0)
-		return result == -EINTR ? 0 : result ? result : -ENODATA;
+		return result ? result : -ENODATA;
 	if (!capture->options.filter || !packets->data)
 		return 1;
 	result = find_filter(capture, packets->link_type, &filter, error);

@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <string.h>
 
-#define TICK_MS 100
 #define TICKS_PER_LINK_CHECK 5
 
 /* After the stop: how often the ring is looked at, and how long it may give nothing. */

@@ -10,6 +10,9 @@
 
 #define CAPTURE_BATCH 256
 
+/* How often the handler is called without packets. */
+#define TICK_MS 100
+
 /* What a source knows of its packets so far. */
 struct source_counts {
 	uint64_t arrived; /* in its ring, read or not; without those that the filter refused */
