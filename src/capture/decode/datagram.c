@@ -52,7 +52,7 @@ enum fit fastpkt_datagram_fit(const struct datagram *datagram,
 	    (!fragment->more_fragments && end < datagram->end))
 		return FIT_CONFLICT;
 	for (uint32_t unit = first; unit * FRAGMENT_UNIT < end; unit++, units++)
-		held += datagram->held[unit / 8] >> unit % 8 & 1U;
+		held += (unsigned int)datagram->held[unit / 8] >> unit % 8 & 1U;
 	if (!held)
 		return FIT_NEW;
 	if (held < units || (!fragment->more_fragments && !datagram->has_last))

@@ -139,7 +139,7 @@ static void describe(const struct fastpkt_capture *capture, const struct xdp_lan
 
 		packets[i] = (struct fastpkt_packet){
 			.data = frame->data,
-			/* A driver without metadata leaves only the time of reading. */
+			/* A driver that gives no headroom leaves only the time of reading. */
 			.time_ns = boot_ns + (time_ns ? time_ns : clock_now()),
 			.caplen = MIN(frame->len, capture->info.snaplen),
 			.len = frame->len,
