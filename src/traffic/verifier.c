@@ -8,6 +8,7 @@
 
 /* Frames a chunk apart share one set of the L1 cache, so more than its ways would evict. */
 #define PREFETCH_DISTANCE 8
+#define BODY_PREFETCH_DISTANCE 2
 
 #define SMALLEST_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
 #define SMALLEST_UDP (ETHERNET_LEN + IPV4_LEN)
@@ -255,6 +256,13 @@ ALWAYS_INLINE void prefetch_ahead(const struct fastpkt_frame *frame,
 		__builtin_prefetch(frame[PREFETCH_DISTANCE].data);
 }
 
+/* A frame is too short for the hardware to see it as a stream and run ahead. */
+ALWAYS_INLINE void prefetch_body(const struct fastpkt_frame *frame)
+{
+	for (size_t at = CACHE_LINE; at < frame->len; at += CACHE_LINE)
+		__builtin_prefetch(frame->data + at);
+}
+
 /* These frames leave the least time, so they get a loop with no call. Returns where it stopped. */
 static NEVER_INLINE const struct fastpkt_frame *take_smallest(struct verifier *verifier,
 							      const struct fastpkt_frame *frame,
@@ -277,8 +285,11 @@ void fastpkt_verifier_check(struct verifier *verifier, const struct fastpkt_fram
 
 	for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
 		__builtin_prefetch(frames[i].data);
-	while ((frames = take_smallest(verifier, frames, end)) < end)
+	while ((frames = take_smallest(verifier, frames, end)) < end) {
+		if (end - frames > BODY_PREFETCH_DISTANCE)
+			prefetch_body(frames + BODY_PREFETCH_DISTANCE);
 		check_any_frame(verifier, frames++);
+	}
 }
 
 void fastpkt_verifier_add_counters(const struct verifier *verifier, struct verifier_counters *sum)
