@@ -15,19 +15,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from lab import CAPTURE, Pair, cpu_seconds  # noqa: E402
 
-FRAMES = 1_500_000
+FRAMES = 1_000_000
 # tcpdump leaves what is in its ring when it is stopped, and the kernel may hold that for 1 s.
 SETTLE_SECONDS = 1.2
 
 
-def measure(command: list[object]) -> tuple[float, int]:
+def measure(command: list[object], to: str) -> tuple[float, int]:
     """Nanoseconds of CPU for each packet, and the packets dropped."""
     with Pair() as pair:
         pair.know_neighbours()
         # Or the receiving host would answer each frame.
         pair.b.ip("addr flush dev b0")
         capture = pair.b.start("taskset", "-c", 1, *command, "-Z", "root", "-i", "b0", "-w",
-                               pair.folder / "out.pcap", "udp").wait_for("listening on")
+                               pair.folder / to, "udp").wait_for("listening on")
         before = cpu_seconds(capture.pid)
         sent = pair.client("-n", FRAMES, "--cpus", 0).summary["sent"]
         time.sleep(SETTLE_SECONDS)
@@ -39,13 +39,14 @@ def measure(command: list[object]) -> tuple[float, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--to", default="out.pcap", help="/dev/null leaves out the file system")
+    arguments = parser.parse_args()
     commands: dict[str, list[object]] = {"tcpdump": ["tcpdump"]} | {
         backend: [CAPTURE, "--backend", backend] for backend in ["packet", "pcap", "xdp"]}
     results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
-    for number in range(rounds):
+    for number in range(arguments.rounds):
         for name in list(commands)[::-1 if number % 2 else 1]:
-            results[name].append(measure(commands[name]))
+            results[name].append(measure(commands[name], arguments.to))
     print("| capturing | CPU ns per packet | of tcpdump's: median (range) | dropped in all |")
     print("|---|---|---|---|")
     for name, runs in results.items():

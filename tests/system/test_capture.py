@@ -173,7 +173,7 @@ def test_a_full_ring_is_counted_and_what_it_holds_is_drained(pair, backend):
     assert len(tshark(out, "frame.len")) == summary["written"]
     as_file = ["tshark", "-X", "read_format:MIME Files Format", "-V", "-r", out]
     statistics = subprocess.run(as_file, check=True, text=True, capture_output=True).stdout
-    assert re.search(rf"Dropped by the OS: {dropped}\b", statistics)
+    assert re.search(rf"Dropped Packets by OS: {dropped}\b", statistics)
 
 
 @BACKENDS

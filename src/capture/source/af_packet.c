@@ -14,6 +14,7 @@
 /* A block must hold the longest packet with its headers. */
 #define BLOCK_BYTES (2U * FASTPKT_MAX_SNAPLEN)
 #define MIN_BLOCKS 2
+#define PREFETCH_BYTES 2048
 #define ROOM_BEFORE_PACKET (SLL2_HDR_LEN + VLAN_TAG_LEN)
 
 struct ring {
@@ -243,6 +244,9 @@ static int read_ring(struct fastpkt_capture *capture, unsigned int lane,
 		struct tpacket3_hdr *header = ring->next;
 
 		ring->next = (void *)((uint8_t *)header + header->tp_next_offset);
+		/* Each header leads to the next, so the hardware cannot run ahead by itself. */
+		__builtin_prefetch((uint8_t *)header + PREFETCH_BYTES);
+		__builtin_prefetch((uint8_t *)header + PREFETCH_BYTES + CACHE_LINE);
 		if (take_packet(capture, header, &packets[count]))
 			packets[count++].queue = (uint16_t)lane;
 		else

@@ -15,14 +15,20 @@
 #define BYTES_PER_FRAME 2048
 #define MIN_RING_SIZE 1024
 
+/* Being woken for each frame costs far more than the frame. A pause of this long for each entry of
+ * the ring fills under half of it at 25G. */
+#define GATHER_NS_PER_FRAME 10
+
 struct xdp_lane {
 	_Alignas(CACHE_LINE) uint32_t queue; /* the one that was read last */
 	uint32_t held;
+	bool flowing; /* it has read frames since its last wait */
 	struct fastpkt_frame frames[CAPTURE_BATCH];
 };
 
 struct xdp {
 	struct fastpkt_port *port;
+	uint64_t gather_ns;
 	int packet_fd; /* it holds the interface promiscuous */
 	struct xdp_lane lanes[FASTPKT_MAX_CAPTURE_THREADS];
 };
@@ -114,6 +120,7 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 	       options.rx_ring_size * 2ULL <= frames)
 		options.rx_ring_size *= 2;
 
+	state->gather_ns = (uint64_t)options.rx_ring_size * GATHER_NS_PER_FRAME;
 	state->packet_fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 	if (state->packet_fd < 0)
 		return fastpkt_capture_explain(capture, last_error(), "open a packet socket",
@@ -166,16 +173,23 @@ static int read_queues(struct fastpkt_capture *capture, unsigned int number,
 		lane->held = fastpkt_queue_receive(fastpkt_port_queue(state->port, lane->queue),
 						   lane->frames, CAPTURE_BATCH);
 	} while (!lane->held && lane->queue != first);
+	lane->flowing |= lane->held > 0;
 	describe(capture, lane, packets);
 	return (int)lane->held;
 }
 
 static void wait_for_frames(struct fastpkt_capture *capture, unsigned int lane, int timeout_ms)
 {
-	struct fastpkt_port *port = ((struct xdp *)capture->state)->port;
+	struct xdp *state = capture->state;
+	struct fastpkt_port *port = state->port;
 	struct pollfd fds[FASTPKT_MAX_QUEUES + 1];
 	nfds_t count = 0;
 
+	if (state->lanes[lane].flowing) {
+		state->lanes[lane].flowing = false;
+		clock_pause(state->gather_ns, NO_DEADLINE);
+		return;
+	}
 	for (uint32_t i = lane; fastpkt_port_queue(port, i); i += capture->info.threads)
 		fds[count++] =
 			(struct pollfd){ fastpkt_queue_fd(fastpkt_port_queue(port, i)), POLLIN, 0 };
