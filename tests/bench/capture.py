@@ -41,8 +41,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--to", default="out.pcap", help="/dev/null leaves out the file system")
     arguments = parser.parse_args()
-    commands: dict[str, list[object]] = {"tcpdump": ["tcpdump"]} | {
-        backend: [CAPTURE, "--backend", backend] for backend in ["packet", "pcap", "xdp"]}
+    commands: dict[str, list[object]] = {"tcpdump": ["tcpdump"]}
+    for backend in ["packet", "pcap", "xdp"]:
+        commands[backend] = [CAPTURE, "--backend", backend]
     results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
     for number in range(arguments.rounds):
         for name in list(commands)[::-1 if number % 2 else 1]:
