@@ -14,7 +14,7 @@ Captures from an interface or reads a file. Without *-w* it prints a line for
 each packet. _FILTER_ is a *pcap-filter*(7) expression, and means on every
 backend what it means for a file: a VLAN tag is part of the frame.
 
-The short options, the "listening on" line and the closing counts are those of
+The short options below, the "listening on" line and the closing counts are those of
 *tcpdump*(8). Unlike tcpdump, it empties the ring before it ends, rotates files
 on an idle link, and fails when a write does.
 
@@ -56,7 +56,8 @@ on an idle link, and fails when a write does.
 	Bytes kept of each live packet. Default, and 0: 262144.
 
 *-B*, *--buffer-size* _KIB_
-	The kernel's ring for each thread, up to 2 GiB. Default: 32768.
+	The kernel's ring for each thread, up to 2 GiB. Default: 32768. In a smaller
+	one, packets may wait for up to 800 ms.
 
 *-p*, *--no-promiscuous-mode*
 	Leave the interface as it is.
@@ -95,8 +96,9 @@ on an idle link, and fails when a write does.
 
 *-Z*, *--relinquish-privileges* _USER_
 	Become _USER_ once the interface is open. By default root becomes the owner of
-	the folder that it writes to, or nobody if there is none, and keeps no
-	capability. *-Z root* keeps everything.
+	the folder that it writes to, even if that is root; sudo's caller if all may
+	write there; or nobody if it writes no file. It keeps no capability.
+	*-Z root* keeps everything.
 
 ## Printing
 

@@ -102,8 +102,10 @@ def test_busy_polling_sends_and_receives(igb):
         return int(dict(zip(names.split(), values.split()))["BusyPollRxPackets"])
 
     defer = "cd /sys/class/net/b0; echo {} > napi_defer_hard_irqs; echo {} > gro_flush_timeout"
-    with setting(igb.b, defer.format(2, 20_000_000), defer.format(0, 0)):
-        transfer(igb, "--busy-poll", "-q", 1, server_options=["--busy-poll"], frames=2000)
+    # After its first interrupt a queue stays silent for 2 s, so only polling finds the next frames.
+    with setting(igb.b, defer.format(2, 2_000_000_000), defer.format(0, 0)):
+        transfer(igb, "--busy-poll", "-q", 1, "-r", 300, server_options=["--busy-poll"],
+                 frames=1000)
     assert polled() > 0
 
 

@@ -112,6 +112,9 @@ def test_xdp_without_a_filter_spares_an_interface_that_has_an_address(pair):
     assert "b0 has an address" in error and "--take-all" in error
     pair.b.ip("addr flush dev b0")
     assert "all packets" in start(pair.b, "--backend", "xdp").stop().err
+    pair.b.ip("link add br0 type bridge")
+    pair.b.ip("link set b0 master br0")
+    assert "on top of it" in pair.b.run(CAPTURE, "-i", "b0", "--backend", "xdp", status=1).err
 
 
 @pytest.mark.parametrize("backend", ["packet", "pcap"])
@@ -174,6 +177,38 @@ def test_a_full_ring_is_counted_and_what_it_holds_is_drained(pair, backend):
     as_file = ["tshark", "-X", "read_format:MIME Files Format", "-V", "-r", out]
     statistics = subprocess.run(as_file, check=True, text=True, capture_output=True).stdout
     assert re.search(rf"Dropped Packets by OS: {dropped}\b", statistics)
+
+
+def test_the_drain_outlasts_a_slow_reader_and_runs_of_refused_packets(pair):
+    capture = start(pair.b, "--threads", 4, "-U", "-w", "-", "udp port 53", interface="any",
+                    stdout=subprocess.PIPE)
+    capture.popen.send_signal(signal.SIGSTOP)
+    os.waitpid(capture.pid, os.WUNTRACED)
+    for port, count in [(53, 500), (54, 5000), (53, 500)]:
+        pair.client("-n", count, "-p", port, "-s", 500)
+    capture.popen.send_signal(signal.SIGINT)
+    capture.popen.send_signal(signal.SIGCONT)
+    time.sleep(2.5)
+    capture.popen.stdout.read()
+    assert closing_counts(capture.wait()) == [1000, 1000, 0]
+
+
+def test_packets_that_a_failed_write_leaves_in_the_ring_are_reported(pair):
+    capture = start(pair.b, "-U", "-w", "-", "udp", stdout=subprocess.PIPE)
+    capture.popen.stdout.close()
+    capture.popen.send_signal(signal.SIGSTOP)
+    os.waitpid(capture.pid, os.WUNTRACED)
+    pair.client("-n", 1000)
+    captured, received, _ = closing_counts(capture.stop(number=signal.SIGCONT))
+    assert received == 1000 and f"{1000 - captured} packets left unread" in capture.err
+
+
+def test_one_signal_ends_the_wait_for_a_fifo(pair):
+    os.mkfifo(pair.folder / "fifo")
+    waiting = pair.b.start(CAPTURE, "-r", pair.folder / "fifo")
+    wait_until(lambda: re.search("partner|fifo", Path(f"/proc/{waiting.pid}/wchan").read_text()),
+               "the wait to begin")
+    waiting.stop(1, signal.SIGTERM)
 
 
 @BACKENDS
@@ -287,6 +322,15 @@ def test_who_else_it_becomes(pair):
     assert identity(start(pair.b)) == ["65534", "", "1"]
     assert identity(start(pair.b, "-Z", "daemon")) == ["1", "", "1"]
     assert identity(record(pair)) == ["", "", "1"]
+    owned, shared = pair.folder / "owned", pair.folder / "shared"
+    for folder, owner, mode in [(owned, 64005, 0o750), (shared, 0, 0o1777)]:
+        folder.mkdir()
+        os.chown(folder, owner, owner)
+        folder.chmod(mode)
+    pair.folder.chmod(0o755)
+    assert identity(start(pair.b, "-G", 60, "-w", owned / "%F/%H%M%S"))[0] == "64005"
+    by_sudo = os.environ | {"SUDO_USER": "daemon"}
+    assert identity(start(pair.b, "-w", shared / "f", env=by_sudo))[0] == "1"
     assert identity(start(pair.b, "-Z", "root"))[1] != ""
     error = pair.b.run(CAPTURE, "-i", "b0", "-Z", "daemon", "-w", pair.folder / "f", status=1).err
     assert "-Z root" in error
@@ -311,6 +355,7 @@ def test_a_filter_file_may_have_comments_crlf_and_a_byte_order_mark(pair):
     ("-i 9", 1, ["number 9", "-D"]),
     ("-i b0 -r x", 2, ["either"]),
     ("-i b0 udp prot 53", 2, ["udp prot 53"]),
+    ("-i b0 inbound", 2, ["-Q in"]),
     ("-i b0 -F /nowhere", 1, ["'/nowhere'", "No such file"]),
     ("-i b0 -F /dev/zero", 2, ["over 1 MiB"]),
     ("-i b0 -F /etc/passwd udp", 2, ["give one"]),

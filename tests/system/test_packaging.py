@@ -59,7 +59,7 @@ def test_the_services_command_runs_with_just_its_capability(prefix, pair):
     unit = (prefix / "lib/systemd/system/fastpkt-capture@.service").read_text()
     command = re.search(r"^ExecStart=(.*)", unit, re.MULTILINE)[1]
     for name, value in [("%S/fastpkt-capture/%I", pair.folder), ("%I", "b0"), ("%%", "%"),
-                        ("$OPTIONS", re.search('"OPTIONS=(.*?)"', unit)[1]), ("${FILTER}", "udp")]:
+                        ("$OPTIONS", re.search('"OPTIONS=(.*?)"', unit)[1]), ("$FILTER", "udp")]:
         command = command.replace(name, str(value))
     capture = pair.b.start("setpriv", "--bounding-set", "-all,+net_raw",
                            *command.split()).wait_for("listening on")

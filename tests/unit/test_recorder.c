@@ -315,11 +315,13 @@ TEST(conflicts_are_refused_before_any_file_is_made)
 
 TEST(rotation_needs_a_writable_directory_at_once)
 {
-	bool root = !geteuid();
+	bool root;
 	int code;
 
 	make_file("f", "");
-	assert_false(chmod("f", 0666) || chmod(".", 0555) || (root && seteuid(NOBODY)));
+	assert_false(chmod("f", 0666) || chmod(".", 0555));
+	/* Whoever may not change user is bound by the permissions already. */
+	root = !geteuid() && !seteuid(NOBODY);
 	code = try_open(OPTIONS(.path = "f", .file_bytes = 1));
 	assert_false((root && seteuid(0)) || chmod(".", 0700));
 	assert_int_equal(code, -EACCES);

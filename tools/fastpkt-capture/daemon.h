@@ -25,6 +25,7 @@ struct daemon {
 	struct printer *printer;
 	struct progress progress;
 	struct fastpkt_error write_failure;
+	bool ended;
 };
 
 /* These return KEEP_GOING, or the status to exit with. */

@@ -4,10 +4,20 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SIGNALS_TO_GIVE_UP 4
+#define GIVE_UP_S 3
 
 static const struct hint hints[] = {
 	{ -EADDRINUSE, "--take-all" },
 	{ -EEXIST, "or use --backend packet" },
+	{ 0 },
+};
+
+static const struct hint direction_hints[] = {
+	{ -EINVAL, "use -Q in or -Q out" },
 	{ 0 },
 };
 
@@ -25,22 +35,27 @@ static void on_request(int number)
 	*(number == SIGUSR1 ? &wants_counts : &wants_flush) = 1;
 }
 
-/* The first two let a write go on. Later ones interrupt it, in case its reader has stalled. */
+/*
+ * The first two let a write go on. Later ones interrupt it, in case its reader has stalled. If
+ * another thread is the one that is stuck, only the alarm ends it.
+ */
 static void on_stop(int number)
 {
 	struct fastpkt_capture *capture = running;
 
 	if (interrupted)
 		sigaction(number, &(struct sigaction){ .sa_handler = on_stop }, NULL);
-	interrupted = 1;
+	if (++interrupted == SIGNALS_TO_GIVE_UP)
+		alarm(GIVE_UP_S);
 	if (capture)
 		fastpkt_capture_stop(capture);
 }
 
-static void catch_signals(void)
+/* Without SA_RESTART at first, because opening a FIFO may block. */
+static void catch_signals(int stop_flags)
 {
 	const struct sigaction request = { .sa_handler = on_request, .sa_flags = SA_RESTART };
-	struct sigaction action = { .sa_handler = on_stop, .sa_flags = SA_RESTART }, before;
+	struct sigaction action = { .sa_handler = on_stop, .sa_flags = stop_flags }, before;
 
 	sigaction(SIGUSR1, &request, NULL);
 	sigaction(SIGUSR2, &request, NULL);
@@ -153,12 +168,14 @@ static int capture_packets(struct daemon *daemon)
 
 	daemon->progress = (struct progress){ &daemon->output, "captured", .count = options->count,
 					      .duration_ns = options->duration_ns };
+	catch_signals(SA_RESTART);
 	report_ready(daemon);
 	running = daemon->capture;
 	if (interrupted)
 		fastpkt_capture_stop(daemon->capture);
 	result = fastpkt_capture_run(daemon->capture, handle, daemon, &error);
 	running = NULL;
+	daemon->ended = true;
 
 	status = finish_output(daemon);
 	if (result)
@@ -172,9 +189,11 @@ static int open_capture(struct daemon *daemon)
 {
 	struct fastpkt_error error;
 
-	catch_signals();
+	catch_signals(0);
 	if (fastpkt_capture_open(&daemon->settings.capture, &daemon->capture, &error))
-		return output_failure(&daemon->output, &error, hints);
+		return output_failure(&daemon->output, &error,
+				      strstr(error.message, "inbound/outbound") ? direction_hints
+										: hints);
 	daemon->info.struct_size = sizeof(daemon->info);
 	fastpkt_capture_info(daemon->capture, &daemon->info);
 	return privileges_drop(&daemon->settings, &daemon->output);

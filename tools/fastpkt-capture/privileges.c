@@ -9,6 +9,7 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,17 +23,22 @@ struct identity {
 	gid_t group;
 };
 
-/* Whoever owns the folder can certainly write the files, and is who wants them. */
+/* Whoever owns the folder can certainly write the files, and is who wants them; but not /tmp's. */
 static struct identity default_identity(const char *path)
 {
-	char folder[PATH_MAX];
-	struct stat status;
+	const char *invoker = getenv("SUDO_USER");
+	const struct passwd *user = invoker ? getpwnam(invoker) : NULL;
+	struct stat status = { 0 };
+	char name[PATH_MAX], *folder;
 
 	if (!path || !strcmp(path, "-"))
 		return (struct identity){ NOBODY, NOBODY };
-	snprintf(folder, sizeof(folder), "%s", path);
-	if (stat(dirname(folder), &status))
-		return (struct identity){ 0, 0 };
+	snprintf(name, sizeof(name), "%s", path);
+	/* Rotation may have yet to make the last folders. */
+	for (folder = dirname(name); stat(folder, &status) && folder[1];)
+		folder = dirname(folder);
+	if (user && status.st_mode & S_IWOTH)
+		return (struct identity){ user->pw_uid, user->pw_gid };
 	return (struct identity){ status.st_uid, status.st_gid };
 }
 

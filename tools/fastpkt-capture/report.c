@@ -74,6 +74,7 @@ static void print_count(const char *before, uint64_t count, const char *what)
 
 void report_counts(const struct daemon *daemon, const char *between)
 {
+	uint64_t limit = daemon->settings.capture.count;
 	struct fastpkt_capture_stats stats = stats_of(daemon);
 
 	print_count("", stats.captured, "captured");
@@ -81,6 +82,8 @@ void report_counts(const struct daemon *daemon, const char *between)
 	print_count(between, stats.drop_ring + stats.drop_oversize, "dropped by kernel");
 	if (stats.drop_nic)
 		print_count(between, stats.drop_nic, "dropped by interface");
+	if (stats.unread && daemon->ended && (!limit || stats.captured < limit))
+		print_count(between, stats.unread, "left unread");
 	if (writing_of(daemon).lost)
 		print_count(between, writing_of(daemon).lost, "not written");
 	fputc('\n', stderr);

@@ -14,6 +14,8 @@
 /* A block must hold the longest packet with its headers. */
 #define BLOCK_BYTES (2U * FASTPKT_MAX_SNAPLEN)
 #define MIN_BLOCKS 2
+#define RING_SPAN_MS 6400
+#define LONGEST_DELAY_MS 800
 #define PREFETCH_BYTES 2048
 #define ROOM_BEFORE_PACKET (SLL2_HDR_LEN + VLAN_TAG_LEN)
 
@@ -42,6 +44,16 @@ static int set_option(const struct ring *ring, int name, int value)
 	return setsockopt(ring->fd, SOL_PACKET, name, &value, sizeof(value));
 }
 
+/* A block is handed over at this time however empty, so few of them must each last longer. */
+static unsigned int block_delay_ms(const struct fastpkt_capture *capture, uint32_t blocks)
+{
+	unsigned int delay = (unsigned int)capture_delay_ms(capture);
+
+	return capture->options.immediate
+		       ? delay
+		       : MAX(delay, MIN(RING_SPAN_MS / blocks, LONGEST_DELAY_MS));
+}
+
 static int map_ring(struct fastpkt_capture *capture, struct ring *ring, struct fastpkt_error *error)
 {
 	const struct af_packet *state = capture->state;
@@ -49,7 +61,7 @@ static int map_ring(struct fastpkt_capture *capture, struct ring *ring, struct f
 					state->blocks,
 					BLOCK_BYTES,
 					state->blocks,
-					(unsigned int)capture_delay_ms(capture),
+					block_delay_ms(capture, state->blocks),
 					0,
 					0 };
 	void *blocks;

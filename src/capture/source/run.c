@@ -8,9 +8,9 @@
 
 #define TICKS_PER_LINK_CHECK 5
 
-/* After the stop: how often the ring is looked at, and how long it may give nothing. */
+/* After the stop: how often the ring is looked at, and how many looks may find no change. */
 #define DRAIN_STEP_MS 5
-#define DRAIN_PATIENCE_NS NS_PER_S
+#define DRAIN_PATIENCE_STEPS 400
 
 struct lane {
 	struct fastpkt_capture *capture;
@@ -92,15 +92,17 @@ static void tick(struct fastpkt_capture *capture, unsigned int number)
 	deliver(capture, NULL, 0);
 }
 
-/* Once the run is to end: whether anything is left to wait for. */
-static bool has_more(struct fastpkt_capture *capture)
+/* Once the run is to end: how many packets are still to be waited for. */
+static uint64_t outstanding(struct fastpkt_capture *capture)
 {
 	if (!capture->source->shut)
-		return false;
+		return 0;
 	if (!capture->shut)
 		capture->source->shut(capture);
 	capture->shut = true;
-	return !capture->over && capture->source->count(capture).arrived > capture->captured;
+	return capture->over ? 0
+			     : subtract_or_zero(capture->source->count(capture).arrived,
+						capture->captured);
 }
 
 /* Returns how many packets it read. */
@@ -126,18 +128,19 @@ static unsigned int read_lane(struct fastpkt_capture *capture, unsigned int lane
 /* The kernel hands over its last, partly filled block only when that times out. */
 static void drain(struct fastpkt_capture *capture, unsigned int lane)
 {
-	uint64_t last_read_ns = clock_now();
-	bool more;
+	uint64_t before = 0, left;
 
-	do {
+	/* In steps, not time: a wait for the lock says nothing about the ring. */
+	for (unsigned int steps = 0; steps < DRAIN_PATIENCE_STEPS; before = left) {
 		pthread_mutex_lock(&capture->lock);
-		more = has_more(capture);
+		left = outstanding(capture);
 		pthread_mutex_unlock(&capture->lock);
-		if (more && read_lane(capture, lane))
-			last_read_ns = clock_now();
-		else if (more)
+		if (!left)
+			return;
+		steps = left == before ? steps + 1 : 0;
+		if (!read_lane(capture, lane) && left == before)
 			capture->source->wait(capture, lane, DRAIN_STEP_MS);
-	} while (more && clock_now() - last_read_ns < DRAIN_PATIENCE_NS);
+	}
 }
 
 static void *run_lane(void *argument)

@@ -4,11 +4,13 @@
 
 #include <fastpkt/port.h>
 #include <fastpkt/queue.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -57,6 +59,20 @@ static bool has_address(const char *name)
 	return found;
 }
 
+/* A bridge, a bond or a VLAN device may hold the address instead. */
+static bool carries_another_device(const char *name)
+{
+	char pattern[64];
+	glob_t uppers;
+	bool found;
+
+	snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/upper_*", name);
+	found = !glob(pattern, 0, NULL, &uppers);
+	if (found)
+		globfree(&uppers);
+	return found;
+}
+
 static int check_options(const struct fastpkt_capture *capture, struct fastpkt_error *error)
 {
 	const struct fastpkt_capture_options *options = &capture->options;
@@ -64,10 +80,12 @@ static int check_options(const struct fastpkt_capture *capture, struct fastpkt_e
 	if (!capture->nic.index || options->direction == FASTPKT_DIRECTION_OUT)
 		return FAIL(error, -EINVAL,
 			    "XDP sees only what comes in on one interface: use the packet backend");
-	if (!options->filter && !options->take_all && has_address(capture->nic.name))
+	if (!options->filter && !options->take_all &&
+	    (has_address(capture->nic.name) || carries_another_device(capture->nic.name)))
 		return FAIL(
 			error, -EADDRINUSE,
-			"%s has an address, and without a filter XDP would take all its traffic from "
+			"%s has an address or a device on top of it, and without a filter XDP "
+			"would take all its traffic from "
 			"this host, SSH too: give a filter, use the packet backend, or say to go on",
 			capture->nic.name);
 	return 0;
