@@ -241,7 +241,7 @@ int fastpkt_rss_parse(const char *text, size_t len, struct fastpkt_rss **parsed,
 	if (!reader.rss)
 		return FAIL_NO_MEMORY(error);
 	for (size_t start = 0, end = 0; start < len && !result; start = ++end) {
-		char line[MAX_LINE];
+		char line[MAX_LINE] = "";
 
 		while (end < len && text[end] != '\n' && text[end] != '\r')
 			end++;

@@ -132,8 +132,8 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 	capture->info.threads = MIN(capture->info.threads, capture->nic.rx_queues);
 	for (uint32_t i = 0; i < capture->info.threads; i++)
 		state->lanes[i].queue = i;
-	frames = capture->options.buffer_bytes * capture->info.threads / capture->nic.rx_queues /
-		 BYTES_PER_FRAME;
+	frames = capture->options.buffer_bytes * capture->info.threads /
+		 MAX(capture->nic.rx_queues, 1) / BYTES_PER_FRAME;
 	while (options.rx_ring_size < FASTPKT_MAX_RING_SIZE &&
 	       options.rx_ring_size * 2ULL <= frames)
 		options.rx_ring_size *= 2;
