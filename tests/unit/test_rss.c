@@ -193,7 +193,7 @@ TEST(damaged_settings_are_read_or_refused_but_never_overrun)
 	for (int round = 0; round < 500; round++) {
 		size_t len =
 			strlen(describe(&receiver, "", "\n", PORTS)) - random_below(&seed, 300);
-		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the parser must need no NUL */
+		/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it must need no NUL */
 		char *exact = memcpy(malloc(len), text, len);
 		struct fastpkt_rss *rss;
 
