@@ -328,8 +328,29 @@ static int begin_counting(struct fastpkt_port *port, struct fastpkt_error *error
 	return result;
 }
 
-int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
-		      struct fastpkt_error *error)
+static int take_queues(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	int result = settle_queues(port, error);
+
+	if (!result && receives(port) && !port->options.xskmap)
+		result = fastpkt_steering_check_free(&port->nic, error);
+	return result ? result : try_attempts(port, error);
+}
+
+static int take_no_queues(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	if (port->options.queues > FASTPKT_MAX_QUEUES)
+		return FAIL(error, -ERANGE, "%u threads are too many: use at most %d",
+			    port->options.queues, FASTPKT_MAX_QUEUES);
+	port->info.queues = port->options.queues;
+	port->info.mode = FASTPKT_MODE_COPY;
+	port->info.max_frame_size = FASTPKT_MAX_FRAME_SIZE;
+	return 0;
+}
+
+static int open_port(const struct fastpkt_port_options *options,
+		     int (*take)(struct fastpkt_port *, struct fastpkt_error *),
+		     struct fastpkt_port **opened, struct fastpkt_error *error)
 {
 	struct fastpkt_port *port = calloc(1, sizeof(*port));
 	int result;
@@ -352,11 +373,7 @@ int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt
 	if (!result)
 		result = fastpkt_nic_check_usable(&port->nic.info, error);
 	if (!result)
-		result = settle_queues(port, error);
-	if (!result && receives(port) && !port->options.xskmap)
-		result = fastpkt_steering_check_free(&port->nic, error);
-	if (!result)
-		result = try_attempts(port, error);
+		result = take(port, error);
 	if (!result)
 		result = await_link(port, error);
 	if (!result)
@@ -367,4 +384,16 @@ int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt
 	}
 	*opened = port;
 	return 0;
+}
+
+int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
+		      struct fastpkt_error *error)
+{
+	return open_port(options, take_queues, opened, error);
+}
+
+int fastpkt_port_open_bare(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
+			   struct fastpkt_error *error)
+{
+	return open_port(options, take_no_queues, opened, error);
 }

@@ -30,6 +30,10 @@ struct fastpkt_port {
 	struct fastpkt_queue *queues[FASTPKT_MAX_QUEUES];
 };
 
+/* For a sender with sockets of another kind: the port only watches the link and its counters. */
+int fastpkt_port_open_bare(const struct fastpkt_port_options *options, struct fastpkt_port **port,
+			   struct fastpkt_error *error);
+
 /* Undoes an attempt at opening: all but the nic. */
 void fastpkt_port_close_queues(struct fastpkt_port *port);
 

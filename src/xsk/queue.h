@@ -13,6 +13,7 @@ struct queue_counters {
 	uint64_t tx_submitted;
 	uint64_t tx_sent;
 	uint64_t tx_drop_kernel;  /* completed, but not sent */
+	uint64_t tx_drop_len;	  /* the bytes of those */
 	uint64_t tx_drop_invalid; /* never submitted */
 	uint64_t rx_frames;
 	uint64_t rx_len;
@@ -57,6 +58,7 @@ unsigned int fastpkt_queue_take_buffers(struct fastpkt_queue *queue, struct fast
 void fastpkt_segments_submit(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
 			     unsigned int count);
 uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, uint32_t count);
+uint32_t fastpkt_segments_len_before(const struct fastpkt_queue *queue, uint32_t position);
 unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				      unsigned int count, uint64_t *total_len);
 

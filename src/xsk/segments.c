@@ -61,6 +61,16 @@ uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, 
 	return frames;
 }
 
+uint32_t fastpkt_segments_len_before(const struct fastpkt_queue *queue, uint32_t position)
+{
+	const struct xdp_desc *ring = queue->tx.ring;
+	uint32_t len = ring[--position & queue->tx.mask].len;
+
+	while (ring[--position & queue->tx.mask].options & DESCRIPTOR_CONTINUES)
+		len += ring[position & queue->tx.mask].len;
+	return len;
+}
+
 /* How many descriptors the next frame has, or 0 if it is not all there. */
 static uint32_t count_segments(const struct xsk_ring_cons *ring, uint32_t *len)
 {

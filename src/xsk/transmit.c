@@ -63,6 +63,18 @@ static uint32_t kernel_position(const struct fastpkt_queue *queue)
 	return __atomic_load_n(queue->tx.consumer, __ATOMIC_ACQUIRE);
 }
 
+/* The frame that the kernel has dropped is the last that it took. */
+static void note_drop(struct fastpkt_queue *queue)
+{
+	uint32_t position = kernel_position(queue);
+
+	queue->unreported_drops++;
+	counter_add(&queue->counters.tx_drop_len,
+		    queue->layout.segmented
+			    ? fastpkt_segments_len_before(queue, position)
+			    : xsk_ring_prod__tx_desc(&queue->tx, position - 1)->len);
+}
+
 /* In copy mode the call itself sends. It stops at its budget, and at each frame that it drops. */
 static int kick_until_copied(struct fastpkt_queue *queue)
 {
@@ -73,7 +85,7 @@ static int kick_until_copied(struct fastpkt_queue *queue)
 		int result = kick(queue);
 
 		if (result == -EBUSY)
-			queue->unreported_drops++;
+			note_drop(queue);
 		else if (result && result != -EAGAIN)
 			return result;
 		position = kernel_position(queue);
