@@ -1,6 +1,7 @@
 base_sources = files('base/base.c', 'base/sysfs.c')
 library_sources = base_sources + files(
   'frame/address.c',
+  'frame/echo.c',
   'frame/frame.c',
   'frame/patch.c',
   'frame/rss.c',
@@ -35,6 +36,7 @@ library_sources = base_sources + files(
   'traffic/ledger.c',
   'traffic/pacer.c',
   'traffic/receive_loop.c',
+  'traffic/relay.c',
   'traffic/send_loop.c',
   'traffic/sender.c',
   'traffic/sender_open.c',

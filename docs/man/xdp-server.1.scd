@@ -33,11 +33,12 @@ from the first frame to the last.
 	*--port*. It runs in the XDP program. The host never sees what matches, so
 	leave out ARP and your own login; an empty expression takes every frame.
 
-*--action* receive|count|verify
+*--action* receive|count|verify|echo
 	*receive*, the default, takes frames through AF_XDP. *count* counts and drops
 	them in the XDP program, with no socket or thread. *verify* checks the frames
 	of *xdp-client --verify*, and counts the lost, reordered, duplicated and
-	corrupt.
+	corrupt. *echo* sends each UDP datagram back with its MACs, addresses and
+	ports swapped, and one hop less to live.
 
 *--expect* _N_
 	With *verify*: the frames that should arrive, so that loss at the tail counts.

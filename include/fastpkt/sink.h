@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A receiver that counts and checks frames: one pinned thread for each queue. */
+/* A receiver that counts, checks, echoes or forwards frames: one pinned thread for each queue. */
 #ifndef FASTPKT_SINK_H
 #define FASTPKT_SINK_H
 
@@ -20,6 +20,8 @@ enum fastpkt_action {
 	FASTPKT_ACTION_RECEIVE, /* through AF_XDP */
 	FASTPKT_ACTION_COUNT,	/* counted and dropped in the XDP program */
 	FASTPKT_ACTION_VERIFY,	/* received, and checked against their stamps */
+	FASTPKT_ACTION_ECHO, /* sent back: MACs, addresses and ports swapped, one hop less to live
+			      */
 };
 
 struct fastpkt_sink_options {
@@ -53,6 +55,15 @@ struct fastpkt_sink_stats {
 	uint64_t unstamped;	/* of corrupt: with no trace of a stamp */
 	uint64_t beyond_window; /* so late that a duplicate could not be told from a first copy */
 	uint64_t streams;
+	/* When it echoes or forwards: received = sent + pending + the drops below. */
+	uint64_t sent;
+	uint64_t pending;      /* in the output's ring; 0 once the run has ended */
+	uint64_t drop_tx_ring; /* the output was too slow, stalled or down */
+	uint64_t drop_kernel;  /* refused by the output's device: no carrier, or full */
+	uint64_t drop_mtu;     /* too long for the output */
+	uint64_t drop_not_udp; /* echo: not a whole UDP datagram that has reached its destination */
+	uint64_t drop_not_unicast; /* echo: to or from a group, or from no address */
+	uint64_t drop_expired;	   /* echo: a TTL or hop limit below 2 */
 };
 
 struct fastpkt_sink;

@@ -16,7 +16,8 @@ static unsigned int claim(struct quota *quota, unsigned int count)
 	return (unsigned int)MIN(count, subtract_or_zero(quota->limit, before));
 }
 
-static void tally(struct receive_loop *loop, unsigned int count, uint64_t len, uint64_t now)
+/* Returns how many of the frames are not surplus. */
+static unsigned int tally(struct receive_loop *loop, unsigned int count, uint64_t len, uint64_t now)
 {
 	struct receive_counters *counters = &loop->counters;
 	unsigned int counted = loop->end_ns && now > loop->end_ns ? 0 : count;
@@ -27,7 +28,7 @@ static void tally(struct receive_loop *loop, unsigned int count, uint64_t len, u
 		len -= loop->frames[i].len;
 	counter_add(&counters->surplus, count - counted);
 	if (!counted)
-		return;
+		return 0;
 	if (!counters->frames) {
 		counter_set(&counters->first_ns, now);
 		counter_set(&counters->first_burst, counted);
@@ -35,19 +36,26 @@ static void tally(struct receive_loop *loop, unsigned int count, uint64_t len, u
 	counter_set(&counters->last_ns, now);
 	counter_add(&counters->bytes, len + (uint64_t)counted * FASTPKT_FCS_SIZE);
 	counter_add(&counters->frames, counted);
+	return counted;
 }
 
 unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now)
 {
 	uint64_t len_before = loop->queue->counters.rx_len;
 	unsigned int count = fastpkt_queue_receive(loop->queue, loop->frames, RECEIVE_BATCH);
+	unsigned int counted;
 
 	if (!count)
 		return 0;
 	if (loop->verifier)
 		fastpkt_verifier_check(loop->verifier, loop->frames, count);
-	tally(loop, count, loop->queue->counters.rx_len - len_before, now);
-	fastpkt_queue_release(loop->queue, loop->frames, count);
+	counted = tally(loop, count, loop->queue->counters.rx_len - len_before, now);
+	if (!loop->relay.output) {
+		fastpkt_queue_release(loop->queue, loop->frames, count);
+		return count;
+	}
+	fastpkt_queue_release(loop->queue, loop->frames + counted, count - counted);
+	fastpkt_relay_pass(&loop->relay, loop->frames, counted);
 	return count;
 }
 
@@ -83,4 +91,6 @@ void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt
 		continue;
 	if (loop->verifier)
 		fastpkt_verifier_flush(loop->verifier);
+	if (loop->relay.output)
+		fastpkt_relay_drain(&loop->relay);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "traffic/flag.h"
+#include "traffic/relay.h"
 #include "traffic/verifier.h"
 #include "xsk/queue.h"
 
@@ -31,11 +32,12 @@ struct receive_loop {
 	struct quota *quota;	   /* or NULL */
 	uint64_t end_ns;	   /* later frames are surplus; 0 is never */
 	struct receive_counters counters;
+	struct relay relay; /* in use if it has an output */
 	_Alignas(CACHE_LINE) struct fastpkt_frame frames[RECEIVE_BATCH];
 };
 
 /* One burst. Returns how many frames it took. */
 unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now);
 
-/* Receives until halt, then empties the ring. */
+/* Receives until halt, then empties the ring and drains the output. */
 void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt);

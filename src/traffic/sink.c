@@ -93,7 +93,7 @@ static int open_port(struct fastpkt_sink *sink, struct fastpkt_error *error)
 	struct fastpkt_port_options port;
 	int result;
 
-	if (options->action > FASTPKT_ACTION_VERIFY)
+	if (options->action > FASTPKT_ACTION_ECHO)
 		return FAIL(error, -EINVAL, "action %u is unknown: use enum fastpkt_action",
 			    options->action);
 	if (options->expect && options->action != FASTPKT_ACTION_VERIFY)
@@ -110,10 +110,26 @@ static int open_port(struct fastpkt_sink *sink, struct fastpkt_error *error)
 	if (result)
 		return result;
 	port.role = in_kernel ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
+	if (options->action == FASTPKT_ACTION_ECHO)
+		port.role = FASTPKT_ROLE_DUPLEX;
 	result = fastpkt_port_open(&port, &sink->port, error);
+	if (port.role == FASTPKT_ROLE_DUPLEX)
+		sink->output = sink->port;
 	if (!result)
 		fastpkt_cpus_place(&sink->crew.placement, sink->port);
 	return result;
+}
+
+static struct relay relay_for(const struct fastpkt_sink *sink, uint32_t index)
+{
+	const struct fastpkt_port *output = sink->output;
+
+	return (struct relay){
+		.output = output->queues[index % output->info.queues],
+		.mtu = output->nic.info.mtu,
+		.max_pending = fastpkt_relay_max_pending(sink->port->queues[index]),
+		.echoes = sink->options.action == FASTPKT_ACTION_ECHO,
+	};
 }
 
 static int open_loops(struct fastpkt_sink *sink, struct fastpkt_error *error)
@@ -132,6 +148,8 @@ static int open_loops(struct fastpkt_sink *sink, struct fastpkt_error *error)
 		loop->queue = fastpkt_port_queue(sink->port, sink->loop_count);
 		loop->quota = sink->quota.limit ? &sink->quota : NULL;
 		loop->verifier = verifies ? fastpkt_verifier_open(sink->ledger) : NULL;
+		if (sink->output)
+			loop->relay = relay_for(sink, sink->loop_count);
 		sink->loops[sink->loop_count++] = loop;
 		if (verifies && !loop->verifier)
 			return FAIL_NO_MEMORY(error);

@@ -13,7 +13,8 @@ struct fastpkt_sink {
 	struct crew crew;
 	struct fastpkt_sink_options options; /* its pointers last only while opening */
 	struct fastpkt_port *port;
-	struct ledger *ledger; /* if it verifies */
+	struct fastpkt_port *output; /* if it echoes or forwards; it may be the port itself */
+	struct ledger *ledger;	     /* if it verifies */
 	uint64_t end_ns;
 	bool cut_short; /* frames were still coming at the end */
 	uint32_t loop_count;

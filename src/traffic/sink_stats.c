@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "traffic/findings.h"
 #include "traffic/sink.h"
+#include "xsk/socket.h"
 
 /* Less than this may be no more than the time it took to empty a ring. */
 #define SHORTEST_TIMED_NS NS_PER_MS
@@ -65,6 +66,29 @@ static void add_verdict(struct fastpkt_sink *sink, struct fastpkt_sink_stats *st
 	stats->streams = totals.streams;
 }
 
+static void add_relayed(struct fastpkt_sink *sink, struct fastpkt_sink_stats *stats)
+{
+	bool ended = counter_read(&sink->end_ns);
+	struct fastpkt_port_stats output = { 0 };
+
+	for (uint32_t i = 0; i < sink->output->info.queues; i++)
+		fastpkt_socket_add_stats(sink->output->queues[i], &output);
+	stats->sent = output.tx_sent;
+	stats->pending = ended ? 0 : output.tx_pending;
+	stats->drop_tx_ring = ended ? output.tx_pending : 0;
+	stats->drop_kernel = output.tx_drop_kernel;
+	stats->drop_mtu = output.tx_drop_invalid;
+	for (uint32_t i = 0; i < sink->loop_count; i++) {
+		const struct relay_counters *counters = &sink->loops[i]->relay.counters;
+
+		stats->drop_tx_ring += counter_read(&counters->backlog);
+		stats->drop_mtu += counter_read(&counters->too_long);
+		stats->drop_not_udp += counter_read(&counters->unanswered[ECHO_NOT_UDP]);
+		stats->drop_not_unicast += counter_read(&counters->unanswered[ECHO_NOT_UNICAST]);
+		stats->drop_expired += counter_read(&counters->unanswered[ECHO_EXPIRED]);
+	}
+}
+
 int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 		       struct fastpkt_sink_stats *given)
 {
@@ -76,6 +100,9 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 
 	if (span.first == span.end)
 		return -EINVAL;
+	/* First, so that received covers all that has become of the frames. */
+	if (index == FASTPKT_ALL_QUEUES && sink->output)
+		add_relayed(sink, &stats);
 	counters = fastpkt_sink_count_frames(sink, index);
 	stats.received = counters.frames;
 	stats.bytes = counters.bytes;

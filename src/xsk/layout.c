@@ -13,8 +13,6 @@
 #define DEFAULT_TX_BUFFERS 2048
 #define DEFAULT_JUMBO_BUFFERS 256
 
-/* For the frames that the program holds, and those that drivers take in a batch. */
-#define SPARE_BUFFERS 512
 #define ASSUMED_DRIVER_RING 2048
 
 static int check_ring_size(uint32_t size, const char *name, struct fastpkt_error *error)

@@ -9,6 +9,9 @@
 /* Above this, drivers may need several buffers for a frame under XDP. */
 #define JUMBO_MTU 3000
 
+/* For the frames that the program holds, and those that drivers take in a batch. */
+#define SPARE_BUFFERS 512
+
 /* Receive chunks come first, then the transmit buffers, each a part of a chunk or several. */
 struct queue_layout {
 	bool segmented;	    /* a frame may take several descriptors */

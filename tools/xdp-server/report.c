@@ -2,7 +2,10 @@
 /* What xdp-server says before, during and after its run. */
 #include "server.h"
 
-#define PLACES 5
+/* Where frames are dropped: before they are received, then on the way out, then by echo alone. */
+#define RECEIVE_PLACES 5
+#define FORWARD_PLACES 8
+#define PLACES 11
 #define FAULTS 4
 
 struct place {
@@ -14,17 +17,30 @@ struct place {
 struct result {
 	struct fastpkt_sink_stats stats;
 	struct place drops[PLACES];
+	size_t places; /* those that the action has */
 	uint64_t dropped;
 	struct tally faults[FAULTS];
 	double pps;
 	double bps;
 };
 
-static const char *const action_names[] = { "receive", "count", "verify" };
+static const char *const action_names[] = { "receive", "count", "verify", "echo" };
 
 static bool verifies(const struct server *server)
 {
 	return server->settings.sink.action == FASTPKT_ACTION_VERIFY;
+}
+
+static bool sends(const struct server *server)
+{
+	return server->settings.sink.action >= FASTPKT_ACTION_ECHO;
+}
+
+static size_t places_of(const struct server *server)
+{
+	if (server->settings.sink.action == FASTPKT_ACTION_ECHO)
+		return PLACES;
+	return sends(server) ? FORWARD_PLACES : RECEIVE_PLACES;
 }
 
 static struct fastpkt_sink_stats stats_of(const struct server *server, unsigned int index)
@@ -52,7 +68,14 @@ static struct result gather(const struct server *server)
 			{ "oversize", port.rx_drop_oversize, "too long for a buffer" },
 			{ "no_socket", port.rx_no_socket,
 			  "came on a queue that was added since the start" },
+			{ "tx_ring", stats.drop_tx_ring, "the output was too slow, stalled or down" },
+			{ "kernel", stats.drop_kernel, "the output had no carrier, or was full" },
+			{ "mtu", stats.drop_mtu, "too long for the output" },
+			{ "not_udp", stats.drop_not_udp, "only whole UDP datagrams are answered" },
+			{ "not_unicast", stats.drop_not_unicast, "to or from a broadcast or multicast address" },
+			{ "expired", stats.drop_expired, "no hop left: is the other end an echo too?" },
 		},
+		.places = places_of(server),
 		.faults = {
 			{ "lost", stats.lost },
 			{ "reordered", stats.reordered },
@@ -62,7 +85,7 @@ static struct result gather(const struct server *server)
 		.pps = stats.pps,
 		.bps = wire_bps(stats.pps, stats.received, stats.bytes),
 	};
-	for (size_t i = 0; i < PLACES; i++)
+	for (size_t i = 0; i < result.places; i++)
 		result.dropped += result.drops[i].count;
 	return result;
 }
@@ -142,10 +165,12 @@ static void print_json(const struct server *server, const struct result *result,
 					  "received", json_count(queue.received), "percent",
 					  share_percent(queue.received, stats->received)));
 	}
-	for (size_t i = 0; i < PLACES; i++)
+	for (size_t i = 0; i < result->places; i++)
 		json_object_set_new(drops, result->drops[i].name,
 				    json_count(result->drops[i].count));
 	json_object_set_new(summary, "received", json_count(stats->received));
+	if (sends(server))
+		json_object_set_new(summary, "sent", json_count(stats->sent));
 	json_object_set_new(summary, "bytes", json_count(stats->bytes));
 	json_object_set_new(summary, "surplus", json_count(stats->surplus));
 	json_object_set_new(summary, "seconds", json_real(seconds(stats->active_ns)));
@@ -191,8 +216,10 @@ static void print_text(const struct server *server, const struct result *result,
 	output_row("received", "%s frames, %s bytes, in %.3f s", text_count(stats->received).chars,
 		   text_count(stats->bytes).chars, seconds(stats->active_ns));
 	print_detail("", stats->surplus, "more came after the count or the duration was reached");
+	if (sends(server))
+		output_row("sent", "%s frames", text_count(stats->sent).chars);
 	output_row("dropped", "%s", text_count(result->dropped).chars);
-	for (size_t i = 0; i < PLACES; i++)
+	for (size_t i = 0; i < result->places; i++)
 		if (result->drops[i].count)
 			output_row("", "%s at %s: %s", text_count(result->drops[i].count).chars,
 				   result->drops[i].name, result->drops[i].meaning);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Turning a UDP frame into its own answer, in place. */
+#pragma once
+
+#include "frame/bytes.h"
+#include "frame/headers.h"
+
+enum echo_verdict {
+	ECHO_ANSWERED,
+	ECHO_NOT_UDP,	  /* also a fragment, or a datagram with a source route still to go */
+	ECHO_NOT_UNICAST, /* to or from a group, or from no address */
+	ECHO_EXPIRED,	  /* its answer would have no hop left */
+	ECHO_VERDICTS,
+};
+
+/* Where the type field ends that follows a frame's VLAN tags. It has at least ETHERNET_LEN. */
+ALWAYS_INLINE uint32_t link_header_len(const uint8_t *frame, uint32_t len)
+{
+	uint32_t header_len = ETHERNET_LEN;
+
+	for (int i = 0; i < MAX_VLAN_TAGS && header_len + VLAN_TAG_LEN <= len; i++) {
+		uint16_t type = read_be16(frame + header_len - 2);
+
+		if (type != TYPE_VLAN && type != TYPE_QINQ)
+			break;
+		header_len += VLAN_TAG_LEN;
+	}
+	return header_len;
+}
+
+/*
+ * Swaps the MACs, addresses and ports, which changes no checksum, and takes one off the TTL or
+ * hop limit, so that two echoes cannot answer each other for ever. A frame that gets no answer
+ * is left as it was.
+ */
+enum echo_verdict fastpkt_echo(uint8_t *frame, uint32_t len);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Sending received frames back or on, from the buffers that they came in. */
+#pragma once
+
+#include "frame/echo.h"
+#include "xsk/queue.h"
+
+/* Frames that never reached the output's ring. Written by the relay's thread, read by any. */
+struct relay_counters {
+	uint64_t unanswered[ECHO_VERDICTS];
+	uint64_t too_long;
+	uint64_t backlog;
+};
+
+struct relay {
+	struct fastpkt_queue *output; /* the input itself, or one that shares its frames */
+	uint32_t mtu;		      /* the output's */
+	uint32_t max_pending;
+	bool echoes;
+	struct fastpkt_mac macs[2]; /* unless it echoes: the new destination and source */
+	struct relay_counters counters;
+};
+
+/* How many of an input's frames may wait to be sent, and leave it enough to go on receiving. */
+uint32_t fastpkt_relay_max_pending(const struct fastpkt_queue *input);
+
+/* Takes every frame, and never waits: what cannot be sent is released and counted. */
+void fastpkt_relay_pass(struct relay *relay, struct fastpkt_frame *frames, unsigned int count);
+
+/* Waits for as long as the output makes progress. */
+void fastpkt_relay_drain(struct relay *relay);
