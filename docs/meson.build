@@ -7,7 +7,7 @@ if scdoc.found()
 endif
 
 if cmocka.found()
-  foreach example : ['receive', 'send']
+  foreach example : ['bridge', 'receive', 'send']
     executable(example, 'examples' / example + '.c', dependencies: libfastpkt_dep)
   endforeach
 endif

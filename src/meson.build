@@ -24,6 +24,7 @@ library_sources = base_sources + files(
   'xsk/port.c',
   'xsk/queue.c',
   'xsk/segments.c',
+  'xsk/siblings.c',
   'xsk/socket.c',
   'xsk/steering.c',
   'xsk/times.c',

@@ -2,7 +2,7 @@ xdp-server(1)
 
 # NAME
 
-xdp-server - receive, count or verify UDP frames through AF_XDP
+xdp-server - receive, count, verify, echo or forward UDP frames through AF_XDP
 
 # SYNOPSIS
 
@@ -31,14 +31,25 @@ from the first frame to the last.
 *--filter* _EXPRESSION_
 	Take the frames that match this *pcap-filter*(7) expression, in place of
 	*--port*. It runs in the XDP program. The host never sees what matches, so
-	leave out ARP and your own login; an empty expression takes every frame.
+	leave out ARP and your own login; *len > 0* takes every frame.
 
-*--action* receive|count|verify|echo
+*--action* receive|count|verify|echo|forward
 	*receive*, the default, takes frames through AF_XDP. *count* counts and drops
 	them in the XDP program, with no socket or thread. *verify* checks the frames
 	of *xdp-client --verify*, and counts the lost, reordered, duplicated and
 	corrupt. *echo* sends each UDP datagram back with its MACs, addresses and
-	ports swapped, and one hop less to live.
+	ports swapped, and one hop less to live; it answers no broadcast or
+	multicast. *forward* sends each frame on, and changes only its MACs. Both send
+	from the buffer that the frame came in, and drop and count what the output is
+	too slow for or what exceeds its MTU.
+
+*--out* _NAME_
+	With *forward*: the interface that frames leave by, which may be the input.
+	Zero-copy needs it of both drivers. If it has fewer queues than the input,
+	there are as few threads.
+
+*--dst-mac* _MAC_
+	With *forward*: the next hop. The source MAC becomes the output's.
 
 *--expect* _N_
 	With *verify*: the frames that should arrive, so that loss at the tail counts.
@@ -90,6 +101,8 @@ from the first frame to the last.
 ```
 xdp-server -i eth1
 xdp-server -i eth1 --action verify --expect 100M --json
+xdp-server -i eth1 --action echo
+xdp-server -i eth1 --action forward --out eth2 --dst-mac 02:00:00:00:00:02
 ```
 
 # SEE ALSO

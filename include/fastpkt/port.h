@@ -121,6 +121,18 @@ struct fastpkt_queue;
 int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **port,
 		      struct fastpkt_error *error);
 
+/*
+ * Opens ports on two interfaces whose queues share their frames, so that what one receives the
+ * other can send with no copy. With n the smaller of their numbers of queues, all queues whose
+ * indexes are equal modulo n are siblings: see queue.h. Both ports get the same mode, so
+ * zero-copy needs it of both drivers. The caller closes both, in either order, and uses neither
+ * after closing one. Fails as fastpkt_port_open() does; -EINVAL is also for one interface given
+ * twice, two different modes, FASTPKT_ROLE_COUNT and tx_buffer_len.
+ */
+int fastpkt_port_open_pair(const struct fastpkt_port_options *first,
+			   const struct fastpkt_port_options *second, struct fastpkt_port *ports[2],
+			   struct fastpkt_error *error);
+
 /* Frees the queues and their frames; drain them first. No other thread may still use them. */
 void fastpkt_port_close(struct fastpkt_port *port);
 

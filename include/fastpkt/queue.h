@@ -13,6 +13,10 @@ extern "C" {
  * One thread at a time may use a queue; different queues need no locking. Each frame that alloc
  * or receive hands out is the caller's until it goes back, once, to the same queue through send
  * or release. None of these calls allocates memory, and only wait and drain block.
+ *
+ * Siblings, which fastpkt_port_open_pair() makes, count as one queue in those rules: one thread
+ * at a time uses them all, and a frame may go back through any of them. Its buffer then returns
+ * to the queue that handed it out.
  */
 struct fastpkt_queue;
 
@@ -52,9 +56,9 @@ void fastpkt_queue_release(struct fastpkt_queue *queue, const struct fastpkt_fra
 			   unsigned int count);
 
 /*
- * Waits for a frame to receive; a negative timeout is none. Returns 1 if there is one, 0 at the
- * timeout, -EINTR for a signal, -ENXIO if the interface is gone, -EOPNOTSUPP if the port only
- * sends.
+ * Waits for a frame to receive, here or on a sibling; a negative timeout is none. Returns 1 if
+ * there is one, 0 at the timeout, -EINTR for a signal, -ENXIO if the interface of any is gone,
+ * -EOPNOTSUPP if they only send.
  */
 int fastpkt_queue_wait(struct fastpkt_queue *queue, int timeout_ms);
 

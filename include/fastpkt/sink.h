@@ -20,8 +20,8 @@ enum fastpkt_action {
 	FASTPKT_ACTION_RECEIVE, /* through AF_XDP */
 	FASTPKT_ACTION_COUNT,	/* counted and dropped in the XDP program */
 	FASTPKT_ACTION_VERIFY,	/* received, and checked against their stamps */
-	FASTPKT_ACTION_ECHO, /* sent back: MACs, addresses and ports swapped, one hop less to live
-			      */
+	FASTPKT_ACTION_ECHO,	/* sent back to their source, with one hop less to live */
+	FASTPKT_ACTION_FORWARD, /* sent on with new MACs, and otherwise as they came */
 };
 
 struct fastpkt_sink_options {
@@ -33,6 +33,10 @@ struct fastpkt_sink_options {
 	uint64_t count;	      /* end after this many frames; FASTPKT_ACTION_COUNT may overshoot */
 	uint64_t duration_ns; /* no limit */
 	uint64_t expect;      /* frames that should arrive, so that loss at the tail counts */
+	/* FASTPKT_ACTION_FORWARD needs both. An output with fewer queues means as few threads. */
+	const char *output; /* an interface; it may be the port's own */
+	struct fastpkt_mac destination_mac;
+	uint8_t reserved[2];
 };
 
 /* Drops are in the port's statistics. From lost on, figures are for FASTPKT_ALL_QUEUES only. */
@@ -68,7 +72,7 @@ struct fastpkt_sink_stats {
 
 struct fastpkt_sink;
 
-/* Opens the port, and fails as fastpkt_port_open() does. The caller closes *sink. */
+/* Opens the port and any output, and fails as fastpkt_port_open() does. The caller closes *sink. */
 int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt_sink **sink,
 		      struct fastpkt_error *error);
 
@@ -77,8 +81,8 @@ int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error);
 
 /*
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
- * at a signal. A failed run gives -ENXIO (interface gone) or -E2BIG (too many streams);
- * its statistics stay valid.
+ * at a signal. A failed run gives -ENXIO (an interface is gone), -E2BIG (too many streams) or
+ * -EIO (the output sent none of its frames); its statistics stay valid.
  */
 int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error);
 
@@ -98,6 +102,9 @@ unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 
 /* For information and statistics only; it belongs to the sink. */
 struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink);
+
+/* Likewise the port that frames leave by, which may be the same one; or NULL if none do. */
+struct fastpkt_port *fastpkt_sink_output_port(struct fastpkt_sink *sink);
 
 /* Stops the run if need be, waits for the threads and frees everything. NULL is allowed. */
 void fastpkt_sink_close(struct fastpkt_sink *sink);

@@ -59,6 +59,15 @@ unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now)
 	return count;
 }
 
+static bool step_all(struct receive_loop *loop, uint64_t now)
+{
+	unsigned int count = 0;
+
+	for (; loop; loop = loop->next)
+		count += fastpkt_receive_loop_step(loop, now);
+	return count;
+}
+
 static void idle(struct receive_loop *loop, uint64_t idle_ns, int timeout_ms,
 		 const struct flag *halt)
 {
@@ -79,7 +88,7 @@ void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt
 			fastpkt_verifier_flush(loop->verifier);
 			flush_ns = NO_DEADLINE;
 		}
-		if (!fastpkt_receive_loop_step(loop, now)) {
+		if (!step_all(loop, now)) {
 			idle(loop, now - busy_ns, flush_ns == NO_DEADLINE ? -1 : FLUSH_MS, halt);
 			continue;
 		}
@@ -87,7 +96,7 @@ void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt
 		if (loop->verifier && flush_ns == NO_DEADLINE)
 			flush_ns = now + FLUSH_MS * NS_PER_MS;
 	}
-	while (fastpkt_receive_loop_step(loop, clock_now()))
+	while (step_all(loop, clock_now()))
 		continue;
 	if (loop->verifier)
 		fastpkt_verifier_flush(loop->verifier);

@@ -28,6 +28,7 @@ struct receive_counters {
 
 struct receive_loop {
 	struct fastpkt_queue *queue;
+	struct receive_loop *next; /* of the same thread, on a sibling queue; or NULL */
 	struct verifier *verifier; /* or NULL */
 	struct quota *quota;	   /* or NULL */
 	uint64_t end_ns;	   /* later frames are surplus; 0 is never */
@@ -39,5 +40,5 @@ struct receive_loop {
 /* One burst. Returns how many frames it took. */
 unsigned int fastpkt_receive_loop_step(struct receive_loop *loop, uint64_t now);
 
-/* Receives until halt, then empties the ring and drains the output. */
+/* Runs the loop and those after it until halt, then empties their rings and drains the output. */
 void fastpkt_receive_loop_run(struct receive_loop *loop, const struct flag *halt);

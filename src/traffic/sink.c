@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "traffic/sink.h"
+#include "frame/address.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define WATCH_NS (250 * NS_PER_MS)
@@ -16,7 +18,8 @@ static void work(void *owner, unsigned int index)
 {
 	struct fastpkt_sink *sink = owner;
 
-	sink->loops[index]->end_ns = clock_deadline(sink->crew.start_ns, sink->options.duration_ns);
+	for (struct receive_loop *loop = sink->loops[index]; loop; loop = loop->next)
+		loop->end_ns = clock_deadline(sink->crew.start_ns, sink->options.duration_ns);
 	fastpkt_receive_loop_run(sink->loops[index], &sink->crew.halt);
 }
 
@@ -53,6 +56,32 @@ static int check_streams(struct fastpkt_sink *sink, struct fastpkt_error *error)
 	return 0;
 }
 
+static int check_links(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	struct link_state link;
+	int result = fastpkt_port_link(sink->port, &link, error);
+
+	if (!result && sink->output && sink->output != sink->port)
+		result = fastpkt_port_link(sink->output, &link, error);
+	return result;
+}
+
+static int check_output(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	struct fastpkt_port_stats stats = { .struct_size = sizeof(stats) };
+
+	if (!sink->output)
+		return 0;
+	fastpkt_port_stats(sink->output, FASTPKT_ALL_QUEUES, &stats);
+	if (stats.tx_offered && !stats.tx_sent)
+		return FAIL(
+			error, -EIO,
+			"%s took none of the %" PRIu64
+			" frames: check that it and the other end are up, and that their MTUs agree",
+			sink->output->nic.info.name, stats.tx_offered);
+	return 0;
+}
+
 static void oversee(void *owner)
 {
 	struct fastpkt_sink *sink = owner;
@@ -60,13 +89,12 @@ static void oversee(void *owner)
 	bool watches_count = sink->options.count && !sink->loop_count;
 	uint64_t period = watches_count ? COUNT_WATCH_NS : WATCH_NS;
 	struct fastpkt_error failure;
-	struct link_state link;
 
 	while (!flag_wait(&sink->crew.stop, MIN(clock_now() + period, deadline))) {
 		if (clock_now() >= deadline ||
 		    (watches_count && frames_seen(sink) >= sink->options.count))
 			break;
-		if (fastpkt_port_link(sink->port, &link, &failure) || check_streams(sink, &failure))
+		if (check_links(sink, &failure) || check_streams(sink, &failure))
 			fastpkt_crew_fail(&sink->crew, &failure);
 	}
 	if (sink->ledger)
@@ -79,45 +107,119 @@ static void conclude(void *owner)
 	struct fastpkt_sink *sink = owner;
 	struct fastpkt_error failure;
 
-	if (check_streams(sink, &failure))
+	if (check_streams(sink, &failure) || check_output(sink, &failure))
 		fastpkt_crew_fail(&sink->crew, &failure);
 	counter_set(&sink->end_ns, clock_now());
 }
 
 static const struct crew_tasks tasks = { "fastpkt-rx", work, oversee, conclude };
 
-static int open_port(struct fastpkt_sink *sink, struct fastpkt_error *error)
+static int check_options(const struct fastpkt_sink_options *options, struct fastpkt_error *error)
 {
-	const struct fastpkt_sink_options *options = &sink->options;
-	bool in_kernel = options->action == FASTPKT_ACTION_COUNT;
-	struct fastpkt_port_options port;
-	int result;
+	bool forwards = options->action == FASTPKT_ACTION_FORWARD;
+	bool has_mac = !mac_is_zero(&options->destination_mac);
 
-	if (options->action > FASTPKT_ACTION_ECHO)
+	if (options->action > FASTPKT_ACTION_FORWARD)
 		return FAIL(error, -EINVAL, "action %u is unknown: use enum fastpkt_action",
 			    options->action);
 	if (options->expect && options->action != FASTPKT_ACTION_VERIFY)
 		return FAIL(error, -EINVAL,
 			    "only verification can expect frames: choose that action");
-	if (options->cpu_count && in_kernel)
+	if (options->cpu_count && options->action == FASTPKT_ACTION_COUNT)
 		return FAIL(error, -EINVAL,
 			    "counting happens in the XDP program, with no thread: give no CPUs");
-	result = fastpkt_sized_read(&port, sizeof(port), options->port, "fastpkt_port_options",
-				    error);
+	if (forwards && (!options->output || !has_mac))
+		return FAIL(
+			error, -EINVAL,
+			"forwarding needs an output and the next hop's MAC, which cannot be all zeros: give both");
+	if (!forwards && (options->output || has_mac))
+		return FAIL(
+			error, -EINVAL,
+			"only forwarding has an output and a destination MAC: choose that action");
+	return 0;
+}
+
+static int open_duplex(struct fastpkt_sink *sink, struct fastpkt_port_options *port,
+		       struct fastpkt_error *error)
+{
+	int result;
+
+	port->role = FASTPKT_ROLE_DUPLEX;
+	result = fastpkt_port_open(port, &sink->port, error);
+	sink->output = sink->port;
+	return result;
+}
+
+static int open_forwarding(struct fastpkt_sink *sink, struct fastpkt_port_options *input,
+			   struct fastpkt_error *error)
+{
+	struct fastpkt_nic_info in = { .struct_size = sizeof(in) }, out = in;
+	struct fastpkt_port_options output = {
+		.struct_size = sizeof(output),
+		.interface = sink->options.output,
+		.role = FASTPKT_ROLE_SEND,
+		.mode = input->mode,
+		.tx_buffers = FASTPKT_MIN_RING_SIZE, /* it sends the input's */
+		.busy_poll = input->busy_poll,
+		.settle_ns = input->settle_ns,
+		.notifier = input->notifier,
+	};
+	struct fastpkt_port *ports[2];
+	int result = fastpkt_nic_query(input->interface, &in, error);
+
 	if (!result)
-		result = fastpkt_cpus_list(&sink->crew.placement, options->cpus, options->cpu_count,
-					   true, error);
+		result = fastpkt_nic_query(output.interface, &out, error);
 	if (result)
 		return result;
-	port.role = in_kernel ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
-	if (options->action == FASTPKT_ACTION_ECHO)
-		port.role = FASTPKT_ROLE_DUPLEX;
-	result = fastpkt_port_open(&port, &sink->port, error);
-	if (port.role == FASTPKT_ROLE_DUPLEX)
-		sink->output = sink->port;
-	if (!result)
-		fastpkt_cpus_place(&sink->crew.placement, sink->port);
+	if (in.index == out.index)
+		return open_duplex(sink, input, error);
+	/* Further queues of the output would have nothing to send. */
+	output.queues = input->queues
+				? input->queues
+				: (uint32_t)subtract_or_zero(in.rx_queues, input->first_queue);
+	output.queues = MIN(output.queues, out.tx_queues);
+	input->role = FASTPKT_ROLE_RECEIVE;
+	result = fastpkt_port_open_pair(input, &output, ports, error);
+	sink->port = ports[0];
+	sink->output = ports[1];
 	return result;
+}
+
+static int open_for_action(struct fastpkt_sink *sink, struct fastpkt_port_options *port,
+			   struct fastpkt_error *error)
+{
+	uint32_t action = sink->options.action;
+
+	if (action == FASTPKT_ACTION_FORWARD)
+		return open_forwarding(sink, port, error);
+	if (action == FASTPKT_ACTION_ECHO)
+		return open_duplex(sink, port, error);
+	port->role = action == FASTPKT_ACTION_COUNT ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
+	return fastpkt_port_open(port, &sink->port, error);
+}
+
+static int open_ports(struct fastpkt_sink *sink, struct fastpkt_error *error)
+{
+	const struct fastpkt_sink_options *options = &sink->options;
+	struct placement *placement = &sink->crew.placement;
+	struct fastpkt_port_options port;
+	int result = check_options(options, error);
+
+	if (!result)
+		result = fastpkt_sized_read(&port, sizeof(port), options->port,
+					    "fastpkt_port_options", error);
+	if (!result)
+		result = fastpkt_cpus_list(placement, options->cpus, options->cpu_count, true,
+					   error);
+	if (!result)
+		result = open_for_action(sink, &port, error);
+	if (result)
+		return result;
+	fastpkt_cpus_place(placement, sink->port);
+	if (sink->output)
+		placement->queue_count = MIN(placement->queue_count, sink->output->info.queues);
+	sink->thread_count = sink->port->queues[0] ? placement->queue_count : 0;
+	return 0;
 }
 
 static struct relay relay_for(const struct fastpkt_sink *sink, uint32_t index)
@@ -129,6 +231,7 @@ static struct relay relay_for(const struct fastpkt_sink *sink, uint32_t index)
 		.mtu = output->nic.info.mtu,
 		.max_pending = fastpkt_relay_max_pending(sink->port->queues[index]),
 		.echoes = sink->options.action == FASTPKT_ACTION_ECHO,
+		.macs = { sink->options.destination_mac, output->nic.info.mac },
 	};
 }
 
@@ -150,6 +253,8 @@ static int open_loops(struct fastpkt_sink *sink, struct fastpkt_error *error)
 		loop->verifier = verifies ? fastpkt_verifier_open(sink->ledger) : NULL;
 		if (sink->output)
 			loop->relay = relay_for(sink, sink->loop_count);
+		if (sink->loop_count >= sink->thread_count)
+			sink->loops[sink->loop_count - sink->thread_count]->next = loop;
 		sink->loops[sink->loop_count++] = loop;
 		if (verifies && !loop->verifier)
 			return FAIL_NO_MEMORY(error);
@@ -171,7 +276,7 @@ int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt
 		result = fastpkt_sized_read(&sink->options, sizeof(sink->options), options,
 					    "fastpkt_sink_options", error);
 	if (!result)
-		result = open_port(sink, error);
+		result = open_ports(sink, error);
 	if (!result)
 		result = open_loops(sink, error);
 	if (result) {
@@ -184,7 +289,7 @@ int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt
 
 int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error)
 {
-	return fastpkt_crew_start(&sink->crew, sink->loop_count, error);
+	return fastpkt_crew_start(&sink->crew, sink->thread_count, error);
 }
 
 int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error)
@@ -202,6 +307,11 @@ struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink)
 	return sink->port;
 }
 
+struct fastpkt_port *fastpkt_sink_output_port(struct fastpkt_sink *sink)
+{
+	return sink->output;
+}
+
 void fastpkt_sink_close(struct fastpkt_sink *sink)
 {
 	if (!sink)
@@ -212,6 +322,8 @@ void fastpkt_sink_close(struct fastpkt_sink *sink)
 		free(sink->loops[i]);
 	}
 	fastpkt_ledger_close(sink->ledger);
+	if (sink->output != sink->port)
+		fastpkt_port_close(sink->output);
 	fastpkt_port_close(sink->port);
 	free(sink);
 }

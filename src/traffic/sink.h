@@ -16,7 +16,8 @@ struct fastpkt_sink {
 	struct fastpkt_port *output; /* if it echoes or forwards; it may be the port itself */
 	struct ledger *ledger;	     /* if it verifies */
 	uint64_t end_ns;
-	bool cut_short; /* frames were still coming at the end */
+	bool cut_short;	       /* frames were still coming at the end */
+	uint32_t thread_count; /* loop i belongs to thread i modulo this */
 	uint32_t loop_count;
 	struct receive_loop *loops[FASTPKT_MAX_QUEUES];
 };

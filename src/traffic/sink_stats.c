@@ -114,7 +114,8 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 	if (start_ns)
 		stats.elapsed_ns = (end_ns ? end_ns : clock_now()) - start_ns;
 	if (index != FASTPKT_ALL_QUEUES && sink->loop_count)
-		stats.cpu = (int32_t)sink->crew.placement.queues[index].cpu.number;
+		stats.cpu =
+			(int32_t)sink->crew.placement.queues[index % sink->thread_count].cpu.number;
 	if (index == FASTPKT_ALL_QUEUES && sink->ledger)
 		add_verdict(sink, &stats);
 	return fastpkt_sized_write(given, &stats, sizeof(stats));

@@ -71,10 +71,22 @@ static void plan_buffers(struct queue_layout *layout, const struct fastpkt_port_
 								     : DEFAULT_TX_BUFFERS;
 }
 
+static uint32_t link_len_at(uint32_t mtu)
+{
+	return mtu + ETHERNET_LEN + MAX_VLAN_TAGS * VLAN_TAG_LEN;
+}
+
+static uint32_t tx_ring_size_for(const struct queue_layout *layout, bool sends_rx_buffers)
+{
+	return power_of_two_from(layout->tx_buffers *
+					 MAX(layout->tx_stride / layout->chunk_size, 1) +
+				 (sends_rx_buffers ? layout->rx_buffers : 0));
+}
+
 struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options,
 					const struct layout_terms *terms)
 {
-	uint32_t link_len = terms->mtu + ETHERNET_LEN + MAX_VLAN_TAGS * VLAN_TAG_LEN;
+	uint32_t mtu = MAX(terms->mtu, terms->partner_mtu), link_len = link_len_at(mtu);
 	uint32_t longest = options->tx_buffer_len && options->tx_buffer_len < link_len
 				   ? MIN(power_of_two_from(options->tx_buffer_len), link_len)
 				   : link_len;
@@ -85,7 +97,7 @@ struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *optio
 	if (!terms->zero_copy && link_len + stamp_len + XDP_PACKET_HEADROOM <= SMALL_CHUNK)
 		layout.chunk_size = SMALL_CHUNK;
 	plan_receiving(&layout, options, terms);
-	layout.segmented = terms->may_segment && terms->mtu > JUMBO_MTU &&
+	layout.segmented = terms->may_segment && mtu > JUMBO_MTU &&
 			   (layout.rx_buffers || longest > layout.chunk_size);
 	layout.max_rx_len = layout.chunk_size - XDP_PACKET_HEADROOM - stamp_len;
 
@@ -95,8 +107,40 @@ struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *optio
 	if (layout.segmented && layout.rx_ring_size)
 		layout.max_rx_len = layout.tx_stride - stamp_len;
 	if (options->role != FASTPKT_ROLE_RECEIVE)
-		layout.tx_ring_size = power_of_two_from(
-			layout.tx_buffers * MAX(layout.tx_stride / layout.chunk_size, 1) +
-			(layout.rx_ring_size ? layout.rx_buffers : 0));
+		layout.tx_ring_size = tx_ring_size_for(&layout, layout.rx_ring_size);
+	layout.max_tx_len = MIN(layout.max_tx_len, link_len_at(terms->mtu));
+	layout.completion_ring_size = MAX(layout.tx_ring_size, 1);
+	layout.own_rx = (struct address_range){ 0, layout_rx_bytes(&layout) };
+	layout.own_tx = (struct address_range){ layout.own_rx.bytes,
+						layout_bytes(&layout) - layout.own_rx.bytes };
+	return layout;
+}
+
+struct queue_layout fastpkt_layout_share(const struct layout_group *group, unsigned int port,
+					 uint32_t place)
+{
+	const struct queue_layout *first = &group->plans[0], *second = &group->plans[1];
+	const struct queue_layout *own = &group->plans[port];
+	uint32_t first_rx = group->queues[0] * first->rx_buffers;
+	uint32_t first_tx = group->queues[0] * first->tx_buffers;
+	uint64_t rx_before = port * first_rx + place * own->rx_buffers;
+	uint64_t tx_before = port * first_tx + place * own->tx_buffers;
+	struct queue_layout layout = *own;
+
+	layout.segmented = first->segmented || second->segmented;
+	layout.chunk_size = MAX(first->chunk_size, second->chunk_size);
+	layout.tx_stride = MAX(first->tx_stride, second->tx_stride);
+	layout.rx_buffers = first_rx + group->queues[1] * second->rx_buffers;
+	layout.tx_buffers = first_tx + group->queues[1] * second->tx_buffers;
+	/* libxdp gives every socket of a UMEM fill and completion rings of the same sizes. */
+	layout.fill_ring_size = MAX(first->fill_ring_size, second->fill_ring_size);
+	layout.completion_ring_size = tx_ring_size_for(&layout, true);
+	if (layout.tx_ring_size)
+		layout.tx_ring_size = layout.completion_ring_size;
+	layout.own_rx = (struct address_range){ rx_before * layout.chunk_size,
+						(uint64_t)own->rx_buffers * layout.chunk_size };
+	layout.own_tx =
+		(struct address_range){ layout_rx_bytes(&layout) + tx_before * layout.tx_stride,
+					(uint64_t)own->tx_buffers * layout.tx_stride };
 	return layout;
 }

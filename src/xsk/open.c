@@ -27,6 +27,12 @@ static const struct attempt attempts[] = {
 	{ false, FASTPKT_HOOK_GENERIC },
 };
 
+/* Ports that are opened together: one, or two whose queues share their frames. */
+struct team {
+	struct fastpkt_port *ports[2];
+	unsigned int count;
+};
+
 static bool receives(const struct fastpkt_port *port)
 {
 	return port->options.role != FASTPKT_ROLE_SEND;
@@ -122,17 +128,56 @@ static enum fastpkt_hook present_hook(const struct nic *nic)
 	return nic->state.generic_program ? FASTPKT_HOOK_GENERIC : FASTPKT_HOOK_NONE;
 }
 
-static int open_sockets(struct fastpkt_port *port, const struct queue_layout *layout,
-			bool zero_copy, struct fastpkt_error *error)
+/* Queues whose indexes differ by a multiple of this share a UMEM. */
+static uint32_t umem_count(const struct team *team)
 {
-	struct socket_request request = { &port->nic.info,   layout,	0,
-					  port->info.queues, zero_copy, port->options.busy_poll };
+	return MIN(team->ports[0]->info.queues, team->ports[team->count - 1]->info.queues);
+}
+
+static struct queue_layout plan(const struct team *team, unsigned int side, bool zero_copy,
+				bool may_segment)
+{
+	const struct fastpkt_port *port = team->ports[side];
+	const struct layout_terms terms = { port->nic.info.mtu, port->nic.driver.rx_ring, zero_copy,
+					    may_segment,
+					    team->ports[team->count - 1 - side]->nic.info.mtu };
+
+	return fastpkt_layout_plan(&port->options, &terms);
+}
+
+static struct queue_layout layout_of(const struct team *team, const struct queue_layout *plans,
+				     unsigned int side, uint32_t index)
+{
+	uint32_t umems = umem_count(team);
+	struct layout_group group;
+
+	if (team->count == 1)
+		return plans[0];
+	for (unsigned int i = 0; i < team->count; i++) {
+		group.plans[i] = plans[i];
+		group.queues[i] = howmany(team->ports[i]->info.queues - index % umems, umems);
+	}
+	return fastpkt_layout_share(&group, side, index / umems);
+}
+
+static int open_sockets(const struct team *team, const struct queue_layout *plans,
+			unsigned int side, bool zero_copy, struct fastpkt_error *error)
+{
+	struct fastpkt_port *port = team->ports[side];
 	struct fastpkt_port_info *info = &port->info;
+	struct queue_layout layout = plans[side];
+	struct socket_request request = { .nic = &port->nic.info,
+					  .layout = &layout,
+					  .port_queues = umem_count(team),
+					  .zero_copy = zero_copy,
+					  .busy_poll = port->options.busy_poll };
 
 	info->huge_pages = true;
 	for (uint32_t i = 0; i < info->queues; i++) {
 		int result;
 
+		layout = layout_of(team, plans, side, i);
+		request.sibling = team->ports[0]->queues[i % umem_count(team)];
 		request.queue_id = info->first_queue + i;
 		result = fastpkt_socket_open(&request, &port->queues[i], error);
 		if (result)
@@ -141,10 +186,10 @@ static int open_sockets(struct fastpkt_port *port, const struct queue_layout *la
 		info->tx_budget = port->queues[i]->tx_budget;
 	}
 	info->mode = zero_copy ? FASTPKT_MODE_ZERO_COPY : FASTPKT_MODE_COPY;
-	info->umem_bytes = layout_bytes(layout);
+	info->umem_bytes = layout.own_rx.bytes + layout.own_tx.bytes;
 	info->max_frame_size =
-		FASTPKT_FCS_SIZE + MIN(layout->tx_ring_size ? layout->max_tx_len : UINT16_MAX,
-				       layout->rx_ring_size ? layout->max_rx_len : UINT16_MAX);
+		FASTPKT_FCS_SIZE + MIN(layout.tx_ring_size ? layout.max_tx_len : UINT16_MAX,
+				       layout.rx_ring_size ? layout.max_rx_len : UINT16_MAX);
 	return 0;
 }
 
@@ -218,29 +263,50 @@ static int attach_pass_program(struct fastpkt_port *port, const struct queue_lay
 	return result ? result : attach(port, FASTPKT_HOOK_NATIVE, error);
 }
 
+static int note_present_hook(struct fastpkt_port *port, bool zero_copy, struct fastpkt_error *error)
+{
+	port->info.hook = receives(port) || zero_copy ? present_hook(&port->nic) : 0;
+	if (zero_copy && port->info.hook == FASTPKT_HOOK_GENERIC)
+		return FAIL(error, -EOPNOTSUPP,
+			    "zero-copy needs a native XDP program, and %s has a generic one",
+			    port->nic.info.name);
+	return 0;
+}
+
+static void close_queues(const struct team *team)
+{
+	for (unsigned int i = team->count; i--;)
+		fastpkt_port_close_queues(team->ports[i]);
+}
+
 /*
  * Sockets come before the program. Attaching resets many NICs, and that way it happens once,
  * and only if the sockets were granted.
  */
-static int try_attempt(struct fastpkt_port *port, const struct attempt *attempt, bool may_segment,
+static int try_attempt(const struct team *team, const struct attempt *attempt, bool may_segment,
 		       struct fastpkt_error *error)
 {
-	const struct layout_terms terms = { port->nic.info.mtu, port->nic.driver.rx_ring,
-					    attempt->zero_copy, may_segment };
-	struct queue_layout layout = fastpkt_layout_plan(&port->options, &terms);
+	struct queue_layout plans[ARRAY_SIZE(team->ports)];
 	int result = 0;
 
-	port->info.hook = receives(port) || attempt->zero_copy ? present_hook(&port->nic) : 0;
-	if (attempt->zero_copy && port->info.hook == FASTPKT_HOOK_GENERIC)
-		return FAIL(error, -EOPNOTSUPP,
-			    "zero-copy needs a native XDP program, and %s has a generic one",
-			    port->nic.info.name);
-	if (!counts_only(port))
-		result = open_sockets(port, &layout, attempt->zero_copy, error);
-	if (!result && receives(port))
-		return set_up_receiving(port, &layout, attempt->hook, error);
-	if (!result && attempt->zero_copy && !port->info.hook)
-		return attach_pass_program(port, &layout, error);
+	for (unsigned int i = 0; i < team->count && !result; i++) {
+		plans[i] = plan(team, i, attempt->zero_copy, may_segment);
+		result = note_present_hook(team->ports[i], attempt->zero_copy, error);
+	}
+	for (unsigned int i = 0; i < team->count && !result; i++)
+		if (!counts_only(team->ports[i]))
+			result = open_sockets(team, plans, i, attempt->zero_copy, error);
+	for (unsigned int i = 0; i < team->count && !result; i++) {
+		struct queue_layout layout = layout_of(team, plans, i, 0);
+		struct fastpkt_port *port = team->ports[i];
+
+		if (receives(port))
+			result = set_up_receiving(port, &layout, attempt->hook, error);
+		else if (attempt->zero_copy && !port->info.hook)
+			result = attach_pass_program(port, &layout, error);
+	}
+	if (result)
+		close_queues(team);
 	return result;
 }
 
@@ -258,10 +324,11 @@ static bool slower_may_work(const struct attempt *attempt, int result)
 	       (attempt->zero_copy && (result == -ENOBUFS || result == -EPERM));
 }
 
-static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
+static int try_attempts(const struct team *team, struct fastpkt_error *error)
 {
-	bool may_fit_one_buffer =
-		port->nic.info.mtu > JUMBO_MTU && port->nic.info.mtu <= LARGEST_SINGLE_BUFFER_MTU;
+	struct fastpkt_port *port = team->ports[0], *last = team->ports[team->count - 1];
+	uint32_t mtu = MAX(port->nic.info.mtu, last->nic.info.mtu);
+	bool may_fit_one_buffer = mtu > JUMBO_MTU && mtu <= LARGEST_SINGLE_BUFFER_MTU;
 	struct fastpkt_error failure = { 0 };
 	int result;
 
@@ -269,16 +336,15 @@ static int try_attempts(struct fastpkt_port *port, struct fastpkt_error *error)
 		if (!is_wanted(port, &attempts[i]))
 			continue;
 		memcpy(port->info.fallback, failure.message, sizeof(failure.message));
-		result = try_attempt(port, &attempts[i], !port->kernel_lacks_segments, &failure);
+		memcpy(last->info.fallback, failure.message, sizeof(failure.message));
+		result = try_attempt(team, &attempts[i], !port->kernel_lacks_segments, &failure);
 		port->kernel_lacks_segments |= result == -EMSGSIZE;
+		last->kernel_lacks_segments = port->kernel_lacks_segments;
 		if (result == -EMSGSIZE ||
-		    (result == -EOPNOTSUPP && attempts[i].zero_copy && may_fit_one_buffer)) {
-			fastpkt_port_close_queues(port);
-			result = try_attempt(port, &attempts[i], false, &failure);
-		}
+		    (result == -EOPNOTSUPP && attempts[i].zero_copy && may_fit_one_buffer))
+			result = try_attempt(team, &attempts[i], false, &failure);
 		if (!result)
 			return 0;
-		fastpkt_port_close_queues(port);
 		if (!slower_may_work(&attempts[i], failure.code))
 			break;
 	}
@@ -328,17 +394,45 @@ static int begin_counting(struct fastpkt_port *port, struct fastpkt_error *error
 	return result;
 }
 
-static int take_queues(struct fastpkt_port *port, struct fastpkt_error *error)
+static int check_pair(const struct fastpkt_port *first, const struct fastpkt_port *second,
+		      struct fastpkt_error *error)
 {
-	int result = settle_queues(port, error);
-
-	if (!result && receives(port) && !port->options.xskmap)
-		result = fastpkt_steering_check_free(&port->nic, error);
-	return result ? result : try_attempts(port, error);
+	if (first->nic.info.index == second->nic.info.index)
+		return FAIL(
+			error, -EINVAL,
+			"both ports of the pair are on %s: open one port that sends and receives",
+			first->nic.info.name);
+	if (first->options.mode != second->options.mode)
+		return FAIL(error, -EINVAL,
+			    "ports that share frames have one mode: ask for the same on both");
+	if (counts_only(first) || counts_only(second))
+		return FAIL(error, -EINVAL,
+			    "a port that only counts has no frames to share: give it another role");
+	if (first->options.tx_buffer_len || second->options.tx_buffer_len)
+		return FAIL(
+			error, -EINVAL,
+			"ports that share frames have buffers of one size: leave tx_buffer_len 0");
+	return 0;
 }
 
-static int take_no_queues(struct fastpkt_port *port, struct fastpkt_error *error)
+static int take_queues(const struct team *team, struct fastpkt_error *error)
 {
+	int result = team->count > 1 ? check_pair(team->ports[0], team->ports[1], error) : 0;
+
+	for (unsigned int i = 0; i < team->count && !result; i++) {
+		struct fastpkt_port *port = team->ports[i];
+
+		result = settle_queues(port, error);
+		if (!result && receives(port) && !port->options.xskmap)
+			result = fastpkt_steering_check_free(&port->nic, error);
+	}
+	return result ? result : try_attempts(team, error);
+}
+
+static int take_no_queues(const struct team *team, struct fastpkt_error *error)
+{
+	struct fastpkt_port *port = team->ports[0];
+
 	if (port->options.queues > FASTPKT_MAX_QUEUES)
 		return FAIL(error, -ERANGE, "%u threads are too many: use at most %d",
 			    port->options.queues, FASTPKT_MAX_QUEUES);
@@ -348,14 +442,13 @@ static int take_no_queues(struct fastpkt_port *port, struct fastpkt_error *error
 	return 0;
 }
 
-static int open_port(const struct fastpkt_port_options *options,
-		     int (*take)(struct fastpkt_port *, struct fastpkt_error *),
-		     struct fastpkt_port **opened, struct fastpkt_error *error)
+/* Close the port whatever the result. */
+static int create_port(const struct fastpkt_port_options *options, struct fastpkt_port **created,
+		       struct fastpkt_error *error)
 {
-	struct fastpkt_port *port = calloc(1, sizeof(*port));
+	struct fastpkt_port *port = *created = calloc(1, sizeof(*port));
 	int result;
 
-	*opened = NULL;
 	if (!port)
 		return FAIL_NO_MEMORY(error);
 	pthread_mutex_init(&port->lock, NULL);
@@ -370,30 +463,49 @@ static int open_port(const struct fastpkt_port_options *options,
 					     &port->filter, error);
 	if (!result)
 		result = fastpkt_nic_open(&port->nic, port->options.interface, error);
+	return result ? result : fastpkt_nic_check_usable(&port->nic.info, error);
+}
+
+static int open_ports(const struct fastpkt_port_options *const *options, unsigned int count,
+		      int (*take)(const struct team *, struct fastpkt_error *),
+		      struct fastpkt_port **opened, struct fastpkt_error *error)
+{
+	struct team team = { .count = count };
+	int result = 0;
+
+	for (unsigned int i = 0; i < count && !result; i++)
+		result = create_port(options[i], &team.ports[i], error);
 	if (!result)
-		result = fastpkt_nic_check_usable(&port->nic.info, error);
-	if (!result)
-		result = take(port, error);
-	if (!result)
-		result = await_link(port, error);
-	if (!result)
-		result = begin_counting(port, error);
-	if (result) {
-		fastpkt_port_close(port);
-		return result;
+		result = take(&team, error);
+	for (unsigned int i = 0; i < count && !result; i++)
+		result = await_link(team.ports[i], error);
+	for (unsigned int i = 0; i < count && !result; i++)
+		result = begin_counting(team.ports[i], error);
+	for (unsigned int i = 0; i < count; i++) {
+		opened[i] = result ? NULL : team.ports[i];
+		if (result)
+			fastpkt_port_close(team.ports[i]);
 	}
-	*opened = port;
-	return 0;
+	return result;
 }
 
 int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
 		      struct fastpkt_error *error)
 {
-	return open_port(options, take_queues, opened, error);
+	return open_ports(&options, 1, take_queues, opened, error);
+}
+
+int fastpkt_port_open_pair(const struct fastpkt_port_options *first,
+			   const struct fastpkt_port_options *second,
+			   struct fastpkt_port *opened[2], struct fastpkt_error *error)
+{
+	const struct fastpkt_port_options *options[] = { first, second };
+
+	return open_ports(options, ARRAY_SIZE(options), take_queues, opened, error);
 }
 
 int fastpkt_port_open_bare(const struct fastpkt_port_options *options, struct fastpkt_port **opened,
 			   struct fastpkt_error *error)
 {
-	return open_port(options, take_no_queues, opened, error);
+	return open_ports(&options, 1, take_no_queues, opened, error);
 }

@@ -11,7 +11,10 @@
 #define DEVICE_CHECK_NS NS_PER_S
 #define PUSH_PAUSE_NS NS_PER_MS
 
-struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node)
+/* All the queues of one port, and one of the other. */
+#define MAX_SIBLINGS (FASTPKT_MAX_QUEUES + 1)
+
+static struct fastpkt_queue *create_without_memory(const struct queue_layout *layout)
 {
 	size_t times = layout->stamp_len ? layout->rx_buffers + layout->tx_buffers : 0;
 	struct fastpkt_queue *queue =
@@ -20,23 +23,43 @@ struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, in
 
 	if (!queue)
 		return NULL;
-	if (fastpkt_umem_map(&queue->area, layout_bytes(layout), numa_node)) {
-		free(queue);
-		return NULL;
-	}
+	queue->sibling = queue;
 	queue->layout = *layout;
 	queue->times = queue->free_buffers + layout->tx_buffers;
 	queue->segments_left = (uint8_t *)(queue->times + times);
 	queue->fd = -1;
-	for (uint64_t i = 0; i < layout->tx_buffers; i++)
-		queue->free_buffers[i] = layout_rx_bytes(layout) + i * layout->tx_stride;
-	queue->free_count = layout->tx_buffers;
+	for (uint64_t at = 0; at < layout->own_tx.bytes; at += layout->tx_stride)
+		queue->free_buffers[queue->free_count++] = layout->own_tx.start + at;
+	return queue;
+}
+
+struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node)
+{
+	struct fastpkt_queue *queue = create_without_memory(layout);
+
+	if (queue && fastpkt_umem_map(&queue->area, layout_bytes(layout), numa_node)) {
+		free(queue);
+		return NULL;
+	}
+	return queue;
+}
+
+struct fastpkt_queue *fastpkt_queue_create_beside(const struct queue_layout *layout,
+						  struct fastpkt_queue *sibling)
+{
+	struct fastpkt_queue *queue = create_without_memory(layout);
+
+	if (queue)
+		fastpkt_siblings_join(queue, sibling);
 	return queue;
 }
 
 void fastpkt_queue_destroy(struct fastpkt_queue *queue)
 {
-	fastpkt_umem_unmap(&queue->area);
+	if (queue_has_siblings(queue))
+		fastpkt_siblings_leave(queue);
+	else
+		fastpkt_umem_unmap(&queue->area);
 	free(queue);
 }
 
@@ -44,16 +67,21 @@ void fastpkt_queue_stock_fill_ring(struct fastpkt_queue *queue)
 {
 	struct recycler recycler = recycle_begin(queue);
 
-	for (uint64_t i = 0; i < queue->layout.rx_buffers; i++)
-		recycle(&recycler, i * queue->layout.chunk_size);
+	for (uint64_t at = 0; at < queue->layout.own_rx.bytes; at += queue->layout.chunk_size)
+		recycle(&recycler, queue->layout.own_rx.start + at);
 	recycle_end(&recycler);
 }
 
 void fastpkt_queue_release(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
 			   unsigned int count)
 {
-	struct recycler recycler = recycle_begin(queue);
+	struct recycler recycler;
 
+	if (unlikely(queue_has_siblings(queue))) {
+		fastpkt_siblings_release(queue, frames, count);
+		return;
+	}
+	recycler = recycle_begin(queue);
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++)
 		recycle(&recycler, queue_address(queue, frames[i].data));
@@ -63,6 +91,14 @@ void fastpkt_queue_release(struct fastpkt_queue *queue, const struct fastpkt_fra
 static int wake_receiver(const struct fastpkt_queue *queue)
 {
 	return recvfrom(queue->fd, NULL, 0, MSG_DONTWAIT, NULL, NULL) < 0 ? last_error() : 0;
+}
+
+/* Frames that were sent on may hold the buffers that the driver is waiting for. */
+static void push_pending(struct fastpkt_queue *queue)
+{
+	for (struct fastpkt_queue *each = queue; each; each = next_sibling(each, queue))
+		if (queue_pending(each))
+			fastpkt_queue_push(each);
 }
 
 /* Returns the sum of their lengths. */
@@ -116,43 +152,65 @@ unsigned int fastpkt_queue_receive(struct fastpkt_queue *queue, struct fastpkt_f
 		counter_add(&queue->counters.rx_frames, count);
 		return count;
 	}
-	/* Frames that were sent on may hold the buffers that the driver is waiting for. */
-	if (queue_pending(queue))
-		fastpkt_queue_push(queue);
+	push_pending(queue);
 	if (queue->busy_poll || (queue->zero_copy && xsk_ring_prod__needs_wakeup(&queue->fill)))
 		wake_receiver(queue);
 	return 0;
 }
 
+/* 1 if the queue or a sibling has a frame, else 0; or -EOPNOTSUPP if none of them receives. */
+static int look_for_frames(struct fastpkt_queue *queue)
+{
+	int result = -EOPNOTSUPP;
+
+	for (struct fastpkt_queue *each = queue; each; each = next_sibling(each, queue))
+		if (each->layout.rx_ring_size && (result = !!xsk_cons_nb_avail(&each->rx, 1)))
+			break;
+	return result;
+}
+
+/* Returns whether wake_fd is readable, or a negative errno. */
+static int sleep_on_sockets(struct fastpkt_queue *queue, int wake_fd, uint64_t longest_ns)
+{
+	struct pollfd fds[1 + MAX_SIBLINGS];
+	struct timespec span;
+	nfds_t count = 0;
+
+	fds[count++] = (struct pollfd){ wake_fd, POLLIN, 0 };
+	for (struct fastpkt_queue *each = queue; each; each = next_sibling(each, queue)) {
+		if (queue_pending(each))
+			longest_ns = MIN(longest_ns, PUSH_PAUSE_NS);
+		/* Polling the socket would send what is pending, and hide what is dropped. */
+		if (each->layout.rx_ring_size && (each->zero_copy || !queue_pending(each)))
+			fds[count++] = (struct pollfd){ each->fd, POLLIN, 0 };
+	}
+	span = clock_timespec(longest_ns);
+	return ppoll(fds, count, &span, NULL) < 0 ? last_error() : fds[0].revents != 0;
+}
+
 int fastpkt_queue_wait_or_wake(struct fastpkt_queue *queue, int wake_fd, int timeout_ms)
 {
 	uint64_t deadline = clock_timeout_deadline(timeout_ms);
+	int result = look_for_frames(queue);
 
-	if (!queue->layout.rx_ring_size)
-		return -EOPNOTSUPP;
-	while (!xsk_cons_nb_avail(&queue->rx, 1)) {
-		struct pollfd fds[] = { { wake_fd, POLLIN, 0 }, { queue->fd, POLLIN, 0 } };
+	while (!result) {
 		uint64_t left = subtract_or_zero(deadline, clock_now());
-		struct timespec span;
-		bool sending;
-		int ready;
+		int woken;
 
-		if (queue_pending(queue))
-			fastpkt_queue_push(queue);
-		/* Polling the socket would send what is pending, and hide what is dropped. */
-		sending = queue_pending(queue);
-		span = clock_timespec(MIN(left, sending ? PUSH_PAUSE_NS : DEVICE_CHECK_NS));
-		ready = ppoll(fds, sending && !queue->zero_copy ? 1 : 2, &span, NULL);
-		if (ready < 0)
-			return last_error();
-		if (fds[1].revents & POLLIN)
-			break;
-		if (wake_receiver(queue) == -ENXIO)
-			return -ENXIO;
-		if (fds[0].revents || !left)
+		push_pending(queue);
+		woken = sleep_on_sockets(queue, wake_fd, MIN(left, DEVICE_CHECK_NS));
+		if (woken < 0)
+			return woken;
+		if (look_for_frames(queue))
+			return 1;
+		for (struct fastpkt_queue *each = queue; each; each = next_sibling(each, queue))
+			if (wake_receiver(each) == -ENXIO)
+				return -ENXIO;
+		if (woken || !left)
 			return 0;
+		result = look_for_frames(queue);
 	}
-	return 1;
+	return result;
 }
 
 int fastpkt_queue_wait(struct fastpkt_queue *queue, int timeout_ms)

@@ -27,7 +27,8 @@ struct fastpkt_queue {
 	struct xsk_ring_prod fill;
 	struct umem_area area;
 	struct queue_layout layout;
-	uint8_t *segments_left; /* if segmented: for each transmit buffer, those in flight */
+	struct fastpkt_queue *sibling; /* the next in a circle of those that share the UMEM */
+	uint8_t *segments_left;	       /* if segmented: for each transmit buffer, those in flight */
 	uint32_t free_count;
 	uint32_t unreported_drops; /* refused by the kernel, completion not yet seen */
 	int fd;
@@ -43,11 +44,13 @@ struct fastpkt_queue {
 	_Alignas(CACHE_LINE) uint64_t free_buffers[];
 };
 
-/* With its memory, but no rings yet. */
+/* With memory of its own or with the sibling's, but no rings yet. */
 struct fastpkt_queue *fastpkt_queue_create(const struct queue_layout *layout, int numa_node);
+struct fastpkt_queue *fastpkt_queue_create_beside(const struct queue_layout *layout,
+						  struct fastpkt_queue *sibling);
 void fastpkt_queue_destroy(struct fastpkt_queue *queue);
 
-/* Hands every receive buffer to the fill ring. */
+/* Hands each of its own receive buffers to the fill ring. */
 void fastpkt_queue_stock_fill_ring(struct fastpkt_queue *queue);
 
 /* fastpkt_queue_alloc() that does not push. */
@@ -61,6 +64,13 @@ uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, 
 uint32_t fastpkt_segments_len_before(const struct fastpkt_queue *queue, uint32_t position);
 unsigned int fastpkt_segments_receive(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				      unsigned int count, uint64_t *total_len);
+
+/* For queues that share a UMEM. Completing returns how many frames the completions end. */
+void fastpkt_siblings_join(struct fastpkt_queue *queue, struct fastpkt_queue *sibling);
+void fastpkt_siblings_leave(struct fastpkt_queue *queue);
+void fastpkt_siblings_release(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
+			      unsigned int count);
+uint32_t fastpkt_siblings_complete(struct fastpkt_queue *queue, uint32_t index, uint32_t count);
 
 /* Takes the stamps off frames just received, and keeps their times. Returns the bytes taken. */
 uint64_t fastpkt_times_strip(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
@@ -76,6 +86,18 @@ int fastpkt_queue_push(struct fastpkt_queue *queue);
 /* fastpkt_queue_wait() that also returns 0 when wake_fd, unless it is -1, becomes readable. */
 int fastpkt_queue_wait_or_wake(struct fastpkt_queue *queue, int wake_fd, int timeout_ms);
 
+/* For a walk from first over all that share its UMEM. NULL after the last. */
+static inline struct fastpkt_queue *next_sibling(const struct fastpkt_queue *each,
+						 const struct fastpkt_queue *first)
+{
+	return each->sibling == first ? NULL : each->sibling;
+}
+
+static inline bool queue_has_siblings(const struct fastpkt_queue *queue)
+{
+	return queue->sibling != queue;
+}
+
 static inline uint64_t queue_pending(const struct fastpkt_queue *queue)
 {
 	const struct queue_counters *counters = &queue->counters;
@@ -86,6 +108,24 @@ static inline uint64_t queue_pending(const struct fastpkt_queue *queue)
 static inline uint64_t queue_address(const struct fastpkt_queue *queue, const uint8_t *data)
 {
 	return (uintptr_t)data - (uintptr_t)queue->area.base;
+}
+
+/* NULL for an address in a receive chunk, whose frame is always one segment. */
+static inline uint8_t *segments_left_of(struct fastpkt_queue *queue, uint64_t address)
+{
+	uint64_t rx_bytes = layout_rx_bytes(&queue->layout);
+
+	return address < rx_bytes
+		       ? NULL
+		       : &queue->segments_left[(address - rx_bytes) / queue->layout.tx_stride];
+}
+
+/* Notes a segment's completion. */
+static inline bool segment_ends_frame(struct fastpkt_queue *queue, uint64_t address)
+{
+	uint8_t *segments_left = segments_left_of(queue, address);
+
+	return !segments_left || !--*segments_left;
 }
 
 /* Takes buffers back: receive chunks into the fill ring, the others onto the stack. */

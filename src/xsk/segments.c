@@ -10,16 +10,6 @@
 /* Linux 6.6; older headers lack the name. */
 #define DESCRIPTOR_CONTINUES 1U
 
-/* NULL for an address in a receive chunk, whose frame is always one segment. */
-static uint8_t *segments_left_of(struct fastpkt_queue *queue, uint64_t address)
-{
-	uint64_t rx_bytes = layout_rx_bytes(&queue->layout);
-
-	return address < rx_bytes
-		       ? NULL
-		       : &queue->segments_left[(address - rx_bytes) / queue->layout.tx_stride];
-}
-
 void fastpkt_segments_submit(struct fastpkt_queue *queue, const struct fastpkt_frame *frames,
 			     unsigned int count)
 {
@@ -50,9 +40,8 @@ uint32_t fastpkt_segments_complete(struct fastpkt_queue *queue, uint32_t index, 
 
 	for (uint32_t i = 0; i < count; i++) {
 		uint64_t address = *xsk_ring_cons__comp_addr(&queue->completion, index + i);
-		uint8_t *segments_left = segments_left_of(queue, address);
 
-		if (segments_left && --*segments_left)
+		if (!segment_ends_frame(queue, address))
 			continue;
 		recycle(&recycler, address);
 		frames++;

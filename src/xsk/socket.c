@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -74,7 +75,7 @@ static int register_umem(const struct socket_request *request, struct fastpkt_qu
 	const struct queue_layout *layout = request->layout;
 	const struct xsk_umem_config config = {
 		.fill_size = layout->fill_ring_size,
-		.comp_size = MAX(layout->tx_ring_size, 1),
+		.comp_size = layout->completion_ring_size,
 		.frame_size = layout->chunk_size,
 	};
 	bool fits_limit = registered_bytes(layout) * request->port_queues <= memlock_limit();
@@ -89,8 +90,9 @@ static int register_umem(const struct socket_request *request, struct fastpkt_qu
 	while (result == -ENOBUFS && fits_limit && !clock_pause(TEARDOWN_PAUSE_NS, deadline));
 	if (result)
 		return explain_umem_failure(request, result, error);
-	queue->fd = xsk_umem__fd(queue->umem);
-	fcntl(queue->fd, F_SETFD, FD_CLOEXEC);
+	/* Drivers take a ring's worth at bind; some stop receiving for good if they find none. */
+	fastpkt_queue_stock_fill_ring(queue);
+	fcntl(xsk_umem__fd(queue->umem), F_SETFD, FD_CLOEXEC);
 	return 0;
 }
 
@@ -151,17 +153,26 @@ static int bind_socket(const struct socket_request *request, struct fastpkt_queu
 	int result, pause = 0;
 
 	do {
-		result = -abs(xsk_socket__create(&queue->socket, request->nic->name,
-						 request->queue_id, queue->umem,
-						 config.rx_size ? &queue->rx : NULL,
-						 config.tx_size ? &queue->tx : NULL, &config));
+		result = -abs(xsk_socket__create_shared(
+			&queue->socket, request->nic->name, request->queue_id, queue->umem,
+			config.rx_size ? &queue->rx : NULL, config.tx_size ? &queue->tx : NULL,
+			&queue->fill, &queue->completion, &config));
 		if (result == -EBUSY)
 			pause = clock_pause(TEARDOWN_PAUSE_NS, deadline);
 	} while (result == -EBUSY && !pause);
 	if (result)
 		return explain_bind_failure(request, pause == -EINTR ? pause : result, error);
 	queue->zero_copy = request->zero_copy;
+	queue->fd = xsk_socket__fd(queue->socket);
 	return 0;
+}
+
+/* libxdp makes a later socket's fill ring and binds it in one call, so its driver found none. */
+static void start_sibling(struct fastpkt_queue *queue)
+{
+	fcntl(queue->fd, F_SETFD, FD_CLOEXEC);
+	fastpkt_queue_stock_fill_ring(queue);
+	poll(&(struct pollfd){ queue->fd, POLLIN, 0 }, 1, 0);
 }
 
 static uint32_t raise_tx_budget(const struct fastpkt_queue *queue)
@@ -198,17 +209,17 @@ int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_que
 			struct fastpkt_error *error)
 {
 	struct fastpkt_queue *queue =
-		fastpkt_queue_create(request->layout, request->nic->numa_node);
+		request->sibling ? fastpkt_queue_create_beside(request->layout, request->sibling)
+				 : fastpkt_queue_create(request->layout, request->nic->numa_node);
 	int result;
 
 	if (!queue)
 		return FAIL_NO_MEMORY(error);
-	result = register_umem(request, queue, error);
-	if (result)
-		goto close;
-	/* Drivers take a ring's worth at bind; some stop receiving for good if they find none. */
-	fastpkt_queue_stock_fill_ring(queue);
-	result = bind_socket(request, queue, error);
+	result = request->sibling ? 0 : register_umem(request, queue, error);
+	if (!result)
+		result = bind_socket(request, queue, error);
+	if (!result && request->sibling)
+		start_sibling(queue);
 	if (!result && request->busy_poll)
 		result = enable_busy_poll(queue, error);
 	if (result)
@@ -228,7 +239,8 @@ void fastpkt_socket_close(struct fastpkt_queue *queue)
 	if (!queue)
 		return;
 	xsk_socket__delete(queue->socket);
-	xsk_umem__delete(queue->umem);
+	if (!queue_has_siblings(queue))
+		xsk_umem__delete(queue->umem);
 	fastpkt_queue_destroy(queue);
 }
 

@@ -7,8 +7,9 @@
 struct socket_request {
 	const struct fastpkt_nic_info *nic;
 	const struct queue_layout *layout;
+	struct fastpkt_queue *sibling; /* whose UMEM and mode it takes, or NULL */
 	uint32_t queue_id;
-	uint32_t port_queues; /* how many sockets share the limit on locked memory */
+	uint32_t port_queues; /* how many UMEMs share the limit on locked memory */
 	bool zero_copy;
 	bool busy_poll;
 };

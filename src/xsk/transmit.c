@@ -40,7 +40,9 @@ static void reap(struct fastpkt_queue *queue)
 
 	if (!count)
 		return;
-	if (queue->layout.segmented)
+	if (unlikely(queue_has_siblings(queue)))
+		frames = fastpkt_siblings_complete(queue, index, count);
+	else if (queue->layout.segmented)
 		frames = fastpkt_segments_complete(queue, index, count);
 	else if (queue->layout.rx_ring_size || count > queue->layout.tx_buffers - queue->free_count)
 		recycle_completions(queue, index, count);

@@ -1,12 +1,13 @@
 """Zero-copy, RSS and placement against real drivers, on Debian's newest kernel."""
 import contextlib
 import re
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 from frames import stamped
-from lab import BUILD, CAPTURE, CLIENT, SERVER
+from lab import BUILD, CAPTURE, CLIENT, SERVER, accounted, wait_until
 from wire import Capture, inject, read_pcap, wait_for_frames
 
 FRAMES = 4000
@@ -68,6 +69,44 @@ def test_zero_copy_frames_go_back_out_of_their_own_buffers(igb):
     inject(igb, frames, linger=2)
     assert reflector.wait().out == "200 200\n"
     assert returned.frames() == [f[6:12] + f[:6] + f[12:] for f in frames]
+
+
+def test_echo_in_zero_copy_answers_on_every_queue(igb):
+    echo = igb.start_server("--action", "echo", "--rx-ring", 1024)
+    counter = igb.a.start(SERVER, "--json", "-i", "a0", "--action", "count", *igb.options)
+    counter.wait_for('"ready"')
+    before = igb.a.packets("a0", "rx")
+    igb.client("-n", FRAMES, "-r", 3000, "-q", 1, "-s", 1518)
+    wait_until(lambda: igb.a.packets("a0", "rx") - before == FRAMES, "the answers")
+    got = echo.stop().summary
+    assert got["mode"] == "zero-copy" and accounted(got) == {} and all(per_queue(echo))
+    assert got["sent"] == counter.stop().summary["received"] == FRAMES
+
+
+def test_forwarding_shares_frames_between_two_drivers_or_falls_back(igb):
+    def forward(out, *options):
+        return igb.start_server("--action", "forward", "--out", out, "--dst-mac", igb.A_MAC,
+                                "--rx-ring", 1024, *options)
+
+    igb.b.ip("link add v0 up type veth peer v1")
+    igb.b.ip("link set v1 up")
+    ready = forward("v0", "--check").wait().ready
+    assert ready["mode"] == ready["out"]["mode"] == "copy" and "v0 (veth)" in ready["fallback"]
+    igb.b.ip("link del v0")
+
+    for name in "virtio0", "virtio1":
+        subprocess.run(f"ip link set {name} netns {igb.b.pid} up".split(), check=True)
+    with setting(igb.b, "true", "ip link set virtio0 netns 1; ip link set virtio1 netns 1"):
+        verifier = igb.b.start(SERVER, "--json", "-i", "virtio1", "--action", "verify", "-n", 2000,
+                               *igb.options).wait_for('"ready"')
+        forwarder = forward("virtio0")
+        assert forwarder.ready["mode"] == forwarder.ready["out"]["mode"] == "zero-copy"
+        assert igb.b.link("virtio0")["xdp"]["prog"]["name"] == "fastpkt_pass"
+        igb.client("--verify", "-n", 2000, "-r", 1000, "-q", 1, "-s", 1518)
+        # Four queues that merge into one keep no order between them.
+        got = verifier.wait(None).summary
+        assert (got["received"], got["lost"], got["corrupt"], got["duplicated"]) == (2000, 0, 0, 0)
+        assert accounted(forwarder.stop().summary) == {} and all(per_queue(forwarder))
 
 
 def test_a_zero_copy_run_carries_on_when_its_link_returns(igb):

@@ -193,3 +193,42 @@ class Pair:
         self.a.close()
         self.b.close()
         self._folder.cleanup()
+
+
+class Chain(Pair):
+    """A pair, and a third host c behind b: b1 is wired to c0."""
+
+    OUT_MAC, C_MAC = "02:00:00:00:01:01", "02:00:00:00:01:02"
+
+    def __init__(self, out_queues=1, out_mtu=1500, **options):
+        super().__init__(**options)
+        self.know_neighbours()
+        self.c = Host(self.folder)
+        each = f"numtxqueues {out_queues} numrxqueues {out_queues} mtu {out_mtu}"
+        self.b.ip(f"link add b1 {each} type veth peer c0 {each} netns {self.c.pid}")
+        for host, name, mac in [(self.b, "b1", self.OUT_MAC), (self.c, "c0", self.C_MAC)]:
+            host.run("sh", "-ec", f"echo 1 > /proc/sys/net/ipv6/conf/{name}/disable_ipv6;"
+                     f"ip link set {name} address {mac} up")
+        self.wait_for_output()
+
+    def wait_for_output(self):
+        wait_until(lambda: self.b.link("b1")["operstate"] == self.c.link("c0")["operstate"] == "UP",
+                   "the output's link")
+
+    def start_forwarder(self, *options):
+        return self.start_server("--action", "forward", "--out", "b1", "--dst-mac", self.C_MAC,
+                                 *options)
+
+    def start_far_server(self, *options):
+        return self.c.start(SERVER, "--json", "-i", "c0", *options).wait_for('"ready"')
+
+    def __exit__(self, *details):
+        self.c.close()
+        super().__exit__()
+
+
+def accounted(summary):
+    """The drops of an echo or a forwarder that are not 0. With sent, they must add up."""
+    places = "tx_ring", "kernel", "mtu", "not_udp", "not_unicast", "expired"
+    assert summary["received"] == summary["sent"] + sum(summary["drops"].get(p, 0) for p in places)
+    return {place: count for place, count in summary["drops"].items() if count}

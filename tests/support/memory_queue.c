@@ -17,16 +17,24 @@
 					 (memory).slots, &(memory).flags };                        \
 	} while (0)
 
-struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu)
+static struct queue_layout plan(const struct fastpkt_port_options *options, uint32_t mtu)
+{
+	if (fastpkt_layout_check(options, NULL))
+		abort();
+	return fastpkt_layout_plan(
+		options,
+		&(struct layout_terms){ .mtu = mtu, .zero_copy = true, .may_segment = true });
+}
+
+static struct memory_queue *create(struct queue_layout layout, struct fastpkt_queue *sibling)
 {
 	struct memory_queue *memory = fastpkt_alloc_lines(sizeof(*memory));
-	struct queue_layout layout;
 	struct fastpkt_queue *queue;
 
-	if (!memory || fastpkt_layout_check(&options, NULL))
+	if (!memory)
 		abort();
-	layout = fastpkt_layout_plan(&options, &(struct layout_terms){ mtu, 0, true, true });
-	queue = memory->queue = fastpkt_queue_create(&layout, -1);
+	queue = memory->queue = sibling ? fastpkt_queue_create_beside(&layout, sibling)
+					: fastpkt_queue_create(&layout, -1);
 	if (!queue)
 		abort();
 	queue->zero_copy = true;
@@ -36,6 +44,24 @@ struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint
 	CONNECT(queue->fill, memory->fill, layout.fill_ring_size, uint64_t);
 	fastpkt_queue_stock_fill_ring(queue);
 	return memory;
+}
+
+struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu)
+{
+	return create(plan(&options, mtu), NULL);
+}
+
+void memory_queue_open_siblings(struct fastpkt_port_options first, uint32_t first_count,
+				struct fastpkt_port_options second, uint32_t mtu,
+				struct memory_queue **siblings)
+{
+	const struct layout_group group = { { plan(&first, mtu), plan(&second, mtu) },
+					    { first_count, 1 } };
+
+	for (uint32_t i = 0; i <= first_count; i++)
+		siblings[i] =
+			create(fastpkt_layout_share(&group, i == first_count, i % first_count),
+			       i ? siblings[0]->queue : NULL);
 }
 
 void memory_queue_close(struct memory_queue *memory)

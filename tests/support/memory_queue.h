@@ -20,6 +20,11 @@ struct memory_queue {
 struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu);
 void memory_queue_close(struct memory_queue *memory);
 
+/* first_count queues of one port, then one of another, that share their frames. */
+void memory_queue_open_siblings(struct fastpkt_port_options first, uint32_t first_count,
+				struct fastpkt_port_options second, uint32_t mtu,
+				struct memory_queue **siblings);
+
 /* Completes up to count frames, and lists them in frames unless that is NULL. */
 unsigned int memory_queue_transmit(struct memory_queue *memory, struct fastpkt_frame *frames,
 				   unsigned int count);

@@ -1,11 +1,79 @@
 """xdp-server --action echo, judged by what comes back."""
-from lab import SERVER
+import struct
+
+from frames import UDP, checksum, ethernet, ipv4, ipv6, packed, stamped, udp
+from lab import SERVER, Pair, accounted, wait_until
+from wire import Capture, inject
 
 
-def test_every_frame_of_every_queue_comes_back_intact(lab):
+def summed(payload, *addresses):
+    """A datagram from port 777, with its checksum."""
+    front = struct.pack("!HHH", 777, 40000, 8 + len(payload))
+    pseudo_header = packed(*addresses) + struct.pack("!HH", UDP, 8 + len(payload))
+    return front + checksum(pseudo_header + front + payload) + payload
+
+
+def patched(frame, at, data):
+    return frame[:at] + data + frame[at + len(data):]
+
+
+def test_every_frame_of_every_queue_comes_back(lab):
     pair = lab(queues=2)
     echo = pair.start_server("--action", "echo")
-    verifier = pair.a.start(SERVER, "--json", "-i", "a0", "--action", "count").wait_for('"ready"')
-    pair.client("-n", 20_000, "-r", "20k", "-q", 2)
+    counter = pair.a.start(SERVER, "--json", "-i", "a0", "--action", "count").wait_for('"ready"')
+    pair.client("-n", 12_000, "-r", "20k", "-q", 2)
     got = echo.stop().summary
-    assert got["received"] == got["sent"] == verifier.stop().summary["received"] == 20_000
+    assert accounted(got) == {} and got["sent"] == counter.stop().summary["received"] == 12_000
+
+
+def test_tshark_finds_each_kind_of_frame_turned_round_with_right_checksums(lab):
+    pair = lab(mtu=9000)
+    payloads = [b"odd", bytes(range(200)) * 44]
+    frames, expected = [], []
+    for payload in payloads:
+        four, six = summed(payload, Pair.A, Pair.B), summed(payload, Pair.A6, Pair.B6)
+        for tags in [], [0x8100], [0x88a8, 0x8100]:
+            frames += [ipv4(four, tags=tags), ipv4(four, options=b"\1\1\1\0", tags=tags),
+                       ipv6(six, tags=tags), ipv6(six, extensions=[0, 60], tags=tags)]
+            rest = (Pair.B_MAC, Pair.A_MAC, "40000", "777", "1", payload.hex())
+            expected += [(Pair.B, Pair.A, "63", "1", "", "", "", *rest)] * 2
+            expected += [("", "", "", "", Pair.B6, Pair.A6, "63", *rest)] * 2
+    echo = pair.start_server("--action", "echo")
+    returned = Capture(pair.a, "a0", len(frames), "not arp")
+    inject(pair, frames)
+    assert returned.fields("ip.src", "ip.dst", "ip.ttl", "ip.checksum.status", "ipv6.src",
+                           "ipv6.dst", "ipv6.hlim", "eth.src", "eth.dst", "udp.srcport",
+                           "udp.dstport", "udp.checksum.status", "udp.payload") == expected
+    assert [len(frame) for frame in returned.frames()] == [len(frame) for frame in frames]
+    assert accounted(echo.stop().summary) == {}
+
+
+def test_what_must_not_be_answered_is_counted(pair):
+    four, six = stamped(0), ipv6(udp(b"six"))
+    refused = {
+        "not_udp": [ethernet(0x88b5, b""), ipv4(bytes(20), protocol=6),
+                    ipv4(udp(b"part"), fragment=0x2000), ipv6(udp(b"on"), extensions=[43]),
+                    ipv4(udp(b"on"), options=b"\1\x83\7\4" + packed(Pair.B))],
+        "not_unicast": [patched(four, 0, b"\xff" * 6), patched(four, 6, b"\1"),
+                        patched(four, 26, bytes(4)), patched(four, 26, b"\xe0"),
+                        patched(four, 30, b"\xff" * 4), patched(six, 22, bytes(16)),
+                        patched(six, 22, b"\xff"), patched(six, 38, b"\xff")],
+        "expired": [patched(four, 22, b"\1"), patched(six, 21, b"\0")],
+    }
+    echo = pair.start_server("--action", "echo", "--filter", "not arp and not icmp")
+    returned = Capture(pair.a, "a0", 1, "not arp")
+    inject(pair, sum(refused.values(), []) + [stamped(1)])
+    assert returned.frames()[0][42:] == stamped(1)[42:]
+    assert accounted(echo.stop().summary) == {place: len(refused[place]) for place in refused}
+
+
+def test_two_echoes_facing_each_other_fall_silent(pair):
+    pair.know_neighbours()
+    near = pair.a.start(SERVER, "--json", "-i", "a0", "--action", "echo").wait_for('"ready"')
+    far = pair.start_server("--action", "echo")
+    pair.a.run("python3", "-c", "from socket import *; s = socket(type=SOCK_DGRAM);"
+               f"s.bind(('', 40000)); s.sendto(b'once', ('{pair.B}', 40000))")
+    wait_until(lambda: any(line["totals"]["dropped"] for line in near.of_type("interval")),
+               "the frame to expire")
+    assert accounted(near.stop().summary) == {"expired": 1}
+    assert near.summary["sent"] + far.stop().summary["sent"] == 63

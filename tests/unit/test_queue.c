@@ -195,7 +195,7 @@ TEST(the_default_layouts_feed_the_driver_and_leave_room_within_32_mib)
 	for (uint32_t role = FASTPKT_ROLE_DUPLEX; role <= FASTPKT_ROLE_RECEIVE; role++) {
 		for (uint32_t mtu = 1500; mtu <= 9000; mtu += 7500) {
 			struct fastpkt_port_options options = { .role = role };
-			struct layout_terms terms = { mtu, 2048, true, true };
+			struct layout_terms terms = { mtu, 2048, true, true, 0 };
 			struct queue_layout layout = fastpkt_layout_plan(&options, &terms);
 
 			assert_int_equal(layout.chunk_size, 4096);

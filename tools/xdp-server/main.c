@@ -57,6 +57,8 @@ int main(int argc, char **argv)
 	if (fastpkt_sink_open(&server.settings.sink, &server.sink, &error))
 		return output_failure(&server.output, &error, hints);
 	server.facts = port_facts_of(fastpkt_sink_port(server.sink));
+	if (server.settings.sink.output)
+		server.output_facts = port_facts_of(fastpkt_sink_output_port(server.sink));
 	status = STATUS_DONE;
 	if (server.settings.check)
 		report_check(&server);

@@ -24,7 +24,7 @@ struct result {
 	double bps;
 };
 
-static const char *const action_names[] = { "receive", "count", "verify", "echo" };
+static const char *const action_names[] = { "receive", "count", "verify", "echo", "forward" };
 
 static bool verifies(const struct server *server)
 {
@@ -90,6 +90,39 @@ static struct result gather(const struct server *server)
 	return result;
 }
 
+static json_t *ready_json(const struct server *server)
+{
+	json_t *ready = port_ready_json(&server->facts), *out;
+	char mac[FASTPKT_MAC_TEXT_SIZE];
+
+	if (!server->settings.sink.output)
+		return ready;
+	out = port_ready_json(&server->output_facts);
+	json_object_del(out, "type");
+	json_object_set_new(
+		out, "dst_mac",
+		json_string(fastpkt_mac_format(&server->settings.sink.destination_mac, mac)));
+	json_object_set_new(ready, "out", out);
+	return ready;
+}
+
+static void print_ports(const struct server *server)
+{
+	const struct port_facts *out = &server->output_facts;
+	char mac[FASTPKT_MAC_TEXT_SIZE];
+
+	port_print(&server->facts);
+	if (!server->settings.sink.output)
+		return;
+	output_row("output", "%s (%s), %u queue%s, %s mode, MTU %u, to %s",
+		   text_safe(out->nic.name).chars, text_safe(out->nic.driver).chars,
+		   out->port.queues, out->port.queues == 1 ? "" : "s", port_mode_name(out),
+		   out->nic.mtu, fastpkt_mac_format(&server->settings.sink.destination_mac, mac));
+	if (out->port.queues < server->facts.port.queues)
+		output_row("", "as few threads serve the input: `ethtool -L %s` may add queues",
+			   text_safe(out->nic.name).chars);
+}
+
 void report_ready(const struct server *server)
 {
 	const char *action = action_names[server->settings.sink.action];
@@ -97,12 +130,12 @@ void report_ready(const struct server *server)
 	json_t *ready;
 
 	if (server->output.json) {
-		ready = port_ready_json(&server->facts);
+		ready = ready_json(server);
 		json_object_set_new(ready, "action", json_string(action));
 		output_json(ready);
 		return;
 	}
-	port_print(&server->facts);
+	print_ports(server);
 	if (server->settings.port.xskmap)
 		output_row("ready", "to %s what the XSKMAP's program redirects", action);
 	else if (server->settings.port.filter)
@@ -121,6 +154,8 @@ void report_sample(void *self, struct sample *sample)
 
 	sample->elapsed_ns = result.stats.elapsed_ns;
 	sample->tallies[0] = (struct tally){ "dropped", result.dropped };
+	if (sends(server))
+		sample->tallies[1] = (struct tally){ "sent", result.stats.sent };
 	for (size_t i = 0; i < FAULTS && verifies(server); i++)
 		sample->tallies[1 + i] = result.faults[i];
 	for (uint32_t i = 0; i < server->facts.port.queues; i++) {
@@ -147,6 +182,42 @@ static void add_verdict(json_t *summary, const struct result *result)
 	json_object_set_new(summary, "unstamped", json_count(stats->unstamped));
 	json_object_set_new(summary, "beyond_window", json_count(stats->beyond_window));
 	json_object_set_new(summary, "streams", json_count(stats->streams));
+}
+
+/* What the output's NIC and link did, unless that is the input's too. */
+static bool diagnose_output(struct diagnosis *diagnosis, const struct server *server)
+{
+	struct fastpkt_port *port = fastpkt_sink_output_port(server->sink);
+
+	if (!port || port == fastpkt_sink_port(server->sink))
+		return false;
+	diagnosis_read_port(diagnosis, port);
+	diagnosis->finding_count = 0;
+	return true;
+}
+
+static void add_output(json_t *summary, const struct server *server)
+{
+	struct diagnosis diagnosis;
+	json_t *out;
+
+	if (!diagnose_output(&diagnosis, server))
+		return;
+	out = json_object();
+	diagnosis_add_json(&diagnosis, out);
+	json_object_del(out, "findings");
+	json_object_set_new(summary, "out", out);
+}
+
+static void print_output(const struct server *server)
+{
+	struct diagnosis diagnosis;
+
+	if (!diagnose_output(&diagnosis, server) ||
+	    (!diagnosis.counter_count && !diagnosis.stats.link_gaps))
+		return;
+	output_row("output", "on %s:", text_safe(server->output_facts.nic.name).chars);
+	diagnosis_print(&diagnosis);
 }
 
 static void print_json(const struct server *server, const struct result *result,
@@ -183,6 +254,7 @@ static void print_json(const struct server *server, const struct result *result,
 	if (verifies(server))
 		add_verdict(summary, result);
 	diagnosis_add_json(diagnosis, summary);
+	add_output(summary, server);
 	output_json(summary);
 }
 
@@ -238,6 +310,7 @@ static void print_text(const struct server *server, const struct result *result,
 	if (verifies(server))
 		print_verdict(stats);
 	diagnosis_print(diagnosis);
+	print_output(server);
 }
 
 static void diagnose(struct diagnosis *diagnosis, const struct server *server)
@@ -252,9 +325,9 @@ void report_check(const struct server *server)
 
 	diagnose(&diagnosis, server);
 	if (server->output.json)
-		output_json(port_ready_json(&server->facts));
+		output_json(ready_json(server));
 	else
-		port_print(&server->facts);
+		print_ports(server);
 	diagnosis_report_check(&diagnosis, &server->output);
 }
 

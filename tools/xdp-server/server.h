@@ -10,6 +10,7 @@ struct settings {
 	struct fastpkt_sink_options sink;
 	struct fastpkt_port_options port;
 	struct number_list cpus;
+	bool has_destination;
 	bool check;
 };
 
@@ -18,6 +19,7 @@ struct server {
 	struct output output;
 	struct fastpkt_sink *sink;
 	struct port_facts facts;
+	struct port_facts output_facts; /* if it forwards */
 };
 
 /* Returns KEEP_GOING, or the status to exit with. */

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "server.h"
 
-static const char examples[] = "  sudo xdp-server -i eth1\n"
-			       "  sudo xdp-server -i eth1 --action count --port 40000-40015\n"
-			       "  sudo xdp-server -i eth1 --action verify --expect 100M --json\n"
-			       "  sudo xdp-server -i eth1 --xskmap /sys/fs/bpf/my_sockets\n";
+static const char examples[] =
+	"  sudo xdp-server -i eth1\n"
+	"  sudo xdp-server -i eth1 --action count --port 40000-40015\n"
+	"  sudo xdp-server -i eth1 --action verify --expect 100M --json\n"
+	"  sudo xdp-server -i eth1 --action echo\n"
+	"  sudo xdp-server -i eth1 --action forward --out eth2 --dst-mac 0200.0000.0002\n"
+	"  sudo xdp-server -i eth1 --xskmap /sys/fs/bpf/my_sockets\n";
 
 static int parse(struct settings *settings, int argc, char **argv, struct output *output)
 {
@@ -18,8 +21,12 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .help = "UDP ports taken; the kernel gets all else (40000)" },
 		{ "filter", 0, OPTION_TEXT, &port->filter, "EXPRESSION",
 		  .help = "take what this tcpdump filter matches, not --port" },
-		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify|echo",
+		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify|echo|forward",
 		  .help = "what to do with the frames (receive)" },
+		{ "out", 0, OPTION_TEXT, &sink->output, "NAME",
+		  .help = "forward: the interface that frames leave by" },
+		{ "dst-mac", 0, OPTION_MAC, &sink->destination_mac, "MAC",
+		  .help = "forward: the next hop", .given = &settings->has_destination },
 		{ "expect", 0, OPTION_COUNT, &sink->expect, "N",
 		  .help = "frames that should arrive, so tail loss counts" },
 		{ "count", 'n', OPTION_COUNT, &sink->count, "N",
@@ -39,7 +46,8 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 	const struct command command = {
 		.name = "xdp-server",
 		.usage = "-i INTERFACE [options]",
-		.purpose = "Receives UDP frames through AF_XDP, and counts or verifies them.",
+		.purpose =
+			"Receives UDP frames through AF_XDP, to count, verify, echo or forward them.",
 		.examples = examples,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
@@ -50,6 +58,7 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
 {
+	bool forwards;
 	int status;
 
 	*settings = (struct settings){
@@ -65,6 +74,14 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 				    "name the interface with -i: `ip -br link` lists them");
 	if (settings->sink.expect && settings->sink.action != FASTPKT_ACTION_VERIFY)
 		return output_error(output, STATUS_USAGE, "--expect needs --action verify");
+	forwards = settings->sink.action == FASTPKT_ACTION_FORWARD;
+	if (forwards && (!settings->sink.output || !settings->has_destination))
+		return output_error(
+			output, STATUS_USAGE,
+			"--action forward needs --out INTERFACE and --dst-mac MAC: `ip neigh` lists the next hops");
+	if (!forwards && (settings->sink.output || settings->has_destination))
+		return output_error(output, STATUS_USAGE,
+				    "--out and --dst-mac need --action forward");
 	settings->sink.cpu_count = settings->cpus.count;
 	return KEEP_GOING;
 }
