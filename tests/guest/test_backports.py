@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from frames import stamped
-from lab import BUILD, CAPTURE, CLIENT, SERVER, accounted, wait_until
+from lab import BUILD, CAPTURE, CLIENT, SERVER, accounted
 from wire import Capture, inject, read_pcap, wait_for_frames
 
 FRAMES = 4000
@@ -73,24 +73,24 @@ def test_zero_copy_frames_go_back_out_of_their_own_buffers(igb):
 
 def test_echo_in_zero_copy_answers_on_every_queue(igb):
     echo = igb.start_server("--action", "echo", "--rx-ring", 1024)
-    counter = igb.a.start(SERVER, "--json", "-i", "a0", "--action", "count", *igb.options)
-    counter.wait_for('"ready"')
-    before = igb.a.packets("a0", "rx")
-    igb.client("-n", FRAMES, "-r", 3000, "-q", 1, "-s", 1518)
-    wait_until(lambda: igb.a.packets("a0", "rx") - before == FRAMES, "the answers")
+    counter = igb.a.start(SERVER, "--json", "-i", "a0", "--action", "count", "-n", FRAMES,
+                          *igb.options).wait_for('"ready"')
+    # Closing a zero-copy socket would restart a queue that answers are still coming in on.
+    igb.client("-n", FRAMES, "-r", 3000, "-q", 1, "-s", 1518, "--mode", "copy")
+    counter.wait()
     got = echo.stop().summary
     assert got["mode"] == "zero-copy" and accounted(got) == {} and all(per_queue(echo))
-    assert got["sent"] == counter.stop().summary["received"] == FRAMES
+    assert got["sent"] == counter.summary["received"] == FRAMES
 
 
 def test_forwarding_shares_frames_between_two_drivers_or_falls_back(igb):
-    def forward(out, *options):
-        return igb.start_server("--action", "forward", "--out", out, "--dst-mac", igb.A_MAC,
-                                "--rx-ring", 1024, *options)
+    def forward(out, far_end, *options):
+        return igb.start_server("--action", "forward", "--out", out, "--dst-mac",
+                                igb.b.link(far_end)["address"], "--rx-ring", 1024, *options)
 
     igb.b.ip("link add v0 up type veth peer v1")
     igb.b.ip("link set v1 up")
-    ready = forward("v0", "--check").wait().ready
+    ready = forward("v0", "v1", "--check").wait().ready
     assert ready["mode"] == ready["out"]["mode"] == "copy" and "v0 (veth)" in ready["fallback"]
     igb.b.ip("link del v0")
 
@@ -99,7 +99,7 @@ def test_forwarding_shares_frames_between_two_drivers_or_falls_back(igb):
     with setting(igb.b, "true", "ip link set virtio0 netns 1; ip link set virtio1 netns 1"):
         verifier = igb.b.start(SERVER, "--json", "-i", "virtio1", "--action", "verify", "-n", 2000,
                                *igb.options).wait_for('"ready"')
-        forwarder = forward("virtio0")
+        forwarder = forward("virtio0", "virtio1")
         assert forwarder.ready["mode"] == forwarder.ready["out"]["mode"] == "zero-copy"
         assert igb.b.link("virtio0")["xdp"]["prog"]["name"] == "fastpkt_pass"
         igb.client("--verify", "-n", 2000, "-r", 1000, "-q", 1, "-s", 1518)
