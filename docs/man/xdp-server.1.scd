@@ -41,7 +41,8 @@ from the first frame to the last.
 	ports swapped, and one hop less to live; it answers no broadcast or
 	multicast. *forward* sends each frame on, and changes only its MACs. Both send
 	from the buffer that the frame came in, and drop and count what the output is
-	too slow for or what exceeds its MTU.
+	too slow for or what exceeds its MTU. A VLAN tag that the NIC strips is lost:
+	turn *rxvlan* off with *ethtool -K*.
 
 *--out* _NAME_
 	With *forward*: the interface that frames leave by, which may be the input.
