@@ -22,6 +22,11 @@ enum fastpkt_protocol {
 	FASTPKT_PROTOCOL_ICMP, /* echo requests; ICMPv6 for an IPv6 destination */
 };
 
+enum fastpkt_size_mix {
+	FASTPKT_MIX_NONE,
+	FASTPKT_MIX_IMIX, /* 64 (or the smallest that fits), 594 and 1518 bytes, as 7:4:1 */
+};
+
 /*
  * What the frames look like. The source address and both ports step on every frame, and every
  * combination comes up once before any repeats. At most the low 32 bits of an address vary.
@@ -49,6 +54,9 @@ struct fastpkt_flow {
 	 * to 41024 so that it does not matter.
 	 */
 	const struct fastpkt_rss *rss;
+	/* Sizes that vary come in shuffled rounds, each of which holds the whole mix. */
+	uint32_t last_frame_size; /* with frame_size: every size from that one to this */
+	uint32_t size_mix;	  /* enum fastpkt_size_mix, in place of any size */
 };
 
 /* Makes the frames of one flow in turn. One thread at a time may use it. */
@@ -59,8 +67,9 @@ int fastpkt_builder_open(const struct fastpkt_flow *flow, struct fastpkt_builder
 			 struct fastpkt_error *error);
 void fastpkt_builder_close(struct fastpkt_builder *builder);
 
-/* The size of each frame, with its FCS. Buffers need FASTPKT_FCS_SIZE bytes less. */
+/* The size of the largest frame, with its FCS. Buffers need FASTPKT_FCS_SIZE bytes less. */
 uint32_t fastpkt_builder_frame_size(const struct fastpkt_builder *builder);
+double fastpkt_builder_mean_frame_size(const struct fastpkt_builder *builder);
 
 /*
  * Writes the next count frames: prepare, then patch. Each len is the buffer's room on entry, and

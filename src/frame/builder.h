@@ -31,18 +31,35 @@ struct tuple_cycle {
 	uint32_t index;
 };
 
+/* What depends on a frame's size. The sums leave out every field that changes. */
+struct sizing {
+	uint16_t payload_len;
+	uint16_t ip_sum;
+	uint16_t transport_sum;
+};
+
+/*
+ * A round visits each size once, in strides that mix small and large. Each round starts at a
+ * place of its own, or a size would keep meeting the same sources, and so the same queues.
+ */
+struct size_cycle {
+	struct sizing *sizes; /* rising; NULL if the size is fixed */
+	uint32_t count;
+	uint32_t stride;
+	uint32_t index;
+	uint32_t left; /* in this round */
+	uint64_t shuffle;
+};
+
 struct fastpkt_builder {
-	uint32_t len;
+	uint32_t len;		/* of the template, which is the largest frame */
 	uint32_t source_offset; /* of the source address's last four bytes */
-	uint32_t payload_len;
 	uint32_t stream_id;
 	bool ipv4;
 	bool icmp;
 	bool ports_vary;
 
-	/* Sums over the template, in which every field that changes is zero. */
-	uint16_t ip_sum;
-	uint16_t transport_sum;
+	struct sizing sizing; /* the template's */
 
 	uint32_t source_first; /* host order */
 	uint32_t source_mask;
@@ -51,9 +68,30 @@ struct fastpkt_builder {
 	struct port_cycle destination_port;
 	struct port_cycle source_port;
 	struct tuple_cycle spread;
+	struct size_cycle mix;
+	double mean_size;
 
 	uint8_t template[];
 };
+
+/* Checks the flow's sizes. Leaves payload_len and both frame sizes set, the former for the last. */
+int fastpkt_sizes_settle(struct fastpkt_flow *flow, uint32_t payload_offset,
+			 struct fastpkt_error *error);
+
+/* For settled sizes that vary: fills in all but the sums. Free cycle->sizes. */
+int fastpkt_sizes_list(const struct fastpkt_flow *flow, struct size_cycle *cycle,
+		       struct fastpkt_error *error);
+
+static inline uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+	while (b) {
+		uint64_t rest = a % b;
+
+		a = b;
+		b = rest;
+	}
+	return a;
+}
 
 /* For a sound flow that has an RSS model. Free cycle->tuples whatever the result. */
 int fastpkt_spread(const struct fastpkt_flow *flow, struct tuple_cycle *cycle,

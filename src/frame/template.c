@@ -83,39 +83,6 @@ static int settle_protocol(struct fastpkt_flow *flow, struct fastpkt_error *erro
 	return result ? result : fastpkt_udp_ports_settle(&flow->destination_ports, error);
 }
 
-/* Leaves both frame_size and payload_len set. */
-static int settle_size(struct fastpkt_flow *flow, struct fastpkt_error *error)
-{
-	uint32_t overhead = payload_offset(flow) + FASTPKT_FCS_SIZE;
-	uint32_t min_payload = flow->stream_id ? FASTPKT_STAMP_SIZE : 0;
-	uint32_t min_size = MAX(overhead + min_payload, FASTPKT_MIN_FRAME_SIZE);
-	const char *stamp = flow->stream_id ? " and a verification stamp" : "";
-
-	if (flow->payload ? flow->frame_size : flow->payload_len)
-		return FAIL(error, -EINVAL,
-			    "give either a frame size, or a payload with its length; not both");
-	if (flow->payload) {
-		if (flow->payload_len < min_payload ||
-		    flow->payload_len > FASTPKT_MAX_FRAME_SIZE - overhead)
-			return FAIL(error, -EINVAL,
-				    "a payload of %u bytes is out of range for these headers%s: "
-				    "use %u to %u",
-				    flow->payload_len, stamp, min_payload,
-				    FASTPKT_MAX_FRAME_SIZE - overhead);
-		flow->frame_size = MAX(overhead + flow->payload_len, min_size);
-		return 0;
-	}
-	if (!flow->frame_size)
-		flow->frame_size = min_size;
-	if (flow->frame_size < min_size || flow->frame_size > FASTPKT_MAX_FRAME_SIZE)
-		return FAIL(error, -EINVAL,
-			    "frame size %u is out of range for IPv%u%s: use %u to %u, FCS included",
-			    flow->frame_size, flow->destination.version, stamp, min_size,
-			    FASTPKT_MAX_FRAME_SIZE);
-	flow->payload_len = flow->frame_size - overhead;
-	return 0;
-}
-
 static void store_be16(uint8_t *at, uint32_t value)
 {
 	store16(at, htobe16((uint16_t)value));
@@ -155,7 +122,7 @@ static uint16_t write_ip(struct fastpkt_builder *builder, const struct fastpkt_f
 		store_be16(ip + IPV4_FRAGMENT, IPV4_DONT_FRAGMENT);
 		ip[IPV4_TTL] = HOP_LIMIT;
 		ip[IPV4_PROTOCOL] = next;
-		builder->ip_sum = fastpkt_sum(ip, IPV4_LEN);
+		builder->sizing.ip_sum = fastpkt_sum(ip, IPV4_LEN);
 	} else {
 		ip[0] = 6 << 4;
 		store_be16(ip + IPV6_PAYLOAD_LEN, transport_len);
@@ -167,11 +134,10 @@ static uint16_t write_ip(struct fastpkt_builder *builder, const struct fastpkt_f
 	return sum_add16(fastpkt_sum(source, 2 * len), htobe16((uint16_t)(next + transport_len)));
 }
 
-/* Returns the sum of the header and the payload. */
+/* Returns the sum of the header. */
 static uint16_t write_transport(struct fastpkt_builder *builder, const struct fastpkt_flow *flow)
 {
-	uint8_t *payload = builder->template + payload_offset(flow);
-	uint8_t *header = payload - UDP_LEN;
+	uint8_t *header = builder->template + payload_offset(flow) - UDP_LEN;
 
 	if (builder->icmp) {
 		header[0] = builder->ipv4 ? ICMP_ECHO_REQUEST : ICMPV6_ECHO_REQUEST;
@@ -183,6 +149,11 @@ static uint16_t write_transport(struct fastpkt_builder *builder, const struct fa
 			store_be16(header + UDP_DESTINATION, flow->destination_ports.first);
 		}
 	}
+	return fastpkt_sum(header, UDP_LEN);
+}
+
+static void write_payload(uint8_t *payload, const struct fastpkt_flow *flow)
+{
 	if (flow->stream_id) {
 		/* The id's other half is written with the sequence. */
 		store16(payload, htole16((uint16_t)flow->stream_id));
@@ -191,18 +162,48 @@ static uint16_t write_transport(struct fastpkt_builder *builder, const struct fa
 	} else if (flow->payload) {
 		memcpy(payload, flow->payload, flow->payload_len);
 	}
-	return fastpkt_sum(header, UDP_LEN + flow->payload_len);
 }
 
-static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
-{
-	while (b) {
-		uint64_t rest = a % b;
+/* The sum of the payload's first len bytes, an even number. */
+struct running_sum {
+	uint32_t len;
+	uint16_t sum;
+};
 
-		a = b;
-		b = rest;
+/* Writes the headers for this payload length, and works out the sums. Lengths must not fall. */
+static void resize(struct fastpkt_builder *builder, struct fastpkt_flow *flow, uint16_t payload_len,
+		   struct running_sum *running)
+{
+	const uint8_t *payload = builder->template + payload_offset(flow);
+	uint32_t fixed_len = payload_len - (flow->stream_id ? STAMP_CHECK_LEN : 0U);
+	uint32_t even_len = fixed_len & ~1U;
+	uint16_t sum;
+
+	flow->payload_len = builder->sizing.payload_len = payload_len;
+	running->sum = sum_add16(running->sum,
+				 fastpkt_sum(payload + running->len, even_len - running->len));
+	running->len = even_len;
+	sum = sum_add16(running->sum, fastpkt_sum(payload + even_len, fixed_len - even_len));
+	sum = sum_add16(sum, write_ip(builder, flow));
+	builder->sizing.transport_sum = sum_add16(sum, write_transport(builder, flow));
+}
+
+static void write_template(struct fastpkt_builder *builder, struct fastpkt_flow flow)
+{
+	uint16_t longest = (uint16_t)flow.payload_len;
+	struct size_cycle *mix = &builder->mix;
+	struct running_sum running = { 0 };
+	uint64_t shortfall = 0;
+
+	write_ethernet(builder->template, &flow);
+	write_payload(builder->template + payload_offset(&flow), &flow);
+	for (uint32_t i = 0; i < mix->count; i++) {
+		resize(builder, &flow, mix->sizes[i].payload_len, &running);
+		mix->sizes[i] = builder->sizing;
+		shortfall += longest - flow.payload_len;
 	}
-	return a;
+	resize(builder, &flow, longest, &running);
+	builder->mean_size = flow.last_frame_size - (double)shortfall / MAX(mix->count, 1);
 }
 
 /* combinations is how many the fields before this port make. */
@@ -241,7 +242,6 @@ int fastpkt_builder_open(const struct fastpkt_flow *given, struct fastpkt_builde
 {
 	struct fastpkt_builder *builder;
 	struct fastpkt_flow flow, as_given;
-	uint16_t pseudo_header_sum;
 	int result;
 
 	*opened = NULL;
@@ -253,38 +253,46 @@ int fastpkt_builder_open(const struct fastpkt_flow *given, struct fastpkt_builde
 	if (!result)
 		result = settle_protocol(&flow, error);
 	if (!result)
-		result = settle_size(&flow, error);
+		result = fastpkt_sizes_settle(&flow, payload_offset(&flow), error);
 	if (result)
 		return result;
 
-	builder = fastpkt_alloc_lines(sizeof(*builder) + flow.frame_size);
+	builder = fastpkt_alloc_lines(sizeof(*builder) + flow.last_frame_size);
 	if (!builder)
 		return FAIL_NO_MEMORY(error);
-	builder->len = flow.frame_size - FASTPKT_FCS_SIZE;
-	builder->payload_len = flow.payload_len;
+	builder->len = flow.last_frame_size - FASTPKT_FCS_SIZE;
 	builder->stream_id = flow.stream_id;
 	builder->ipv4 = is_ipv4(&flow);
 	builder->icmp = flow.protocol == FASTPKT_PROTOCOL_ICMP;
 	start_stepping(builder, &flow);
-	write_ethernet(builder->template, &flow);
-	pseudo_header_sum = write_ip(builder, &flow);
-	builder->transport_sum = sum_add16(pseudo_header_sum, write_transport(builder, &flow));
-	result = flow.rss ? fastpkt_spread(&as_given, &builder->spread, error) : 0;
-	if (result)
+	if (flow.frame_size != flow.last_frame_size)
+		result = fastpkt_sizes_list(&flow, &builder->mix, error);
+	if (!result && flow.rss)
+		result = fastpkt_spread(&as_given, &builder->spread, error);
+	if (result) {
 		fastpkt_builder_close(builder);
-	else
-		*opened = builder;
-	return result;
+		return result;
+	}
+	write_template(builder, flow);
+	*opened = builder;
+	return 0;
 }
 
 void fastpkt_builder_close(struct fastpkt_builder *builder)
 {
-	if (builder)
-		free(builder->spread.tuples);
+	if (!builder)
+		return;
+	free(builder->spread.tuples);
+	free(builder->mix.sizes);
 	free(builder);
 }
 
 uint32_t fastpkt_builder_frame_size(const struct fastpkt_builder *builder)
 {
 	return builder->len + FASTPKT_FCS_SIZE;
+}
+
+double fastpkt_builder_mean_frame_size(const struct fastpkt_builder *builder)
+{
+	return builder->mean_size;
 }
