@@ -6,6 +6,7 @@ library_sources = base_sources + files(
   'frame/patch.c',
   'frame/rss.c',
   'frame/rss_text.c',
+  'frame/sizes.c',
   'frame/spread.c',
   'frame/template.c',
   'filter/filter.c',
@@ -30,21 +31,30 @@ library_sources = base_sources + files(
   'xsk/times.c',
   'xsk/transmit.c',
   'xsk/umem.c',
+  'traffic/bracket.c',
   'traffic/cpus.c',
   'traffic/crew.c',
   'traffic/facts.c',
+  'traffic/feed.c',
   'traffic/findings.c',
+  'traffic/histogram.c',
+  'traffic/latency.c',
   'traffic/ledger.c',
   'traffic/pacer.c',
+  'traffic/plan.c',
   'traffic/receive_loop.c',
   'traffic/relay.c',
+  'traffic/round_trips.c',
+  'traffic/search.c',
   'traffic/send_loop.c',
   'traffic/sender.c',
   'traffic/sender_open.c',
+  'traffic/sender_stats.c',
   'traffic/sink.c',
   'traffic/sink_stats.c',
   'traffic/verifier.c',
 )
+subdir('traffic/method')
 library_include = [public_include, include_directories('.'), bpf_include]
 # Not by pkg-config, whose static flags for it name libraries that Debian does not install with it.
 libpcap = cc.find_library('pcap', has_headers: 'pcap/pcap.h')

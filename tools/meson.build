@@ -8,7 +8,7 @@ tools_common_dep = declare_dependency(
   dependencies: tool_dependencies)
 
 tools = {
-  'xdp-client': ['main.c', 'report.c', 'settings.c'],
+  'xdp-client': ['compare.c', 'latency.c', 'main.c', 'replay.c', 'report.c', 'search.c', 'settings.c'],
   'xdp-server': ['main.c', 'report.c', 'settings.c'],
   'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
                       'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',
@@ -21,7 +21,7 @@ foreach tool, names : tools
     sources += tool / name
   endforeach
   executable(tool, sources,
-    dependencies: [tools_common_dep, tool.startswith('xdp-') ? [] : libfastpkt_capture_dep],
+    dependencies: [tools_common_dep, tool == 'xdp-server' ? [] : libfastpkt_capture_dep],
     # The tools then find the library under any prefix, without ldconfig.
     install_rpath: get_option('prefix') == '/usr' ? '' : '$ORIGIN/../' + get_option('libdir'),
     install: true)

@@ -19,10 +19,14 @@
 #include <fastpkt/finding.h>
 #include <fastpkt/flow.h>
 #include <fastpkt/frame.h>
+#include <fastpkt/frame_source.h>
+#include <fastpkt/latency.h>
+#include <fastpkt/method.h>
 #include <fastpkt/nic.h>
 #include <fastpkt/port.h>
 #include <fastpkt/queue.h>
 #include <fastpkt/rss.h>
+#include <fastpkt/search.h>
 #include <fastpkt/sender.h>
 #include <fastpkt/sink.h>
 #include <fastpkt/version.h>

@@ -6,6 +6,8 @@
 #include <fastpkt/error.h>
 #include <fastpkt/finding.h>
 #include <fastpkt/flow.h>
+#include <fastpkt/frame_source.h>
+#include <fastpkt/method.h>
 #include <fastpkt/port.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,7 +26,7 @@ enum fastpkt_rate_unit {
 
 struct fastpkt_sender_options {
 	size_t struct_size;
-	const struct fastpkt_flow *flow; /* required; MACs left zero are found */
+	const struct fastpkt_flow *flow; /* required without a source; MACs left zero are found */
 	/*
 	 * May be NULL. The interface defaults to the route's, and the queues to as many as there
 	 * are queues and CPUs; on a NIC, physical cores on its NUMA node. The sender sets role and
@@ -40,6 +42,14 @@ struct fastpkt_sender_options {
 	uint32_t rate_unit;	/* enum fastpkt_rate_unit */
 	uint32_t verify;	/* stamp the frames; each queue is a stream with a random id */
 	uint32_t allow_gateway; /* the destination may be beyond the link */
+	uint32_t method;	/* enum fastpkt_method; it refuses what it cannot honour */
+	/*
+	 * Send these frames instead of the flow's, in order, on one queue. A flow then only says
+	 * where the route leads; without one the port must name the interface.
+	 */
+	const struct fastpkt_frame_source *source;
+	/* Time the echoes, as latency.h tells. The port takes every queue; its queues then send. */
+	uint32_t latency;
 	uint32_t reserved;
 };
 
@@ -52,9 +62,11 @@ struct fastpkt_sender_stats {
 	uint64_t drop_kernel;  /* refused by the device: no carrier, or full */
 	uint64_t drop_tx_ring; /* still in the ring when the run had to end */
 	uint64_t elapsed_ns;
-	double target_pps;   /* 0 if unlimited */
-	uint32_t frame_size; /* with FCS */
-	int32_t cpu;	     /* of the queue's thread; -1 for all queues */
+	double target_pps;	/* 0 if unlimited, or set by a source's frames */
+	uint32_t frame_size;	/* with FCS; the largest of a mix; 0 with a source */
+	int32_t cpu;		/* of the queue's thread; -1 for all queues */
+	uint64_t bytes;		/* of the frames sent, with FCS */
+	double mean_frame_size; /* of the frames sent; until there is one, of the flow */
 };
 
 struct fastpkt_sender;
@@ -73,8 +85,8 @@ int fastpkt_sender_start(struct fastpkt_sender *sender, struct fastpkt_error *er
 /*
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
  * at a signal. A failed run gives -ENXIO (interface gone), -ETIMEDOUT (stalled ring),
- * -ENETDOWN (no link for 30 s), -EIO (the device took no frame at all) or the driver's errno; its
- * statistics stay valid.
+ * -ENETDOWN (no link for 30 s), -EIO (the device took no frame at all), or the errno of the
+ * driver or the source; its statistics stay valid.
  */
 int fastpkt_sender_wait(struct fastpkt_sender *sender, int timeout_ms, struct fastpkt_error *error);
 

@@ -37,12 +37,18 @@ static inline void flag_raise(struct flag *flag)
 		eventfd_write(flag->fd, 1);
 }
 
+/* flag_wait() that also ends when fd, unless it is -1, becomes readable. */
+static inline bool flag_wait_or_input(const struct flag *flag, int fd, uint64_t deadline)
+{
+	struct timespec span = clock_timespec(subtract_or_zero(deadline, clock_now()));
+	struct pollfd readable[] = { { flag->fd, POLLIN, 0 }, { fd, POLLIN, 0 } };
+
+	ppoll(readable, ARRAY_SIZE(readable), deadline == NO_DEADLINE ? NULL : &span, NULL);
+	return flag_is_raised(flag);
+}
+
 /* Sleeps until the flag is raised, the deadline passes or a signal comes. Returns the flag. */
 static inline bool flag_wait(const struct flag *flag, uint64_t deadline)
 {
-	struct timespec span = clock_timespec(subtract_or_zero(deadline, clock_now()));
-	struct pollfd readable = { flag->fd, POLLIN, 0 };
-
-	ppoll(&readable, 1, deadline == NO_DEADLINE ? NULL : &span, NULL);
-	return flag_is_raised(flag);
+	return flag_wait_or_input(flag, -1, deadline);
 }

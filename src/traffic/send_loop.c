@@ -12,50 +12,82 @@
 #define BLOCKED_PAUSE_NS (200 * NS_PER_US)
 
 /* After halt, a drain ends once this long has passed without a completion. */
-#define DRAIN_PATIENCE_MS 500
+#define DRAIN_PATIENCE_NS (500 * NS_PER_MS)
+#define DRAIN_PAUSE_NS (20 * NS_PER_US)
 
-void fastpkt_send_loop_prepare(struct send_loop *loop)
+static int offer(struct send_loop *loop, const struct fastpkt_frame *frames, unsigned int count)
 {
-	struct fastpkt_queue *queue = loop->queue;
-
-	for (uint32_t i = 0; i < queue->free_count; i++) {
-		struct fastpkt_frame frame = { queue->area.base + queue->free_buffers[i],
-					       queue->layout.max_tx_len };
-
-		fastpkt_builder_prepare(loop->builder, &frame, 1);
-	}
-}
-
-int fastpkt_send_loop_step(struct send_loop *loop, uint64_t elapsed_ns)
-{
-	unsigned int count = (unsigned int)MIN(loop->batch, loop->remaining);
 	int result;
 
-	count = fastpkt_pacer_allow(&loop->pacer, elapsed_ns, count);
-	if (count)
-		count = fastpkt_queue_alloc(loop->queue, loop->frames, count);
-	if (!count)
-		return 0;
-	fastpkt_builder_patch(loop->builder, loop->frames, count);
-	result = fastpkt_queue_send_unchecked(loop->queue, loop->frames, count);
+	if (loop->sizes_vary) {
+		uint64_t len = 0;
+
+		for (unsigned int i = 0; i < count; i++)
+			len += frames[i].len;
+		counter_add(&loop->offered_len, len);
+	}
+	result = loop->outlet->method->send(loop->outlet, frames, count);
 	fastpkt_pacer_spend(&loop->pacer, count);
 	loop->remaining -= count;
 	/* While the link is down the frames wait in the ring. */
 	return result && result != -ENETDOWN ? result : (int)count;
 }
 
+static int step_fed(struct send_loop *loop, uint64_t elapsed_ns, unsigned int count)
+{
+	int result = fastpkt_feed_fetch(loop->feed, loop->outlet, count);
+	bool paced = loop->pacer.interval_ns > 0;
+	struct fastpkt_frame *frames;
+
+	if (loop->feed->ended)
+		loop->remaining = 0;
+	if (result)
+		return result;
+	count = fastpkt_feed_take(loop->feed, paced ? UINT64_MAX : elapsed_ns,
+				  fastpkt_pacer_allow(&loop->pacer, elapsed_ns, count), &frames);
+	return count ? offer(loop, frames, count) : 0;
+}
+
+int fastpkt_send_loop_step(struct send_loop *loop, uint64_t elapsed_ns)
+{
+	unsigned int count = (unsigned int)MIN(loop->batch, loop->remaining);
+
+	if (loop->feed)
+		return step_fed(loop, elapsed_ns, count);
+	count = fastpkt_pacer_allow(&loop->pacer, elapsed_ns, count);
+	if (count)
+		count = loop->outlet->method->alloc(loop->outlet, loop->frames, count);
+	if (!count)
+		return 0;
+	if (loop->probe)
+		fastpkt_probe_build(loop->probe, loop->builder, loop->frames, count);
+	else
+		fastpkt_builder_patch(loop->builder, loop->frames, count);
+	return offer(loop, loop->frames, count);
+}
+
+/* From the start. */
+static uint64_t next_frame_ns(const struct send_loop *loop)
+{
+	return loop->feed && loop->pacer.interval_ns == 0 ? feed_next_ns(loop->feed)
+							  : fastpkt_pacer_next(&loop->pacer);
+}
+
 /* Returns by the given time, or sooner; the caller comes back. */
 static void idle_until(struct send_loop *loop, uint64_t now, uint64_t until,
 		       const struct flag *halt)
 {
-	if (queue_pending(loop->queue))
-		fastpkt_queue_push(loop->queue);
+	if (outlet_pending(loop->outlet))
+		loop->outlet->method->push(loop->outlet);
 	if (!loop->shares_cpu && until < now + 2 * SPIN_NS) {
 		cpu_relax();
 		return;
 	}
 	until -= loop->shares_cpu ? 0 : SPIN_NS;
-	flag_wait(halt, queue_pending(loop->queue) ? MIN(until, now + PUSH_PAUSE_NS) : until);
+	if (outlet_pending(loop->outlet))
+		flag_wait(halt, MIN(until, now + PUSH_PAUSE_NS));
+	else
+		flag_wait_or_input(halt, loop->probe ? loop->probe->queue->fd : -1, until);
 }
 
 static int send_all(struct send_loop *loop, uint64_t start_ns, const struct flag *halt)
@@ -64,9 +96,12 @@ static int send_all(struct send_loop *loop, uint64_t start_ns, const struct flag
 	uint64_t last_sent_ns = start_ns;
 
 	while (!flag_is_raised(halt)) {
-		uint64_t now = clock_now(), next;
+		uint64_t now, next;
 		int result;
 
+		if (loop->probe)
+			fastpkt_probe_collect(loop->probe);
+		now = clock_now();
 		if (now >= deadline)
 			break;
 		result = fastpkt_send_loop_step(loop, now - start_ns);
@@ -76,7 +111,7 @@ static int send_all(struct send_loop *loop, uint64_t start_ns, const struct flag
 			last_sent_ns = now;
 			continue;
 		}
-		next = loop->remaining ? start_ns + fastpkt_pacer_next(&loop->pacer)
+		next = loop->remaining ? start_ns + next_frame_ns(loop)
 				       : last_sent_ns + loop->tail_ns;
 		if (next > now)
 			idle_until(loop, now, MIN(next, deadline), halt);
@@ -93,24 +128,33 @@ static int send_all(struct send_loop *loop, uint64_t start_ns, const struct flag
 /* A run that is only waiting for its last frames goes on until the overseer finds it stalled. */
 static void drain(struct send_loop *loop, const struct flag *halt)
 {
-	uint64_t pending;
+	uint64_t pending = outlet_pending(loop->outlet), progress_ns = clock_now();
 
-	do
-		pending = queue_pending(loop->queue);
-	while (fastpkt_queue_drain(loop->queue, DRAIN_PATIENCE_MS) == -ETIMEDOUT &&
-	       (queue_pending(loop->queue) < pending ||
-		(!loop->remaining && !flag_is_raised(halt))));
+	while (pending && loop->outlet->method->push(loop->outlet) != -ENXIO) {
+		uint64_t left = outlet_pending(loop->outlet), now = clock_now();
+
+		if (loop->probe)
+			fastpkt_probe_collect(loop->probe);
+		if (left < pending)
+			progress_ns = now;
+		pending = left;
+		if (now - progress_ns > DRAIN_PATIENCE_NS &&
+		    (loop->remaining || flag_is_raised(halt)))
+			break;
+		if (pending)
+			clock_pause(DRAIN_PAUSE_NS, NO_DEADLINE);
+	}
 }
 
 int fastpkt_send_loop_run(struct send_loop *loop, uint64_t start_ns, const struct flag *halt)
 {
 	int result = send_all(loop, start_ns, halt);
 	uint64_t end_ns = clock_now();
-	uint64_t pending = queue_pending(loop->queue);
+	uint64_t pending = outlet_pending(loop->outlet);
 
 	drain(loop, halt);
 	/* Waiting in vain is no part of the run. */
-	if (queue_pending(loop->queue) < pending)
+	if (outlet_pending(loop->outlet) < pending)
 		end_ns = clock_now();
 	counter_set(&loop->end_ns, end_ns);
 	return result;

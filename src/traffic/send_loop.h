@@ -2,30 +2,33 @@
 /* What one sending thread does. */
 #pragma once
 
+#include "traffic/feed.h"
 #include "traffic/flag.h"
+#include "traffic/method/outlet.h"
 #include "traffic/pacer.h"
-#include "xsk/queue.h"
+#include "traffic/round_trips.h"
 
-#include <fastpkt/flow.h>
 #include <fastpkt/sender.h>
 
 #define DEFAULT_BATCH 128
 
 struct send_loop {
-	struct fastpkt_queue *queue;
-	struct fastpkt_builder *builder;
+	struct outlet *outlet;
+	struct fastpkt_builder *builder; /* this makes the frames, */
+	struct feed *feed;		 /* or this */
+	struct probe *probe;		 /* if echoes are timed */
 	struct pacer pacer;
 	uint64_t remaining;
 	uint64_t duration_ns;
 	uint64_t tail_ns; /* N paced frames take N intervals, so one follows the last frame */
 	uint32_t batch;
 	bool shares_cpu; /* with another loop, which spinning would hold up */
-	uint64_t end_ns; /* 0 until the loop has ended; read by any thread */
+	bool sizes_vary;
+	/* These two are read by any thread. */
+	uint64_t offered_len; /* if sizes vary */
+	uint64_t end_ns;      /* 0 until the loop has ended */
 	_Alignas(CACHE_LINE) struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
 };
-
-/* Writes the flow's shared bytes into every buffer of the queue. */
-void fastpkt_send_loop_prepare(struct send_loop *loop);
 
 /* One burst. Returns how many frames it offered, or a negative errno. */
 int fastpkt_send_loop_step(struct send_loop *loop, uint64_t elapsed_ns);

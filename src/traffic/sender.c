@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Running a sender, watching over it, and its figures. */
+/* Running a sender, and watching over it. */
 #include "traffic/sender.h"
-#include "traffic/findings.h"
-#include "xsk/socket.h"
 
 #include <inttypes.h>
 
@@ -15,34 +13,39 @@ static const char *interface(const struct fastpkt_sender *sender)
 	return sender->port->nic.info.name;
 }
 
-static struct fastpkt_port_stats count_frames(const struct fastpkt_sender *sender,
-					      unsigned int index)
+static void report_failure(struct fastpkt_sender *sender, unsigned int index, int result)
 {
-	struct queue_span span = port_span(sender->port, index);
-	struct fastpkt_port_stats stats = { 0 };
-
-	for (unsigned int i = span.first; i < span.end; i++)
-		fastpkt_socket_add_stats(sender->port->queues[i], &stats);
-	return stats;
-}
-
-static void work(void *owner, unsigned int index)
-{
-	struct fastpkt_sender *sender = owner;
-	struct crew *crew = &sender->crew;
-	int result = fastpkt_send_loop_run(sender->loops[index], crew->start_ns, &crew->halt);
+	const struct feed *feed = sender->loops[index]->feed;
 	struct fastpkt_error failure;
 
-	if (!result)
-		return;
-	if (result == -ENXIO)
+	if (feed && feed->failure.code)
+		failure = feed->failure;
+	else if (result == -ENXIO)
 		fastpkt_port_explain_removal(sender->port, &failure);
+	else if (sender->plan.options.method != FASTPKT_METHOD_AF_XDP)
+		fastpkt_error_set(
+			&failure, result,
+			"sending on %s by %s failed: %s. Check the route and the firewall",
+			interface(sender), fastpkt_method_name(sender->plan.options.method),
+			fastpkt_strerror(result));
 	else
 		fastpkt_error_set(&failure, result,
 				  "the driver of %s refused to send on queue %u: %s. Try copy mode",
 				  interface(sender), sender->port->info.first_queue + index,
 				  fastpkt_strerror(result));
-	fastpkt_crew_fail(crew, &failure);
+	fastpkt_crew_fail(&sender->crew, &failure);
+}
+
+static void work(void *owner, unsigned int index)
+{
+	struct fastpkt_sender *sender = owner;
+	struct send_loop *loop = sender->loops[index];
+	int result = fastpkt_send_loop_run(loop, sender->crew.start_ns, &sender->crew.halt);
+
+	if (result)
+		report_failure(sender, index, result);
+	if (loop->probe)
+		fastpkt_probe_finish(loop->probe, fastpkt_sender_count(sender, index).sent);
 }
 
 /* When a queue last completed a frame, had none to complete, or had no link to do it on. */
@@ -57,11 +60,10 @@ static int check_queues(const struct fastpkt_sender *sender, struct progress *qu
 	uint64_t now = clock_now();
 
 	for (unsigned int i = 0; i < sender->port->info.queues; i++) {
-		struct fastpkt_port_stats stats = count_frames(sender, i);
-		uint64_t completed = stats.tx_offered - stats.tx_pending;
+		struct outlet_counts counts = fastpkt_sender_count(sender, i);
+		uint64_t completed = counts.sent + counts.dropped, pending = counts_pending(counts);
 
-		if (!linked || !stats.tx_pending || completed != queues[i].completed ||
-		    !queues[i].at_ns)
+		if (!linked || !pending || completed != queues[i].completed || !queues[i].at_ns)
 			queues[i] = (struct progress){ completed, now };
 		if (now - queues[i].at_ns > STALL_S * NS_PER_S)
 			return FAIL(
@@ -69,8 +71,8 @@ static int check_queues(const struct fastpkt_sender *sender, struct progress *qu
 				"queue %u of %s has stalled: none of %" PRIu64
 				" frames left in %d s. "
 				"Look for pause frames (`ethtool -a %s`) and driver errors (`dmesg`)",
-				sender->port->info.first_queue + i, interface(sender),
-				stats.tx_pending, STALL_S, interface(sender));
+				sender->port->info.first_queue + i, interface(sender), pending,
+				STALL_S, interface(sender));
 	}
 	return 0;
 }
@@ -103,16 +105,18 @@ static void oversee(void *owner)
 static void conclude(void *owner)
 {
 	struct fastpkt_sender *sender = owner;
-	struct fastpkt_port_stats stats = count_frames(sender, FASTPKT_ALL_QUEUES);
+	struct outlet_counts counts = fastpkt_sender_count(sender, FASTPKT_ALL_QUEUES);
 	struct fastpkt_error failure;
 
-	if (stats.tx_sent || !stats.tx_offered)
+	if (sender->trips)
+		fastpkt_trips_conclude(sender->trips);
+	if (counts.sent || !counts.offered)
 		return;
 	fastpkt_error_set(&failure, -EIO,
 			  "%s took none of the %" PRIu64
 			  " frames: check that the other end is up, and "
 			  "that its MTU admits a frame size of %u",
-			  interface(sender), stats.tx_offered, sender->frame_size);
+			  interface(sender), counts.offered, sender->plan.frame_size);
 	fastpkt_crew_fail(&sender->crew, &failure);
 }
 
@@ -131,68 +135,4 @@ int fastpkt_sender_wait(struct fastpkt_sender *sender, int timeout_ms, struct fa
 void fastpkt_sender_stop(struct fastpkt_sender *sender)
 {
 	flag_raise(&sender->crew.stop);
-}
-
-static uint64_t elapsed_ns(const struct fastpkt_sender *sender, struct queue_span span)
-{
-	uint64_t start = counter_read(&sender->crew.start_ns), end = start;
-
-	for (unsigned int i = span.first; start && i < span.end; i++) {
-		uint64_t ended = counter_read(&sender->loops[i]->end_ns);
-
-		end = MAX(end, ended ? ended : clock_now());
-	}
-	return end - start;
-}
-
-int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
-			 struct fastpkt_sender_stats *given)
-{
-	bool ended = flag_is_raised(&sender->crew.done), all = index == FASTPKT_ALL_QUEUES;
-	struct queue_span span = port_span(sender->port, index);
-	struct fastpkt_port_stats frames = count_frames(sender, index);
-	struct fastpkt_sender_stats stats = {
-		.offered = frames.tx_offered,
-		.sent = frames.tx_sent,
-		.drop_kernel = frames.tx_drop_kernel,
-		.drop_tx_ring = ended ? frames.tx_pending : 0,
-		.elapsed_ns = elapsed_ns(sender, span),
-		.target_pps = sender->target_pps / (all ? 1 : sender->port->info.queues),
-		.frame_size = sender->frame_size,
-		.cpu = all || span.first == span.end
-			       ? -1
-			       : (int32_t)sender->crew.placement.queues[index].cpu.number,
-	};
-
-	if (span.first == span.end)
-		return -EINVAL;
-	stats.dropped = stats.drop_kernel + stats.drop_tx_ring;
-	return fastpkt_sized_write(given, &stats, sizeof(stats));
-}
-
-unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
-				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS])
-{
-	struct fastpkt_sender_stats stats = { .struct_size = sizeof(stats) };
-	struct run_facts facts;
-
-	fastpkt_sender_stats(sender, FASTPKT_ALL_QUEUES, &stats);
-	fastpkt_facts_gather(&facts, sender->port, &sender->crew.placement);
-	facts.frame_size = stats.frame_size;
-	facts.target_pps = stats.target_pps;
-	facts.ran = stats.elapsed_ns;
-	facts.frames = stats.sent;
-	if (facts.ran)
-		facts.pps = (double)stats.sent * NS_PER_S / (double)stats.elapsed_ns;
-	return fastpkt_findings_of(&facts, findings);
-}
-
-int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_route *route)
-{
-	return fastpkt_sized_write(route, &sender->route, sizeof(sender->route));
-}
-
-struct fastpkt_port *fastpkt_sender_port(struct fastpkt_sender *sender)
-{
-	return sender->port;
 }

@@ -7,6 +7,7 @@
 #include "memory_queue.h"
 #include "traffic/receive_loop.h"
 #include "traffic/send_loop.h"
+#include "xsk/port.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,18 +52,23 @@ static struct timing time_sending(struct fastpkt_builder *builder, uint64_t fram
 			.tx_buffer_len = fastpkt_builder_frame_size(builder) - FASTPKT_FCS_SIZE },
 		MTU);
 	static struct send_loop loop = { .batch = DEFAULT_BATCH };
+	static struct fastpkt_port port;
 	uint64_t start, now;
 
-	loop.queue = memory->queue;
+	port.queues[0] = memory->queue;
+	require(!fastpkt_method_af_xdp.open(&(struct outlet_request){ .port = &port }, &loop.outlet,
+					    NULL),
+		"out of memory");
 	loop.builder = builder;
 	loop.remaining = frames;
-	fastpkt_send_loop_prepare(&loop);
+	fastpkt_method_af_xdp.prepare(loop.outlet, builder);
 	for (start = now = clock_now(); loop.remaining; now = clock_now()) {
 		require(fastpkt_send_loop_step(&loop, now - start) > 0, "a burst was empty");
-		if (!loop.queue->free_count)
+		if (!memory->queue->free_count)
 			memory_queue_transmit(memory, NULL, DEFAULT_BATCH);
 	}
-	require(loop.queue->counters.tx_submitted == frames, "frames went missing");
+	require(memory->queue->counters.tx_submitted == frames, "frames went missing");
+	fastpkt_method_af_xdp.close(loop.outlet);
 	memory_queue_close(memory);
 	return (struct timing){ frames, now - start };
 }

@@ -125,6 +125,12 @@ static const char *store(const struct tool_option *option, const char *text,
 							      : "give at least 1, or leave it out";
 	case OPTION_BYTES:
 		return parse_bytes(text, option->target);
+	case OPTION_FRAME_SIZES:
+		return parse_frame_sizes(text, option->target);
+	case OPTION_FACTOR:
+		return parse_factor(text, option->target);
+	case OPTION_TIMES:
+		return parse_count(text, option->target);
 	case OPTION_SIZE:
 		return parse_size(text, option->max, option->target);
 	case OPTION_DURATION:

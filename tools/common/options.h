@@ -7,21 +7,24 @@
 
 /* What an option's value is, and so the type of its target. */
 enum option_kind {
-	OPTION_SWITCH,	 /* bool */
-	OPTION_FLAG,	 /* uint32_t, as the library takes a switch */
-	OPTION_TEXT,	 /* const char * */
-	OPTION_CHOICE,	 /* uint32_t: the word's place among the a|b|c of value_name */
-	OPTION_NUMBER,	 /* uint32_t, from 1 to max */
-	OPTION_BYTES,	 /* uint32_t */
-	OPTION_SIZE,	 /* uint64_t bytes; a number alone counts units of max bytes */
-	OPTION_COUNT,	 /* uint64_t, from 1 */
-	OPTION_DURATION, /* uint64_t nanoseconds */
-	OPTION_WAIT,	 /* likewise, but 1 for none, because the library takes 0 for its default */
-	OPTION_RATE,	 /* struct rate */
-	OPTION_PORTS,	 /* struct fastpkt_udp_ports */
-	OPTION_LIST,	 /* struct number_list */
-	OPTION_PREFIX,	 /* struct fastpkt_prefix */
-	OPTION_MAC,	 /* struct fastpkt_mac */
+	OPTION_SWITCH,	    /* bool */
+	OPTION_FLAG,	    /* uint32_t, as the library takes a switch */
+	OPTION_TEXT,	    /* const char * */
+	OPTION_CHOICE,	    /* uint32_t: the word's place among the a|b|c of value_name */
+	OPTION_NUMBER,	    /* uint32_t, from 1 to max */
+	OPTION_BYTES,	    /* uint32_t */
+	OPTION_FRAME_SIZES, /* struct fastpkt_flow */
+	OPTION_FACTOR,	    /* double */
+	OPTION_TIMES,	    /* uint64_t, from 0 */
+	OPTION_SIZE,	    /* uint64_t bytes; a number alone counts units of max bytes */
+	OPTION_COUNT,	    /* uint64_t, from 1 */
+	OPTION_DURATION,    /* uint64_t nanoseconds */
+	OPTION_WAIT,   /* likewise, but 1 for none, because the library takes 0 for its default */
+	OPTION_RATE,   /* struct rate */
+	OPTION_PORTS,  /* struct fastpkt_udp_ports */
+	OPTION_LIST,   /* struct number_list */
+	OPTION_PREFIX, /* struct fastpkt_prefix */
+	OPTION_MAC,    /* struct fastpkt_mac */
 };
 
 struct tool_option {

@@ -8,6 +8,10 @@
 #include <unistd.h>
 
 #define JSON_DIGITS 12
+#define BAR_WIDTH 30
+
+#define GREEN "\033[32m"
+#define PLAIN "\033[0m"
 
 struct output output_make(const char *tool, bool json)
 {
@@ -123,6 +127,35 @@ struct text text_safe(const char *name)
 	snprintf(text.chars, sizeof(text.chars), "%s", name);
 	make_printable(text.chars);
 	return text;
+}
+
+struct text text_time(double ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	struct text text;
+	size_t scale = 0;
+
+	for (; ns >= 999.95 && scale + 1 < ARRAY_SIZE(units); scale++)
+		ns /= 1000;
+	snprintf(text.chars, sizeof(text.chars), "%.4g %s", ns, units[scale]);
+	return text;
+}
+
+struct text text_bar(const struct output *output, double share)
+{
+	char bar[BAR_WIDTH + 1] = "";
+	struct text text;
+
+	if (share > 0)
+		memset(bar, '#', share < 1 ? (size_t)(share * BAR_WIDTH + 0.5) : BAR_WIDTH);
+	snprintf(text.chars, sizeof(text.chars), "[%s%-*s%s]", output->colour ? GREEN : "",
+		 BAR_WIDTH, bar, output->colour ? PLAIN : "");
+	return text;
+}
+
+json_t *json_size(double size)
+{
+	return size == (double)(json_int_t)size ? json_integer((json_int_t)size) : json_real(size);
 }
 
 json_t *json_count(uint64_t count)

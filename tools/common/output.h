@@ -59,7 +59,15 @@ struct text text_count(uint64_t count);			 /* 1,234,567 */
 struct text text_scaled(double value, const char *unit); /* 1.23 Mpps */
 struct text text_safe(const char *name);		 /* with nothing but printable ASCII */
 
+struct text text_time(double ns); /* 12.3 us */
+
+/* [####   ], for a share from 0 to 1. */
+struct text text_bar(const struct output *output, double share);
+
 json_t *json_count(uint64_t count);
+
+/* A frame size: an integer, unless it is the mean of a mix. */
+json_t *json_size(double size);
 
 static inline double seconds(uint64_t ns)
 {

@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "progress.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define LINE_PERIOD_NS 1000000000ULL
 #define LIVE_PERIOD_NS (LINE_PERIOD_NS / 4)
-#define BAR_WIDTH 30
 #define LINES_BESIDE_QUEUES 6
 
 #define CURSOR_UP "\033[%uA"
 #define ERASE_BELOW "\033[J"
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
-#define GREEN "\033[32m"
 #define RED "\033[31m"
 #define PLAIN "\033[0m"
 
@@ -76,19 +73,15 @@ static void print_line(const struct progress *progress, const struct interval *i
 	       progress->verb, text_count(now->frames).chars);
 	for (size_t i = 0; i < MAX_TALLIES; i++)
 		if (now->tallies[i].count)
-			printf("  %s%s %s%s", colour(progress, RED), now->tallies[i].name,
-			       text_count(now->tallies[i].count).chars, colour(progress, PLAIN));
+			printf("  %s%s %s%s", colour(progress, i < now->good_tallies ? "" : RED),
+			       now->tallies[i].name, text_count(now->tallies[i].count).chars,
+			       colour(progress, PLAIN));
 	putchar('\n');
 }
 
 static void draw_bar(struct progress *progress, const char *label, double share, const char *figure)
 {
-	int filled = (int)(MIN(share, 1) * BAR_WIDTH + 0.5);
-	char bar[BAR_WIDTH + 1] = "";
-
-	memset(bar, '#', (size_t)filled);
-	printf("%-10s [%s%-*s%s] %s\n", label, colour(progress, GREEN), BAR_WIDTH, bar,
-	       colour(progress, PLAIN), figure);
+	printf("%-10s %s %s\n", label, text_bar(progress->output, share).chars, figure);
 	progress->lines_drawn++;
 }
 
@@ -154,7 +147,9 @@ void progress_show(struct progress *progress, const struct sample *sample)
 				     .frames = sample->frames - last->frames };
 
 	interval.pps = per_second(interval.frames, interval.ns);
-	interval.bps = wire_bps(interval.pps, interval.frames, sample->bytes - last->bytes);
+	/* The bytes of a mix are an estimate while frames are in flight, and may fall back. */
+	interval.bps = wire_bps(interval.pps, interval.frames,
+				MAX(sample->bytes, last->bytes) - last->bytes);
 	if (progress->output->json)
 		print_json(progress, &interval);
 	else if (progress->output->live)

@@ -21,6 +21,7 @@ struct sample {
 	uint64_t bytes; /* with FCS */
 	uint64_t queue_frames[FASTPKT_MAX_QUEUES];
 	struct tally tallies[MAX_TALLIES]; /* those in use have a name */
+	unsigned int good_tallies;	   /* this many come first, and are no faults */
 };
 
 static inline void sample_add_queue(struct sample *sample, uint32_t queue, uint64_t frames,

@@ -33,6 +33,13 @@ void run_catch_signals(void)
 	signal(SIGPIPE, SIG_IGN);
 }
 
+void run_on_signal(const struct run *run)
+{
+	running = run;
+	if (run && interrupted)
+		run->stop(run->self);
+}
+
 static int64_t now_ms(void)
 {
 	struct timespec now;
@@ -70,13 +77,11 @@ int run_to_end(const struct run *run, struct progress *progress)
 	struct fastpkt_error error;
 	int result;
 
-	running = run;
-	if (interrupted)
-		run->stop(run->self);
+	run_on_signal(run);
 	result = run->start(run->self, &error);
 	if (!result)
 		result = follow(run, progress, &error);
-	running = NULL;
+	run_on_signal(NULL);
 	return result ? output_error(progress->output, STATUS_FAILED, "%s", error.message)
 		      : STATUS_DONE;
 }

@@ -21,6 +21,9 @@ struct port_facts {
 /* From here on, SIGINT and SIGTERM end the run instead of the process. */
 void run_catch_signals(void);
 
+/* A signal now stops this run, or has done so; NULL is none. Only self and stop are used. */
+void run_on_signal(const struct run *run);
+
 /* Starts a run and shows it until it ends. Returns STATUS_DONE, or reports its failure. */
 int run_to_end(const struct run *run, struct progress *progress);
 

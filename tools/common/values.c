@@ -147,6 +147,40 @@ const char *parse_bytes(const char *text, uint32_t *bytes)
 	return NULL;
 }
 
+const char *parse_frame_sizes(const char *text, struct fastpkt_flow *flow)
+{
+	static const char advice[] =
+		"write one whole number of bytes from 64, a range, smaller first, as 64-1518, or imix";
+	const char *dash = strchr(text, '-');
+	char first[32];
+
+	flow->frame_size = flow->last_frame_size = 0;
+	flow->size_mix = strcasecmp(text, "imix") ? FASTPKT_MIX_NONE : FASTPKT_MIX_IMIX;
+	if (flow->size_mix)
+		return NULL;
+	if (dash && (size_t)(dash - text) < sizeof(first)) {
+		snprintf(first, sizeof(first), "%.*s", (int)(dash - text), text);
+		text = first;
+		if (parse_bytes(skip_blanks(dash + 1), &flow->last_frame_size))
+			return advice;
+	}
+	if (parse_bytes(text, &flow->frame_size) ||
+	    (dash && flow->last_frame_size < flow->frame_size))
+		return advice;
+	return flow->frame_size ? NULL : "the smallest frame size is 64";
+}
+
+const char *parse_factor(const char *text, double *factor)
+{
+	long double number = 0;
+	const char *rest = read_number(text, &number);
+
+	*factor = (double)number;
+	if (!rest || (*rest && strcasecmp(rest, "x")) || !(*factor > 0))
+		return "write a number above 0, as 2, 0.5 or 10x";
+	return NULL;
+}
+
 const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 {
 	long double number = 0, factor = 0;

@@ -3,6 +3,7 @@
 
 #include "diagnosis.h"
 #include "options.h"
+#include "replay.h"
 #include "run.h"
 
 /* The command line, in the library's terms. It points into itself, so it must not move. */
@@ -13,8 +14,12 @@ struct settings {
 	struct number_list cpus;
 	struct number_list target_queues;
 	struct fastpkt_rss *rss; /* the caller closes it */
+	struct replay replay;	 /* likewise */
 	bool has_destination;
 	bool check;
+	bool compare;
+	bool search;
+	bool has_method;
 };
 
 /* Returns KEEP_GOING, or the status to exit with. */
@@ -23,5 +28,17 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int index);
 void report_ready(const struct output *output, struct fastpkt_sender *sender,
 		  const struct settings *settings);
-void report_summary(const struct output *output, struct fastpkt_sender *sender);
+void report_summary(const struct output *output, struct fastpkt_sender *sender,
+		    const struct settings *settings);
 void report_check(const struct output *output, struct fastpkt_sender *sender);
+
+struct fastpkt_latency_stats latency_of(struct fastpkt_sender *sender);
+void latency_add_json(struct fastpkt_sender *sender, json_t *summary);
+void latency_print(const struct output *output, struct fastpkt_sender *sender);
+
+/* Reports why a sender did not open, with the option that mends it. Returns the exit status. */
+int report_failure(const struct output *output, const struct fastpkt_error *error);
+
+/* Each returns the status to exit with. */
+int compare_methods(const struct settings *settings, const struct output *output);
+int search_throughput(const struct settings *settings, const struct output *output);

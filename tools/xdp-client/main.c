@@ -1,14 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "client.h"
 
-#include <errno.h>
-
-static const struct hint hints[] = {
-	{ -EREMOTE, "--routed" },	 { -EHOSTUNREACH, "--dst-mac" },
-	{ -ENETUNREACH, "--interface" }, { -EADDRINUSE, "--interface and --dst-mac" },
-	{ -EOPNOTSUPP, "--mode copy" },	 { 0 },
-};
-
 static int start(void *sender, struct fastpkt_error *error)
 {
 	return fastpkt_sender_start(sender, error);
@@ -27,14 +19,17 @@ static void stop(void *sender)
 static void take_sample(void *sender, struct sample *sample)
 {
 	struct fastpkt_sender_stats stats = stats_of(sender, FASTPKT_ALL_QUEUES);
+	struct fastpkt_latency_stats echoes = { .struct_size = sizeof(echoes) };
 	uint32_t queues = port_facts_of(fastpkt_sender_port(sender)).port.queues;
 
 	sample->elapsed_ns = stats.elapsed_ns;
-	sample->tallies[0] = (struct tally){ "dropped", stats.dropped };
+	if (!fastpkt_sender_latency(sender, &echoes))
+		sample->tallies[sample->good_tallies++] =
+			(struct tally){ "received", echoes.received };
+	sample->tallies[sample->good_tallies] = (struct tally){ "dropped", stats.dropped };
 	for (uint32_t i = 0; i < queues; i++) {
-		uint64_t sent = stats_of(sender, i).sent;
-
-		sample_add_queue(sample, i, sent, sent * stats.frame_size);
+		stats = stats_of(sender, i);
+		sample_add_queue(sample, i, stats.sent, stats.bytes);
 	}
 }
 
@@ -59,26 +54,46 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 		return STATUS_DONE;
 	}
 	status = run_to_end(&run, &progress);
-	report_summary(output, sender);
+	if (status == STATUS_DONE && settings->sender.latency && !latency_of(sender).received &&
+	    stats_of(sender, FASTPKT_ALL_QUEUES).sent)
+		status = output_error(
+			output, STATUS_FAILED,
+			"no frame came back: run `xdp-server --action echo` at DEST, on "
+			"the same port, and see that any router has a route back to --src");
+	report_summary(output, sender, settings);
+	return status;
+}
+
+static int open_and_send(const struct settings *settings, const struct output *output)
+{
+	struct fastpkt_sender *sender;
+	struct fastpkt_error error;
+	int status;
+
+	if (fastpkt_sender_open(&settings->sender, &sender, &error))
+		return report_failure(output, &error);
+	status = send_frames(sender, settings, output);
+	fastpkt_sender_close(sender);
 	return status;
 }
 
 int main(int argc, char **argv)
 {
-	struct fastpkt_sender *sender;
-	struct fastpkt_error error;
 	struct settings settings;
 	struct output output;
 	int status = settings_read(&settings, argc, argv, &output);
 
-	if (status != KEEP_GOING)
-		return status;
-	run_catch_signals();
-	if (fastpkt_sender_open(&settings.sender, &sender, &error))
-		status = output_failure(&output, &error, hints);
-	else
-		status = send_frames(sender, &settings, &output);
-	fastpkt_sender_close(sender);
+	if (status == KEEP_GOING) {
+		run_catch_signals();
+		if (settings.compare)
+			status = compare_methods(&settings, &output);
+		else if (settings.search)
+			status = search_throughput(&settings, &output);
+		else
+			status = open_and_send(&settings, &output);
+		status = output_finish(&output, status);
+	}
+	replay_close(&settings.replay);
 	fastpkt_rss_close(settings.rss);
-	return output_finish(&output, status);
+	return status;
 }

@@ -2,9 +2,17 @@
 /* What xdp-client says before and after its run. */
 #include "client.h"
 
+#include <errno.h>
 #include <string.h>
 
+static const struct hint hints[] = {
+	{ -EREMOTE, "--routed" },	 { -EHOSTUNREACH, "--dst-mac" },
+	{ -ENETUNREACH, "--interface" }, { -EADDRINUSE, "--interface and --dst-mac" },
+	{ -EOPNOTSUPP, "--mode copy" },	 { 0 },
+};
+
 struct result {
+	const struct settings *settings;
 	struct port_facts facts;
 	struct fastpkt_sender_stats stats;
 	struct diagnosis diagnosis;
@@ -21,6 +29,42 @@ struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int
 	return stats;
 }
 
+int report_failure(const struct output *output, const struct fastpkt_error *error)
+{
+	return output_failure(output, error, hints);
+}
+
+static void print_plan(const struct settings *settings, const struct fastpkt_sender_stats *stats,
+		       const char *address, const char *mac)
+{
+	const struct fastpkt_flow *flow = &settings->flow;
+	const char *verb = settings->check ? "would send" : "sending";
+	struct text rate = stats->target_pps > 0 ? text_scaled(stats->target_pps, "pps")
+						 : (struct text){ "unlimited" };
+	char frames[64];
+
+	if (flow->size_mix)
+		snprintf(frames, sizeof(frames), "IMIX frames (mean %.1f bytes)",
+			 stats->mean_frame_size);
+	else if (flow->last_frame_size > flow->frame_size)
+		snprintf(frames, sizeof(frames), "frames of %u-%u bytes", flow->frame_size,
+			 flow->last_frame_size);
+	else
+		snprintf(frames, sizeof(frames), "%u-byte frames", stats->frame_size);
+	if (settings->sender.method != FASTPKT_METHOD_AF_XDP)
+		output_row("method", "%s", fastpkt_method_name(settings->sender.method));
+	if (settings->replay.path && !settings->has_destination)
+		output_row(verb, "%s, with its own addresses",
+			   text_safe(settings->replay.path).chars);
+	else if (settings->replay.path)
+		output_row(verb, "%s to %s (%s)", text_safe(settings->replay.path).chars, address,
+			   mac);
+	else if (settings->search)
+		output_row("searching", "for the highest rate to %s (%s) and back", address, mac);
+	else if (settings->has_destination)
+		output_row(verb, "%s to %s (%s), %s", frames, address, mac, rate.chars);
+}
+
 void report_ready(const struct output *output, struct fastpkt_sender *sender,
 		  const struct settings *settings)
 {
@@ -35,21 +79,19 @@ void report_ready(const struct output *output, struct fastpkt_sender *sender,
 	fastpkt_mac_format(&route.destination_mac, mac);
 	if (!output->json) {
 		port_print(&facts);
-		if (settings->has_destination)
-			output_row(settings->check ? "would send" : "sending",
-				   "%u-byte frames to %s (%s), %s", stats.frame_size, address, mac,
-				   stats.target_pps > 0 ? text_scaled(stats.target_pps, "pps").chars
-							: "unlimited");
+		print_plan(settings, &stats, address, mac);
 		return;
 	}
 	ready = port_ready_json(&facts);
 	json_object_update_new(
-		ready, json_pack("{ss? ss? si so si}", "destination",
-				 settings->has_destination ? address : NULL, "dst_mac",
-				 settings->has_destination ? mac : NULL, "size", stats.frame_size,
-				 "target_pps",
-				 stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
-				 "tx_budget", facts.port.tx_budget));
+		ready,
+		json_pack("{ss? ss? so so si}", "destination",
+			  settings->has_destination ? address : NULL, "dst_mac",
+			  settings->has_destination ? mac : NULL, "size",
+			  settings->replay.path ? json_null() : json_size(stats.mean_frame_size),
+			  "target_pps",
+			  stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
+			  "tx_budget", facts.port.tx_budget));
 	output_json(ready);
 }
 
@@ -71,21 +113,28 @@ static void print_json(struct fastpkt_sender *sender, const struct result *resul
 	json_object_set_new(summary, "drops",
 			    json_pack("{so so}", "kernel", json_count(stats->drop_kernel),
 				      "tx_ring", json_count(stats->drop_tx_ring)));
-	json_object_set_new(summary, "size", json_count(stats->frame_size));
+	json_object_set_new(summary, "bytes", json_count(stats->bytes));
+	json_object_set_new(summary, "size", json_size(stats->mean_frame_size));
 	json_object_set_new(summary, "seconds", json_real(seconds(stats->elapsed_ns)));
 	json_object_set_new(summary, "pps", json_real(result->pps));
 	json_object_set_new(summary, "wire_bps", json_real(result->bps));
 	json_object_set_new(summary, "line_rate_percent",
 			    result->facts.nic.speed_bps ? json_real(result->line_rate_percent)
 							: json_null());
-	json_object_set_new(summary, "method", json_string("af-xdp"));
+	json_object_set_new(summary, "method",
+			    json_string(fastpkt_method_name(result->settings->sender.method)));
 	json_object_set_new(summary, "mode", json_string(port_mode_name(&result->facts)));
 	json_object_set_new(summary, "queues", queues);
+	if (result->settings->sender.latency)
+		latency_add_json(sender, summary);
+	if (result->settings->replay.path)
+		replay_add_json(&result->settings->replay, summary);
 	diagnosis_add_json(&result->diagnosis, summary);
 	output_json(summary);
 }
 
-static void print_text(struct fastpkt_sender *sender, const struct result *result)
+static void print_text(const struct output *output, struct fastpkt_sender *sender,
+		       const struct result *result)
 {
 	const struct fastpkt_sender_stats *stats = &result->stats;
 	const struct fastpkt_nic_info *nic = &result->facts.nic;
@@ -113,6 +162,10 @@ static void print_text(struct fastpkt_sender *sender, const struct result *resul
 		output_row(i ? "" : "queues", "%u on CPU %d: %s", i, queue.cpu,
 			   text_count(queue.sent).chars);
 	}
+	if (result->settings->sender.latency)
+		latency_print(output, sender);
+	if (result->settings->replay.path)
+		replay_print(&result->settings->replay);
 	diagnosis_print(&result->diagnosis);
 }
 
@@ -130,18 +183,20 @@ void report_check(const struct output *output, struct fastpkt_sender *sender)
 	diagnosis_report_check(&diagnosis, output);
 }
 
-void report_summary(const struct output *output, struct fastpkt_sender *sender)
+void report_summary(const struct output *output, struct fastpkt_sender *sender,
+		    const struct settings *settings)
 {
-	struct result result = { .facts = port_facts_of(fastpkt_sender_port(sender)),
+	struct result result = { .settings = settings,
+				 .facts = port_facts_of(fastpkt_sender_port(sender)),
 				 .stats = stats_of(sender, FASTPKT_ALL_QUEUES) };
 
 	diagnose(&result.diagnosis, sender);
 	result.pps = per_second(result.stats.sent, result.stats.elapsed_ns);
-	result.bps = fastpkt_wire_bps(result.pps, result.stats.frame_size);
+	result.bps = fastpkt_wire_bps(result.pps, result.stats.mean_frame_size);
 	if (result.facts.nic.speed_bps)
 		result.line_rate_percent = 100 * result.bps / (double)result.facts.nic.speed_bps;
 	if (output->json)
 		print_json(sender, &result);
 	else
-		print_text(sender, &result);
+		print_text(output, sender, &result);
 }

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Frames from a caller's source: fetched ahead into an outlet's buffers, and given out when due. */
+#pragma once
+
+#include "traffic/method/outlet.h"
+
+#include <fastpkt/sender.h>
+
+struct feed {
+	struct fastpkt_frame_source source;
+	uint32_t max_len;
+	double ns_per_byte; /* on the wire, at a bit rate; else 0 */
+	double wire_ns;	    /* when the frames fetched so far have had their time at that rate */
+	bool ended;
+	struct fastpkt_error failure;
+	/* Of the buffers below: given <= filled <= allocated. */
+	uint32_t given;
+	uint32_t filled;
+	uint32_t allocated;
+	struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
+	uint64_t due_ns[FASTPKT_MAX_BATCH];
+};
+
+/* bps may be 0. Release it with free(). */
+struct feed *fastpkt_feed_open(const struct fastpkt_frame_source *source, uint32_t max_len,
+			       double bps);
+
+/* Fetches up to count frames if none is waiting. Returns 0, or the code of feed->failure. */
+int fastpkt_feed_fetch(struct feed *feed, struct outlet *outlet, unsigned int count);
+
+/* Gives up to count waiting frames, those due by now_ns, and returns how many. */
+unsigned int fastpkt_feed_take(struct feed *feed, uint64_t now_ns, unsigned int count,
+			       struct fastpkt_frame **frames);
+
+/* When the next waiting frame is due; 0 if none is waiting. */
+static inline uint64_t feed_next_ns(const struct feed *feed)
+{
+	return feed->given < feed->filled ? feed->due_ns[feed->given] : 0;
+}

@@ -1,0 +1,1 @@
+library_sources += files('af_xdp.c', 'methods.c')

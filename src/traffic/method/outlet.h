@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* What a send method provides. An outlet is one thread's way out through it. */
+#pragma once
+
+#include "base/base.h"
+
+#include <fastpkt/flow.h>
+#include <fastpkt/port.h>
+
+/* Since the outlet was opened. The frames that are neither sent nor dropped are pending. */
+struct outlet_counts {
+	uint64_t offered;
+	uint64_t sent;
+	uint64_t dropped;
+	uint64_t dropped_len;
+};
+
+/* A method's own state starts with this. */
+struct outlet {
+	const struct send_method *method;
+};
+
+struct outlet_request {
+	struct fastpkt_port *port;
+	const struct fastpkt_flow *flow; /* as completed; of no use if a source gives the frames */
+	uint32_t index;			 /* of the thread */
+	uint32_t batch;			 /* the most frames that are asked for at once */
+	uint32_t max_len;
+};
+
+/*
+ * Every method takes whole Ethernet frames of 60 to max_len bytes. They are sent in the order in
+ * which alloc gave them, all before the next alloc. A buffer keeps its bytes from use to use.
+ */
+struct send_method {
+	/* Close *outlet whatever the result, unless it is NULL. */
+	int (*open)(const struct outlet_request *request, struct outlet **outlet,
+		    struct fastpkt_error *error);
+	void (*close)(struct outlet *outlet);
+	/* Has the builder prepare every buffer. */
+	void (*prepare)(struct outlet *outlet, const struct fastpkt_builder *builder);
+	/* Returns how many buffers it gave; 0 while all are pending. */
+	unsigned int (*alloc)(struct outlet *outlet, struct fastpkt_frame *frames,
+			      unsigned int count);
+	/* Takes every frame. Any error but -ENETDOWN ends the run; -ENXIO: the interface is gone.
+	 */
+	int (*send)(struct outlet *outlet, const struct fastpkt_frame *frames, unsigned int count);
+	/* Works on the pending frames without blocking. Fails as send does. */
+	int (*push)(struct outlet *outlet);
+	/* Thread-safe. */
+	struct outlet_counts (*count)(const struct outlet *outlet);
+};
+
+extern const struct send_method fastpkt_method_af_xdp;
+
+/* NULL if there is no such enum fastpkt_method. */
+const struct send_method *fastpkt_method_find(uint32_t method);
+
+static inline uint64_t counts_pending(struct outlet_counts counts)
+{
+	return subtract_or_zero(counts.offered, counts.sent + counts.dropped);
+}
+
+static inline uint64_t outlet_pending(const struct outlet *outlet)
+{
+	return counts_pending(outlet->method->count(outlet));
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: MIT */
+#include "traffic/plan.h"
+#include "frame/address.h"
+#include "frame/headers.h"
+
+#include <stdlib.h>
+
+#define MIN_PPS 1e-3
+#define MAX_PPS 1e10
+
+static int copy_structs(struct plan *plan, const struct fastpkt_sender_options *given,
+			struct fastpkt_error *error)
+{
+	struct fastpkt_sender_options *options = &plan->options;
+	int result = fastpkt_sized_read(options, sizeof(*options), given, "fastpkt_sender_options",
+					error);
+
+	if (!result && (options->flow || !options->source))
+		result = fastpkt_sized_read(&plan->flow, sizeof(plan->flow), options->flow,
+					    "fastpkt_flow", error);
+	if (!result && options->source)
+		result = fastpkt_sized_read(&plan->source, sizeof(plan->source), options->source,
+					    "fastpkt_frame_source", error);
+	if (!result && options->port)
+		result = fastpkt_sized_read(&plan->port, sizeof(plan->port), options->port,
+					    "fastpkt_port_options", error);
+	return result;
+}
+
+static int check_source(const struct plan *plan, struct fastpkt_error *error)
+{
+	if (!plan->source.fill)
+		return FAIL(error, -EINVAL, "the frame source has no fill function: give one");
+	if (plan->options.verify || plan->options.latency)
+		return FAIL(error, -EINVAL,
+			    "frames from a source or a file carry no stamp: "
+			    "ask for neither verification nor latency");
+	if (plan->port.queues > 1)
+		return FAIL(error, -EINVAL,
+			    "frames from a source or a file keep their order, so they go on one "
+			    "queue, not %u: ask for no more",
+			    plan->port.queues);
+	if (!plan->options.flow && !plan->port.interface)
+		return FAIL(error, -EINVAL,
+			    "without a destination there is no route: name the interface");
+	return 0;
+}
+
+static int check_latency(const struct plan *plan, struct fastpkt_error *error)
+{
+	if (plan->flow.protocol == FASTPKT_PROTOCOL_ICMP)
+		return FAIL(error, -EINVAL, "an echo server answers UDP alone: send that");
+	if (plan->options.method != FASTPKT_METHOD_AF_XDP)
+		return FAIL(error, -EINVAL, "echoes are timed through AF_XDP alone: use af-xdp");
+	if (plan->port.first_queue || plan->port.filter || plan->port.xskmap ||
+	    plan->port.udp_ports.first)
+		return FAIL(error, -EINVAL,
+			    "the sender picks its echoes itself, on every queue: "
+			    "give no first queue, filter, XSKMAP or UDP ports for the port");
+	return 0;
+}
+
+/* A builder judges the flow. */
+static int measure_frames(struct plan *plan, struct fastpkt_error *error)
+{
+	struct fastpkt_builder *builder;
+	int result = fastpkt_builder_open(&plan->flow, &builder, error);
+
+	if (!result) {
+		plan->frame_size = fastpkt_builder_frame_size(builder);
+		plan->mean_frame_size = fastpkt_builder_mean_frame_size(builder);
+	}
+	fastpkt_builder_close(builder);
+	return result;
+}
+
+int fastpkt_plan_read(struct plan *plan, const struct fastpkt_sender_options *given,
+		      struct fastpkt_error *error)
+{
+	const struct fastpkt_sender_options *options = &plan->options;
+	int result;
+
+	*plan = (struct plan){ 0 };
+	result = copy_structs(plan, given, error);
+	if (result)
+		return result;
+	plan->method = fastpkt_method_find(options->method);
+	if (!plan->method)
+		return FAIL(error, -EINVAL, "method %u is unknown: use enum fastpkt_method",
+			    options->method);
+	if (options->batch > FASTPKT_MAX_BATCH)
+		return FAIL(error, -EINVAL, "a batch of %u is too large: use 1 to %d",
+			    options->batch, FASTPKT_MAX_BATCH);
+	if (!(options->rate >= 0) || options->rate_unit > FASTPKT_RATE_PERCENT)
+		return FAIL(
+			error, -EINVAL,
+			"rate %g in unit %u is not valid: give 0 or more, in an enum fastpkt_rate_unit",
+			options->rate, options->rate_unit);
+	if (options->source)
+		return check_source(plan, error);
+	if ((options->verify || options->latency) && !plan->flow.stream_id)
+		plan->flow.stream_id = 1 + arc4random_uniform(UINT32_MAX);
+	result = options->latency ? check_latency(plan, error) : 0;
+	return result ? result : measure_frames(plan, error);
+}
+
+static int find_route(struct plan *plan, struct fastpkt_error *error)
+{
+	struct fastpkt_route *route = &plan->route;
+	int result = 0;
+
+	*route = (struct fastpkt_route){ .struct_size = sizeof(*route),
+					 .destination_mac = plan->flow.destination_mac,
+					 .allow_gateway = plan->options.allow_gateway,
+					 .notifier = plan->port.notifier };
+	plan->nic.struct_size = sizeof(plan->nic);
+	/* The name given may be an alternative one, too long for the route. */
+	if (plan->port.interface)
+		result = fastpkt_nic_query(plan->port.interface, &plan->nic, error);
+	memcpy(route->interface, plan->nic.name, sizeof(route->interface));
+	route->source_mac = plan->nic.mac;
+	if (result || !plan->options.flow)
+		return result;
+	result = fastpkt_route_find(&plan->flow.destination, route, error);
+	if (result)
+		return result;
+	if (route->vlan && plan->flow.vlan && route->vlan != plan->flow.vlan)
+		return FAIL(
+			error, -EINVAL,
+			"the route goes through VLAN %u of %s, not VLAN %u: leave the tag to the route, or name %s and the MAC address",
+			route->vlan, route->interface, plan->flow.vlan, route->interface);
+	if (route->vlan)
+		plan->flow.vlan = route->vlan;
+	plan->flow.destination_mac = route->destination_mac;
+	if (mac_is_zero(&plan->flow.source_mac))
+		plan->flow.source_mac = route->source_mac;
+	return fastpkt_nic_query(route->interface, &plan->nic, error);
+}
+
+static int fit_frames(struct plan *plan, struct fastpkt_error *error)
+{
+	const struct fastpkt_nic_info *nic = &plan->nic;
+	bool tagged = plan->flow.vlan || plan->source.fill;
+	uint32_t framing = ETHERNET_LEN + (tagged ? VLAN_TAG_LEN : 0) + FASTPKT_FCS_SIZE;
+	int result = 0;
+
+	if (plan->source.fill)
+		plan->frame_size = MIN(nic->mtu + framing, FASTPKT_MAX_FRAME_SIZE);
+	else if (plan->route.vlan)
+		result = measure_frames(plan, error);
+	if (!result && plan->frame_size > nic->mtu + framing)
+		return FAIL(
+			error, -EMSGSIZE,
+			"frame size %u is too large for the MTU of %s, %u: send at most %u, or raise "
+			"it on both ends with `ip link set %s mtu %u`",
+			plan->frame_size, nic->name, nic->mtu, nic->mtu + framing, nic->name,
+			plan->frame_size - framing);
+	return result;
+}
+
+static int settle_rate(struct plan *plan, struct fastpkt_error *error)
+{
+	bool in_bits = plan->options.rate_unit != FASTPKT_RATE_PPS;
+	double rate = plan->options.rate, pps;
+
+	if (rate == 0)
+		return 0;
+	if (plan->options.rate_unit == FASTPKT_RATE_PERCENT && !plan->nic.speed_bps)
+		return FAIL(
+			error, -ENODATA,
+			"the speed of %s is unknown, so %g%% of it is too: give the rate in frames "
+			"or bits per second",
+			plan->nic.name, rate);
+	if (plan->options.rate_unit == FASTPKT_RATE_PERCENT)
+		rate *= (double)plan->nic.speed_bps / 100;
+	pps = in_bits ? fastpkt_line_rate_pps(rate,
+					      MAX(plan->mean_frame_size, FASTPKT_MIN_FRAME_SIZE))
+		      : rate;
+	if (pps < MIN_PPS || pps > MAX_PPS)
+		return FAIL(error, -EINVAL, "a rate of %g frames/s is out of range: use %g to %g",
+			    pps, MIN_PPS, MAX_PPS);
+	if (in_bits && plan->source.fill)
+		plan->target_bps = rate;
+	else
+		plan->target_pps = pps;
+	return 0;
+}
+
+int fastpkt_plan_complete(struct plan *plan, struct fastpkt_error *error)
+{
+	int result = find_route(plan, error);
+
+	if (!result)
+		result = fit_frames(plan, error);
+	return result ? result : settle_rate(plan, error);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* A sender's options, checked and completed: all that is known before any socket is opened. */
+#pragma once
+
+#include "traffic/method/outlet.h"
+
+#include <fastpkt/sender.h>
+
+struct plan {
+	struct fastpkt_sender_options options;
+	struct fastpkt_port_options port;
+	struct fastpkt_flow flow;	    /* zeros if there is none */
+	struct fastpkt_frame_source source; /* likewise */
+	const struct send_method *method;
+	struct fastpkt_route route;
+	struct fastpkt_nic_info nic;
+	uint32_t frame_size;	/* the largest; with a source, the largest that the MTU admits */
+	double mean_frame_size; /* 0 with a source */
+	double target_pps;
+	double target_bps; /* in place of that for a source, whose sizes are not known */
+};
+
+/* Copies the caller's structs and judges them, without touching the network. */
+int fastpkt_plan_read(struct plan *plan, const struct fastpkt_sender_options *options,
+		      struct fastpkt_error *error);
+
+/* Finds the way, and settles what depends on the interface. */
+int fastpkt_plan_complete(struct plan *plan, struct fastpkt_error *error);

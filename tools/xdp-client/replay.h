@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* --replay: the file as the sender's source, and what became of its packets. */
+#pragma once
+
+#include "output.h"
+
+struct replay {
+	const char *path; /* NULL without --replay */
+	double speed;	  /* 0 if not given */
+	uint64_t loops;	  /* 0 is for ever */
+	bool has_rate;	  /* if only `--rate max`: the file's timing is set aside */
+};
+
+struct settings;
+
+/* Sets the sender's source. Returns KEEP_GOING, or the status to exit with. */
+int replay_open(struct settings *settings, const struct output *output);
+void replay_add_json(const struct replay *replay, json_t *summary);
+void replay_print(const struct replay *replay);
+
+/* Also without an open. */
+void replay_close(struct replay *replay);
