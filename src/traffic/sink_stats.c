@@ -129,6 +129,9 @@ unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 
 	fastpkt_sink_stats(sink, FASTPKT_ALL_QUEUES, &stats);
 	fastpkt_facts_gather(&facts, sink->port, &sink->crew.placement);
+	/* What the device refused to send says nothing about the RX rings. */
+	if (sink->output == sink->port)
+		facts.ring_drops = subtract_or_zero(facts.ring_drops, stats.drop_kernel);
 	facts.ran = stats.elapsed_ns;
 	facts.frames = stats.received;
 	facts.pps = stats.pps;

@@ -59,9 +59,9 @@ void memory_queue_open_siblings(struct fastpkt_port_options first, uint32_t firs
 					    { first_count, 1 } };
 
 	for (uint32_t i = 0; i <= first_count; i++)
-		siblings[i] =
-			create(fastpkt_layout_share(&group, i == first_count, i % first_count),
-			       i ? siblings[0]->queue : NULL);
+		siblings[i] = create(
+			fastpkt_layout_share(&group, i == first_count, i == first_count ? 0 : i),
+			i ? siblings[0]->queue : NULL);
 }
 
 void memory_queue_close(struct memory_queue *memory)
