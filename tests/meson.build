@@ -3,7 +3,8 @@ support_dep = declare_dependency(
   include_directories: 'support',
   dependencies: [internals_dep, cc.find_library('m')])
 
-foreach name : ['address', 'base', 'builder', 'findings', 'nic', 'pacer', 'queue', 'relay', 'rss', 'verifier']
+foreach name : ['address', 'base', 'bracket', 'builder', 'findings', 'latency', 'nic', 'pacer', 'queue',
+                'relay', 'rss', 'verifier']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
@@ -22,8 +23,10 @@ foreach name : ['allocations', 'cycles', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
 executable('filter-run', 'system/filter_run.c', dependencies: capture_internals_dep)
-custom_target(input: 'system/own_program.bpf.c', output: 'own_program.bpf.o',
-              depfile: 'own_program.bpf.d', command: compile_bpf, build_by_default: true)
+foreach name : ['own_program', 'policer']
+  custom_target(input: 'system' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+                command: compile_bpf, build_by_default: true)
+endforeach
 
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)

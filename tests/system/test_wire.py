@@ -48,6 +48,36 @@ def test_sizes_tags_and_checksums(lab, options, to, length, udp_length, vlan):
     assert set(seen) == {(str(length), str(udp_length), vlan, GOOD, GOOD * (to == Pair.B), "")}
 
 
+@pytest.mark.parametrize("options, to, sizes", [
+    ("--size imix", Pair.B, {64: 140, 594: 80, 1518: 20}),
+    ("--size IMIX --verify --vlan 7", Pair.B6, {84: 140, 594: 80, 1518: 20}),
+    ("--size 100-159 --verify", Pair.B, dict.fromkeys(range(100, 160), 4)),
+])
+def test_mixes_and_their_bit_rates(lab, options, to, sizes):
+    pair = lab(ipv6=True)
+    capture = Capture(pair.b, "b0", 240, "udp or (vlan and udp)")
+    client = pair.client("-n", 240, "-r", "10Mbit", *options.split(), to=to)
+    seen = capture.fields("frame.len", "udp.checksum.status", "ip.checksum.status", "_ws.malformed")
+    assert collections.Counter(int(row[0]) + 4 for row in seen) == sizes
+    assert {row[1:] for row in seen} == {(GOOD, GOOD * (to == Pair.B), "")}
+    total = sum(size * count for size, count in sizes.items())
+    wire_bits, summary = 8 * (total + 20 * 240), client.summary
+    assert summary["bytes"] == total
+    assert client.ready["target_pps"] == pytest.approx(240 * 10e6 / wire_bits)
+    assert summary["wire_bps"] == pytest.approx(wire_bits / summary["seconds"])
+
+
+@pytest.mark.parametrize("mtu, size", [(1500, "imix"), (9000, "64-9018")])
+def test_frames_that_the_link_refuses_are_no_part_of_the_bytes_sent(lab, mtu, size):
+    pair = lab(mtu=mtu)
+    pair.know_neighbours()
+    pair.b.ip("link set b0 mtu 1000")
+    summary = pair.client("-n", 1200, "-s", size).summary
+    device = pair.a.link("a0")["stats64"]["tx"]
+    assert summary["dropped"] == device["dropped"] > 0
+    assert summary["bytes"] == device["bytes"] + 4 * device["packets"]
+
+
 @pytest.mark.parametrize("to, source, icmp, expression", [
     (Pair.B, Pair.A, "icmp", "icmp[0] == 0"),
     (Pair.B6, Pair.A6, "icmpv6", "icmp6 and ip6[40] == 129"),

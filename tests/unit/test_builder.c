@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/base.h"
+#include "traffic/verifier.h"
 #include "unit.h"
 
 #include <math.h>
@@ -102,6 +103,95 @@ TEST(random_flows_have_right_lengths_checksums_and_padding)
 	}
 }
 
+static void assert_verifies(struct verifier *verifier, const struct fastpkt_frame *frames)
+{
+	struct verifier_counters faults = { 0 };
+
+	fastpkt_verifier_check(verifier, frames, BURST);
+	fastpkt_verifier_add_counters(verifier, &faults);
+	assert_int_equal(faults.corrupt + faults.reordered + faults.duplicated, 0);
+}
+
+/* Returns the sum of the sizes. The buffers are reused, so each meets longer and shorter frames. */
+static uint64_t check_rounds(const struct fastpkt_flow *flow, struct fastpkt_builder *builder,
+			     uint32_t bursts)
+{
+	static uint8_t bytes[BURST][FASTPKT_MAX_FRAME_SIZE];
+	struct ledger *ledger = fastpkt_ledger_open();
+	struct verifier *verifier = fastpkt_verifier_open(ledger);
+	struct fastpkt_frame frames[BURST];
+	uint64_t sum = 0;
+
+	for (int i = 0; i < BURST; i++)
+		frames[i] = (struct fastpkt_frame){ bytes[i], sizeof(bytes[i]) };
+	fastpkt_builder_prepare(builder, frames, BURST);
+	while (bursts--) {
+		fastpkt_builder_patch(builder, frames, BURST);
+		for (int i = 0; i < BURST; i++) {
+			assert_sound(flow, &frames[i]);
+			sum += frames[i].len + FASTPKT_FCS_SIZE;
+		}
+		if (flow->stream_id)
+			assert_verifies(verifier, frames);
+	}
+	fastpkt_verifier_close(verifier);
+	fastpkt_ledger_close(ledger);
+	return sum;
+}
+
+TEST(random_ranges_and_mixes_are_sound_and_have_their_stated_mean)
+{
+	uint64_t seed = 2;
+
+	for (int turn = 0; turn < 200; turn++) {
+		struct fastpkt_flow flow = random_flow(&seed, NULL);
+		uint32_t sizes = turn % 4 ? 1 + random_below(&seed, 40) : 12;
+		struct fastpkt_builder *builder;
+		double mean;
+
+		flow.payload_len = 0;
+		flow.size_mix = turn % 4 ? FASTPKT_MIX_NONE : FASTPKT_MIX_IMIX;
+		if (!flow.size_mix) {
+			flow.frame_size = 84 + random_below(&seed, turn % 2 ? 10 : 8890);
+			flow.last_frame_size = flow.frame_size + sizes - 1;
+		}
+		builder = builder_of(&flow);
+		mean = fastpkt_builder_mean_frame_size(builder);
+		assert_int_equal(check_rounds(&flow, builder, sizes), round(mean * sizes * BURST));
+		assert_true(flow.size_mix ||
+			    mean == (flow.frame_size + flow.last_frame_size) / 2.0);
+		fastpkt_builder_close(builder);
+	}
+}
+
+/* Sources that are chosen for RSS take the queues in turn, so a fixed order would load one most. */
+TEST(imix_is_7_4_1_in_every_round_and_is_tied_to_no_place)
+{
+	struct fastpkt_flow flow = flow_to(IPV4);
+	struct fastpkt_builder *builder;
+	uint32_t large_at[12] = { 0 };
+	uint8_t bytes[1514];
+
+	flow.size_mix = FASTPKT_MIX_IMIX;
+	builder = builder_of(&flow);
+	for (int round = 0; round < 12000; round++) {
+		uint32_t small = 0, middle = 0;
+
+		for (int i = 0; i < 12; i++) {
+			struct fastpkt_frame frame = { bytes, sizeof(bytes) };
+
+			fastpkt_builder_build(builder, &frame, 1);
+			small += frame.len == 60;
+			middle += frame.len == 590;
+			large_at[i] += frame.len == 1514;
+		}
+		assert_true(small == 7 && middle == 4);
+	}
+	for (int i = 0; i < 12; i++)
+		assert_in_range(large_at[i], 900, 1100);
+	fastpkt_builder_close(builder);
+}
+
 /* A /16 takes each checksum through every value, 0 and 0xffff among them. */
 TEST(the_default_sources_count_through_their_prefix_in_network_order)
 {
@@ -190,6 +280,9 @@ TEST(a_bad_flow_is_refused_with_the_value_and_the_remedy)
 		{ { .payload = "", .payload_len = UINT32_MAX }, "use 0 to 8976" },
 		{ { .payload = "abc", .payload_len = 3, .stream_id = 1 }, "use 14 to" },
 		{ { .payload = "", .frame_size = 64 }, "not both" },
+		{ { .frame_size = 99, .last_frame_size = 98 }, "99-98 fall" },
+		{ { .frame_size = 99, .last_frame_size = 9023 }, "9023 is out of range" },
+		{ { .frame_size = 99, .size_mix = FASTPKT_MIX_IMIX }, "its own sizes" },
 		{ { .vlan = 4095 }, "4095 is out of range: use 1 to 4094" },
 		{ { .source_ports = { 9, 8 } }, "9-8" },
 		{ { .sources.address.version = 6 }, "one family" },
@@ -234,6 +327,8 @@ int main(void)
 		cmocka_unit_test(the_default_sources_count_through_their_prefix_in_network_order),
 		cmocka_unit_test(every_combination_comes_once_and_skip_starts_anywhere_among_them),
 		cmocka_unit_test(the_default_size_is_the_smallest_that_fits),
+		cmocka_unit_test(random_ranges_and_mixes_are_sound_and_have_their_stated_mean),
+		cmocka_unit_test(imix_is_7_4_1_in_every_round_and_is_tied_to_no_place),
 		cmocka_unit_test(a_bad_flow_is_refused_with_the_value_and_the_remedy),
 		cmocka_unit_test(line_rates_are_the_published_ones),
 		cmocka_unit_test(the_checksum_is_that_of_rfc_1071s_example),

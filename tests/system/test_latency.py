@@ -1,0 +1,142 @@
+"""Round trips and the throughput search, against xdp-server's echo and against other devices."""
+import math
+import struct
+import subprocess
+import sys
+
+import pytest
+from lab import BUILD, CLIENT, Pair
+
+# Returns each datagram late, by 100 to 300 ms. It swallows every tenth, and repeats the first.
+SLOW_ECHO = """
+import socket, threading
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.bind(("", 40000))
+print("ready", flush=True)
+while True:
+    data, source = server.recvfrom(2000)
+    number = int.from_bytes(data[4:10], "little")
+    for _ in range(2 if number == 0 else number % 10 != 5):
+        threading.Timer(0.1 + number * 37 % 200 / 1000, server.sendto, (data, source)).start()
+"""
+
+
+def police(pair, ns_per_frame, depth_ns):
+    """Starts an echo server behind a token bucket."""
+    pair.know_neighbours()
+    pair.b.run("bpftool", "prog", "load", BUILD / "tests/policer.bpf.o", "/sys/fs/bpf/policer",
+               "pinmaps", "/sys/fs/bpf")
+    pair.b.run("bpftool", "map", "update", "pinned", "/sys/fs/bpf/buckets", "key", 0, 0, 0, 0,
+               "value", *struct.pack("QQQ", ns_per_frame, depth_ns, 0))
+    pair.b.ip("link set b0 xdpdrv pinned /sys/fs/bpf/policer")
+    return pair.start_server("--action", "echo", "--xskmap", "/sys/fs/bpf/sockets")
+
+
+@pytest.mark.parametrize("options, to, mtu", [
+    ("", Pair.B, 1500),
+    ("--size imix --vlan 7 -p 40000-40003 --src-port 5-9", Pair.B, 1500),
+    ("--size 80-1518 -q 1", Pair.B6, 1500),
+    ("--size 64-9018 --verify", Pair.B, 9000),
+])
+def test_every_echo_is_timed(lab, options, to, mtu):
+    pair = lab(queues=2, ipv6=to == Pair.B6, mtu=mtu)
+    server = pair.start_server("--action", "echo", "-p", "40000-40003")
+    summary = pair.client("--latency", "-n", 1000, "-r", "5k", *options.split(), to=to).summary
+    assert server.stop().summary["sent"] == summary["sent"] == summary["received"] == 1000
+    assert (summary["lost"], summary["duplicated"], summary["corrupt"]) == (0, 0, 0)
+    times = [summary["rtt_ns"][key] for key in ("min", "p50", "p90", "p99", "p999", "max")]
+    assert times == sorted(times) and times[0] > 0
+    assert sum(row["count"] for row in summary["rtt_histogram"]) == 1000
+    assert "xdp" not in pair.a.link("a0")
+
+
+def test_percentiles_and_loss_agree_with_a_capture_at_the_far_end(pair):
+    path = pair.folder / "both.pcap"
+    pair.know_neighbours()
+    pair.b.start(sys.executable, "-c", SLOW_ECHO).wait_for("ready")
+    tcpdump = pair.b.start("tcpdump", "-Z", "root", "-i", "b0", "-c", 200 + 181, "--nano", "-w",
+                           path, "udp").wait_for("listening on")
+    summary = pair.client("--latency", "-n", 200, "-r", 500, "--src", pair.A).summary
+    tcpdump.wait()
+    rows = subprocess.check_output(["tshark", "-r", path, "-T", "fields", "-e", "udp.payload",
+                                    "-e", "frame.time_relative"], text=True).splitlines()
+    seen = {}
+    for payload, time in map(str.split, rows):
+        seen.setdefault(payload, []).append(float(time) * 1e9)
+    trips = sorted(times[1] - times[0] for times in seen.values() if len(times) > 1)
+    assert (summary["received"], summary["lost"], summary["duplicated"]) == (180, 20, 1)
+    for key, share in ("p50", 0.5), ("p90", 0.9), ("p99", 0.99):
+        expected = trips[math.ceil(share * len(trips)) - 1]
+        assert summary["rtt_ns"][key] == pytest.approx(expected, rel=0.01)
+
+
+def test_under_overload_every_frame_is_accounted_for(lab):
+    pair = lab(queues=2)
+    server = pair.start_server("--action", "echo")
+    summary = pair.client("--latency", "-n", "200k").summary
+    echo = server.stop().summary
+    assert summary["received"] + summary["dropped_here"] == echo["sent"] > 0
+    assert summary["lost"] - summary["dropped_here"] == sum(echo["drops"].values())
+
+
+def test_the_text_has_a_histogram_and_names_the_clock_also_after_a_signal(pair):
+    pair.start_server("--action", "echo")
+    client = pair.a.start(CLIENT, "--latency", "-r", 1000, "-t", 0, pair.B).wait_for("received")
+    pair.b.run("ping", "-c", 1, pair.A)
+    text = client.stop().out
+    assert "lost        0 " in text and "p99.9" in text and "CLOCK_MONOTONIC" in text
+    assert "#" * 30 in text
+
+
+@pytest.mark.parametrize("job", ["--latency -n 5", "--search"])
+def test_no_echo_at_all_is_a_failure_with_the_remedy(pair, job):
+    pair.start_server()
+    assert "xdp-server --action echo" in pair.client(*job.split(), status=1).err
+
+
+def test_the_search_finds_a_policers_rate(pair):
+    rate, depth, trial = 5000, 0.05, 0.5
+    police(pair, ns_per_frame=10**9 // rate, depth_ns=int(depth * 1e9))
+    client = pair.start_client("--search", "-s", 128, "-r", "20k", "-t", trial).wait(timeout=90)
+    result, = client.summary["search"]
+    assert (result["size"], result["limited_by"]) == (128, "path")
+    # A trial can also spend the bucket. A stalled sender's catching up can overflow it.
+    assert 0.9 * rate < result["pps"] < 1.01 * rate * (1 + depth / trial)
+    trials = client.of_type("interval")
+    assert len(trials) == result["trials"]
+    assert result["pps"] == max(row["pps"] for row in trials if not row["lost"])
+
+
+def test_every_rfc_2544_size_is_searched_up_to_the_rate_given(pair):
+    pair.start_server("--action", "echo")
+    rows = pair.client("--search", "-r", "2Mbit", "-t", "50ms").summary["search"]
+    assert [row["size"] for row in rows] == [64, 128, 256, 512, 1024, 1280, 1518]
+    for row in rows:
+        assert row["limited_by"] in ("rate", "sender")
+        assert 0 < row["pps"] <= 2e6 / 8 / (row["size"] + 20) + 1 / 0.05
+
+
+def test_the_search_says_when_the_sender_was_the_limit(pair):
+    pair.start_server("--action", "echo", "--rx-ring", 32768)
+    # Too short for the server's ring to overflow.
+    text = pair.a.run(CLIENT, "--search", "-s", 64, "-t", "10ms", "--batch", 1, pair.B).out
+    assert "no loss" in text and "this sender was the limit" in text
+
+
+def test_a_stopped_search_reports_what_it_has(pair):
+    police(pair, ns_per_frame=10**6, depth_ns=10**8)
+    client = pair.start_client("--search", "-r", "20k", "-t", "0.5").wait_for('"interval"')
+    row, = client.stop().summary["search"]
+    assert (row["size"], row["limited_by"]) == (64, None)
+
+
+@pytest.mark.parametrize("options, message", [
+    ("--latency --proto icmp", "answers UDP alone"),
+    ("--search -n 5", "give no count"),
+    ("--search -t 0", "runs that end"),
+    ("--search --compare", "--compare does not go with --search"),
+    ("--latency --payload 5", "use 14 to"),
+    ("--speed 2", "need --replay"),
+])
+def test_what_does_not_go_together_is_refused(pair, options, message):
+    assert message in pair.client(*options.split(), status=2).err

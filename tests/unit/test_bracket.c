@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* The search's choices, against models of a sender and a path. */
+#include "traffic/bracket.h"
+#include "unit.h"
+
+struct model {
+	double sender_pps;   /* the most that it can send */
+	double path_pps;     /* the most that passes */
+	double overload_pps; /* what passes when more is sent */
+	bool loses_here;     /* the loss is in the sender's own RX ring */
+};
+
+static struct fastpkt_search_trial try_rate(const struct model *model, double target)
+{
+	double pps = target > 0 ? MIN(target, model->sender_pps) : model->sender_pps;
+	struct fastpkt_search_trial trial = { .pps = pps, .sent = (uint64_t)(pps * 60) };
+
+	if (pps > model->path_pps)
+		trial.lost = MAX(trial.sent - (uint64_t)(model->overload_pps * 60), 1);
+	trial.dropped_here = model->loses_here ? trial.lost : 0;
+	return trial;
+}
+
+static struct bracket search(struct model model, double ceiling, enum fastpkt_limit reason)
+{
+	struct bracket bracket = fastpkt_bracket_make(ceiling, reason);
+
+	while (!bracket.closed) {
+		struct fastpkt_search_trial trial = try_rate(&model, bracket.next_pps);
+
+		assert_true(ceiling == 0 || bracket.next_pps <= ceiling);
+		fastpkt_bracket_narrow(&bracket, &trial);
+	}
+	return bracket;
+}
+
+TEST(any_limit_is_found_within_one_percent_however_the_path_takes_overload)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 5000; round++) {
+		double path = 100.0 * (1 + random_below(&seed, 1U << random_below(&seed, 18)));
+		double share = round % 2 ? 1 : random_below(&seed, 101) / 100.0;
+		struct bracket bracket = search((struct model){ 30e6, path, path * share, false },
+						round % 3 ? 14880952 : 0, FASTPKT_LIMIT_LINE_RATE);
+
+		assert_true(bracket.best_pps <= path && bracket.best_pps >= path * 0.99);
+		assert_int_equal(bracket.limit, FASTPKT_LIMIT_PATH);
+		assert_in_range(bracket.trials, 2, share == 1 ? 5 : 29);
+	}
+}
+
+TEST(a_run_without_loss_at_full_speed_ends_the_search_and_names_the_limit)
+{
+	const struct {
+		double sender_pps, ceiling;
+		enum fastpkt_limit reason, limit;
+	} cases[] = {
+		{ 2e6, 1e6, FASTPKT_LIMIT_LINE_RATE, FASTPKT_LIMIT_LINE_RATE },
+		{ 2e6, 1e6, FASTPKT_LIMIT_RATE, FASTPKT_LIMIT_RATE },
+		{ 1e6, 2e6, FASTPKT_LIMIT_LINE_RATE, FASTPKT_LIMIT_SENDER },
+		{ 1e6, 0, FASTPKT_LIMIT_RATE, FASTPKT_LIMIT_SENDER },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct bracket bracket =
+			search((struct model){ cases[i].sender_pps, 9e6, 0, false },
+			       cases[i].ceiling, cases[i].reason);
+
+		assert_int_equal(bracket.trials, 1);
+		assert_int_equal(bracket.best_pps, 1000000);
+		assert_int_equal(bracket.limit, cases[i].limit);
+	}
+}
+
+TEST(loss_in_the_senders_own_ring_is_not_laid_on_the_path)
+{
+	struct bracket bracket =
+		search((struct model){ 2e6, 1e6, 1e6, true }, 0, FASTPKT_LIMIT_RATE);
+
+	assert_in_range(bracket.best_pps, 990000, 1000000);
+	assert_int_equal(bracket.limit, FASTPKT_LIMIT_SENDER);
+}
+
+TEST(a_path_that_always_loses_gives_0)
+{
+	for (int percent = 0; percent <= 100; percent += 25) {
+		struct bracket bracket = fastpkt_bracket_make(0, FASTPKT_LIMIT_RATE);
+
+		while (!bracket.closed) {
+			double pps = bracket.next_pps > 0 ? bracket.next_pps : 30e6;
+			struct fastpkt_search_trial trial = { .pps = pps, .sent = (uint64_t)pps };
+
+			trial.lost = MAX(trial.sent * (uint64_t)percent / 100, 1);
+			fastpkt_bracket_narrow(&bracket, &trial);
+		}
+		assert_true(bracket.best_pps == 0 && bracket.high_pps <= 10);
+		assert_int_equal(bracket.limit, FASTPKT_LIMIT_PATH);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			any_limit_is_found_within_one_percent_however_the_path_takes_overload),
+		cmocka_unit_test(
+			a_run_without_loss_at_full_speed_ends_the_search_and_names_the_limit),
+		cmocka_unit_test(loss_in_the_senders_own_ring_is_not_laid_on_the_path),
+		cmocka_unit_test(a_path_that_always_loses_gives_0),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
