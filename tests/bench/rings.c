@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The library's own cost per frame: the sender's and the sink's real loops, on rings in memory.
- * Usage: bench-rings send|send-verify|receive|receive-verify SIZE FRAMES
+ * Usage: bench-rings send|send-verify|receive|receive-verify|echo SIZE FRAMES
  * Prints how many frames it ran, and the nanoseconds that each took.
  */
 #include "memory_queue.h"
@@ -118,6 +118,30 @@ static struct timing time_receiving(struct fastpkt_builder **builders, uint64_t 
 	return (struct timing){ loop.counters.frames, ns };
 }
 
+/* The frames arrive as for receiving. The model's completing is timed too. */
+static struct timing time_echoing(struct fastpkt_builder **builders, uint64_t frames)
+{
+	struct memory_queue *memory = memory_queue_open(
+		(struct fastpkt_port_options){ .role = FASTPKT_ROLE_DUPLEX }, MTU);
+	static struct receive_loop loop = { .relay = { .mtu = MTU, .echoes = true } };
+	uint64_t ns = 0;
+
+	loop.queue = loop.relay.output = memory->queue;
+	loop.relay.max_pending = fastpkt_relay_max_pending(loop.queue);
+	while (loop.counters.frames < frames) {
+		uint64_t start, now;
+
+		fill_ring(memory, builders);
+		for (start = now = clock_now(); fastpkt_receive_loop_step(&loop, now);
+		     now = clock_now())
+			memory_queue_transmit(memory, NULL, RECEIVE_BATCH);
+		ns += now - start;
+	}
+	require(loop.queue->counters.tx_sent == loop.counters.frames, "frames went unanswered");
+	memory_queue_close(memory);
+	return (struct timing){ loop.counters.frames, ns };
+}
+
 int main(int argc, char **argv)
 {
 	struct fastpkt_builder *builders[STREAMS];
@@ -125,14 +149,18 @@ int main(int argc, char **argv)
 	uint64_t frames;
 	bool verifies;
 
-	require(argc == 4, "give send|send-verify|receive|receive-verify SIZE FRAMES");
+	require(argc == 4, "give send|send-verify|receive|receive-verify|echo SIZE FRAMES");
 	verifies = strstr(argv[1], "verify");
 	for (uint32_t i = 0; i < STREAMS; i++)
 		builders[i] =
 			open_builder((uint32_t)strtoul(argv[2], NULL, 10), verifies ? i + 1 : 0);
 	frames = strtoull(argv[3], NULL, 10);
-	timing = strstr(argv[1], "send") ? time_sending(builders[0], frames)
-					 : time_receiving(builders, frames, verifies);
+	if (strstr(argv[1], "send"))
+		timing = time_sending(builders[0], frames);
+	else if (!strcmp(argv[1], "echo"))
+		timing = time_echoing(builders, frames);
+	else
+		timing = time_receiving(builders, frames, verifies);
 	printf("%" PRIu64 " %.3f\n", timing.frames, (double)timing.ns / (double)timing.frames);
 	for (uint32_t i = 0; i < STREAMS; i++)
 		fastpkt_builder_close(builders[i]);

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 CASES = [("send", 64), ("send-verify", 64), ("send", 1518), ("receive", 64),
-         ("receive-verify", 64), ("receive-verify", 1518)]
+         ("receive-verify", 64), ("receive-verify", 1518), ("echo", 64)]
 COUNTED_FRAMES = 409_600
 
 
