@@ -31,12 +31,18 @@ Each header states its calls' errors, ownership and thread safety.
 *fastpkt/sender.h*, *fastpkt/sink.h*, *fastpkt/finding.h*
 	The generator and the receiver behind *xdp-client*(1) and *xdp-server*(1).
 
+*fastpkt/method.h*, *fastpkt/frame_source.h*
+	The sender's other ways into the kernel, and frames from your own code.
+
+*fastpkt/latency.h*, *fastpkt/search.h*
+	Round trips, and the highest rate without loss.
+
 *fastpkt/filter.h*
 	tcpdump's filter expressions.
 
 *fastpkt/capture.h*
-	Sources, the decoder and capture files, behind *fastpkt-capture*(1). Its
-	pkg-config name is libfastpkt-capture.
+	Sources, the decoder and capture files, behind *fastpkt-capture*(1), and
+	replay. Its pkg-config name is libfastpkt-capture.
 
 A frame's size counts its FCS: a 64-byte frame is 60 bytes in memory and takes
 84 on the wire. Bit rates are on the wire.
@@ -71,7 +77,7 @@ Root, or these capabilities:
 	for the sockets.
 
 *CAP_NET_ADMIN*, *CAP_BPF*, *CAP_PERFMON*
-	for the XDP program, which receiving and zero-copy sending need.
+	for the XDP program, which receiving, timing and zero-copy sending need.
 	CAP_NET_ADMIN also asks a neighbour for its MAC address, and turns on busy
 	polling.
 

@@ -8,6 +8,8 @@ xdp-client - send frames through AF_XDP
 
 *xdp-client* [_options_] _DEST_
 
+*xdp-client* *--replay* _FILE_ [_options_] _DEST_|*-i* _NAME_
+
 # DESCRIPTION
 
 Sends UDP or ICMP frames to _DEST_, an IPv4 or IPv6 address or a host name, from
@@ -45,9 +47,12 @@ offered = sent + dropped.
 *--proto* udp|icmp
 	UDP, the default, or ICMP echo requests.
 
-*-s*, *--size* _N_
+*-s*, *--size* _N_|_A-B_|imix
 	Frame size with the FCS, and with the tag if there is one. Default: 64, or
-	the smallest that fits: 66 for IPv6, 80 for IPv6 with *--verify*.
+	the smallest that fits: 66 for IPv6, 80 for IPv6 with *--verify*. A range
+	sends each of its sizes equally often. *imix* sends that smallest size, 594
+	and 1518 as 7:4:1. Sizes come in shuffled rounds, and a bit rate holds for
+	their mean.
 
 *--payload* _N_
 	Payload size, instead of *--size*. Short frames are padded to 64 bytes.
@@ -65,6 +70,33 @@ offered = sent + dropped.
 
 *--verify*
 	Stamp the frames for *xdp-server --action verify*. Needs 14 bytes of payload.
+
+*--latency*
+	Time every frame's round trip through *xdp-server --action echo*, and report
+	loss, percentiles and a histogram. Needs 14 bytes of payload.
+
+*--search*
+	Find the highest rate that comes back from that server without loss, for
+	each of RFC 2544's sizes or for *--size*. *--rate* is the highest to try, and
+	*--duration* is a trial's: 1 s by default.
+
+*--replay* _FILE_
+	Send a pcap or pcapng file once, at its own timing unless *--rate* is given;
+	*--rate max* is top speed. With _DEST_ the addresses and checksums are
+	rewritten to go there. Without it the frames leave *-i* as they are.
+
+*--speed* _X_; *--loop* _N_
+	Replay _X_ times as fast as captured, and _N_ times over; 0 is until stopped.
+
+*--method* _NAME_
+	How frames reach the kernel: *af-xdp* (the default), *af-packet*,
+	*packet-ring*, *pcap*, *raw*, *udp*, *udp-connected* or *udp-gso*. The last
+	three need no root, and send from the host's own address. An option that a
+	method cannot honour is refused.
+
+*--compare*
+	Run every method in interleaved rounds, and rank them by what the device
+	sent.
 
 *--rss* _FILE_
 	The receiver's *ethtool -x* output, best followed by that of *ethtool -n*
@@ -115,6 +147,8 @@ offered = sent + dropped.
 ```
 xdp-client 198.19.0.2
 xdp-client --rate 80% --size 1518 --duration 1m 198.19.0.2
+xdp-client --latency --size imix --rate 1Gbit 198.19.0.2
+xdp-client --replay trace.pcapng --speed 2 198.19.0.2
 ```
 
 # SEE ALSO

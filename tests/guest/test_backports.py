@@ -83,6 +83,13 @@ def test_echo_in_zero_copy_answers_on_every_queue(igb):
     assert got["sent"] == counter.summary["received"] == FRAMES
 
 
+def test_round_trips_in_zero_copy_come_back_on_queues_that_do_not_send(igb):
+    igb.start_server("--action", "echo", "--rx-ring", 1024)
+    got = igb.client("--latency", "-n", 1200, "-r", 1000, "-q", 1, "-s", "imix").summary
+    assert (got["mode"], got["received"], got["lost"]) == ("zero-copy", 1200, 0)
+    assert [queue["sent"] for queue in got["queues"]] == [1200, 0, 0, 0]
+
+
 def test_forwarding_shares_frames_between_two_drivers_or_falls_back(igb):
     def forward(out, far_end, *options):
         return igb.start_server("--action", "forward", "--out", out, "--dst-mac",

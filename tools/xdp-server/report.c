@@ -153,9 +153,10 @@ void report_sample(void *self, struct sample *sample)
 	struct result result = gather(server);
 
 	sample->elapsed_ns = result.stats.elapsed_ns;
-	sample->tallies[0] = (struct tally){ "dropped", result.dropped };
 	if (sends(server))
-		sample->tallies[1] = (struct tally){ "sent", result.stats.sent };
+		sample->tallies[sample->good_tallies++] =
+			(struct tally){ "sent", result.stats.sent };
+	sample->tallies[sample->good_tallies] = (struct tally){ "dropped", result.dropped };
 	for (size_t i = 0; i < FAULTS && verifies(server); i++)
 		sample->tallies[1 + i] = result.faults[i];
 	for (uint32_t i = 0; i < server->facts.port.queues; i++) {
