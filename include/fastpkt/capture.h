@@ -9,6 +9,7 @@
 #include <fastpkt/reader.h>
 #include <fastpkt/reassembly.h>
 #include <fastpkt/recorder.h>
+#include <fastpkt/replay.h>
 #include <fastpkt/source.h>
 
 #endif

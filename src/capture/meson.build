@@ -1,6 +1,7 @@
 capture_sources = []
 subdir('decode')
 subdir('file')
+subdir('replay')
 subdir('source')
 
 capture_dependencies = [libfastpkt_dep, libpcap, dependency('zlib'), dependency('threads')]

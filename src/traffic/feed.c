@@ -48,7 +48,7 @@ int fastpkt_feed_fetch(struct feed *feed, struct outlet *outlet, unsigned int co
 	struct fastpkt_error failure;
 	int made, result = 0;
 
-	if (feed->given < feed->filled || feed->ended)
+	if (feed_has_frames(feed) || feed->ended)
 		return 0;
 	if (feed->given == feed->allocated) {
 		feed->given = feed->filled = 0;

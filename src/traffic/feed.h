@@ -32,8 +32,13 @@ int fastpkt_feed_fetch(struct feed *feed, struct outlet *outlet, unsigned int co
 unsigned int fastpkt_feed_take(struct feed *feed, uint64_t now_ns, unsigned int count,
 			       struct fastpkt_frame **frames);
 
+static inline bool feed_has_frames(const struct feed *feed)
+{
+	return feed->given < feed->filled;
+}
+
 /* When the next waiting frame is due; 0 if none is waiting. */
 static inline uint64_t feed_next_ns(const struct feed *feed)
 {
-	return feed->given < feed->filled ? feed->due_ns[feed->given] : 0;
+	return feed_has_frames(feed) ? feed->due_ns[feed->given] : 0;
 }

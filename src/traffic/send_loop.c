@@ -43,6 +43,9 @@ static int step_fed(struct send_loop *loop, uint64_t elapsed_ns, unsigned int co
 		loop->remaining = 0;
 	if (result)
 		return result;
+	/* While the source has nothing, frames in flight must still leave and be counted. */
+	if (!feed_has_frames(loop->feed) && outlet_pending(loop->outlet))
+		loop->outlet->method->push(loop->outlet);
 	count = fastpkt_feed_take(loop->feed, paced ? UINT64_MAX : elapsed_ns,
 				  fastpkt_pacer_allow(&loop->pacer, elapsed_ns, count), &frames);
 	return count ? offer(loop, frames, count) : 0;

@@ -1,19 +1,107 @@
 /* SPDX-License-Identifier: MIT */
 #include "client.h"
 
+static int check_options(const struct settings *settings, const struct output *output)
+{
+	const struct fastpkt_flow *flow = &settings->flow;
+	const struct {
+		const char *name;
+		bool given;
+		bool goes_with_destination;
+	} options[] = {
+		{ "size", flow->frame_size || flow->size_mix, false },
+		{ "payload", flow->payload, false },
+		{ "proto", flow->protocol, false },
+		{ "port", flow->destination_ports.first, false },
+		{ "src-port", flow->source_ports.first, false },
+		{ "rss", flow->rss, false },
+		{ "verify", settings->sender.verify, false },
+		{ "src", flow->sources.address.version, true },
+		{ "routed", settings->sender.allow_gateway, true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		if (options[i].given && !options[i].goes_with_destination)
+			return output_error(
+				output, STATUS_USAGE,
+				"--%s does not go with --replay, which sends the file's "
+				"packets: leave it out",
+				options[i].name);
+		if (options[i].given && !settings->has_destination)
+			return output_error(
+				output, STATUS_USAGE,
+				"--%s needs DEST: without one, --replay keeps the file's "
+				"addresses",
+				options[i].name);
+	}
+	return KEEP_GOING;
+}
+
 int replay_open(struct settings *settings, const struct output *output)
 {
-	return output_error(output, STATUS_USAGE, "this build cannot replay");
+	struct replay *replay = &settings->replay;
+	const struct fastpkt_replay_options options = {
+		.struct_size = sizeof(options),
+		.path = replay->path,
+		.destination = settings->flow.destination,
+		.sources = settings->flow.sources,
+		.destination_mac = settings->flow.destination_mac,
+		.vlan = settings->flow.vlan,
+		.loops = replay->loops ? replay->loops : FASTPKT_LOOP_FOREVER,
+		.speed = replay->speed,
+		.top_speed = replay->has_rate,
+	};
+	struct fastpkt_error error;
+	int status = check_options(settings, output);
+
+	if (status != KEEP_GOING)
+		return status;
+	if (fastpkt_replay_open(&options, &replay->file, &error))
+		return output_failure(output, &error, NULL);
+	settings->sender.source = fastpkt_replay_source(replay->file);
+	return KEEP_GOING;
+}
+
+static struct fastpkt_replay_stats stats_of_file(const struct replay *replay)
+{
+	struct fastpkt_replay_stats stats = { .struct_size = sizeof(stats) };
+
+	fastpkt_replay_stats(replay->file, &stats);
+	return stats;
 }
 
 void replay_add_json(const struct replay *replay, json_t *summary)
 {
+	struct fastpkt_replay_stats stats = stats_of_file(replay);
+	json_t *skips = json_object();
+
+	for (unsigned int i = 0; fastpkt_skip_reason_name(i); i++)
+		json_object_set_new(skips, fastpkt_skip_reason_name(i),
+				    json_count(stats.skipped[i]));
+	json_object_update_new(summary,
+			       json_pack("{so so so so so}", "read", json_count(stats.packets),
+					 "loops", json_count(stats.loops), "padded",
+					 json_count(stats.padded), "skipped",
+					 json_count(stats.packets - stats.frames), "skips", skips));
 }
 
 void replay_print(const struct replay *replay)
 {
+	struct fastpkt_replay_stats stats = stats_of_file(replay);
+
+	output_row("read", "%s packets, %s whole pass%s", text_count(stats.packets).chars,
+		   text_count(stats.loops).chars, stats.loops == 1 ? "" : "es");
+	if (stats.padded)
+		output_row("padded", "%s with zeros, for what the snaplen cut off",
+			   text_count(stats.padded).chars);
+	output_row("skipped", "%s", text_count(stats.packets - stats.frames).chars);
+	for (unsigned int i = 0; fastpkt_skip_reason_text(i); i++)
+		if (stats.skipped[i])
+			output_row("", "%s %s", text_count(stats.skipped[i]).chars,
+				   fastpkt_skip_reason_text(i));
 }
 
 void replay_close(struct replay *replay)
 {
+	fastpkt_replay_close(replay->file);
 }

@@ -4,11 +4,14 @@
 
 #include "output.h"
 
+#include <fastpkt/replay.h>
+
 struct replay {
 	const char *path; /* NULL without --replay */
 	double speed;	  /* 0 if not given */
 	uint64_t loops;	  /* 0 is for ever */
 	bool has_rate;	  /* if only `--rate max`: the file's timing is set aside */
+	struct fastpkt_replay *file;
 };
 
 struct settings;

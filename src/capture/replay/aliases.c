@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/* All destinations become one, so it is the source that must keep two conversations apart. */
+#include "aliases.h"
+#include "frame/address.h"
+#include "frame/bytes.h"
+
+#include <stdlib.h>
+
+/* Pairs get addresses in turn. Those beyond this many get one by their hash, and may share it. */
+#define MAX_PAIRS 65536U
+#define SLOTS (2 * MAX_PAIRS)
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
+
+struct slot {
+	uint32_t check; /* the half of the pair's hash that does not choose the slot */
+	uint32_t turn;	/* from 1; 0 if the slot is free */
+};
+
+struct aliases {
+	struct fastpkt_address first; /* only its last 32 bits vary */
+	struct fastpkt_address destination;
+	uint64_t count;
+	uint64_t hole; /* the destination's place among the sources, which is left out */
+	uint32_t pairs;
+	struct slot slots[SLOTS];
+};
+
+static struct fastpkt_prefix default_sources(uint32_t version)
+{
+	if (version == 4)
+		return (struct fastpkt_prefix){ { { 198, 18 }, 4, 0 }, 16 };
+	return (struct fastpkt_prefix){ { { 0x20, 0x01, 0x00, 0x02 }, 6, 0 }, 112 };
+}
+
+static void clear_host_bits(struct fastpkt_prefix *prefix)
+{
+	for (uint32_t bit = prefix->length; bit < 8 * sizeof(prefix->address.bytes); bit++)
+		prefix->address.bytes[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
+}
+
+struct aliases *fastpkt_aliases_open(const struct fastpkt_prefix *sources,
+				     const struct fastpkt_address *destination)
+{
+	struct fastpkt_prefix prefix =
+		sources->address.version ? *sources : default_sources(destination->version);
+	size_t len = address_len(destination), fixed = len - sizeof(uint32_t);
+	struct aliases *aliases = calloc(1, sizeof(*aliases));
+	uint32_t first;
+
+	if (!aliases)
+		return NULL;
+	clear_host_bits(&prefix);
+	aliases->first = prefix.address;
+	aliases->destination = *destination;
+	aliases->count = UINT64_C(1) << MIN(8 * len - prefix.length, 32);
+	first = be32toh(load32(prefix.address.bytes + fixed));
+	/* A receiver drops what comes from its subnet's broadcast address, or from its own. */
+	if (aliases->count > 2) {
+		aliases->count -= 2;
+		store32(aliases->first.bytes + fixed, htobe32(++first));
+	}
+	aliases->hole = be32toh(load32(destination->bytes + fixed)) - first;
+	if (aliases->count > 1 && aliases->hole < aliases->count &&
+	    !memcmp(prefix.address.bytes, destination->bytes, fixed))
+		aliases->count--;
+	else
+		aliases->hole = UINT64_MAX;
+	return aliases;
+}
+
+static uint64_t hash_of(const uint8_t *ends, size_t len)
+{
+	uint64_t hash = 0;
+
+	for (size_t at = 0; at < len; at += sizeof(hash)) {
+		hash = (hash ^ le64toh(load64(ends + at))) * MIXER;
+		hash = (hash ^ hash >> 32) * MIXER;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+static uint64_t turn_of(struct aliases *aliases, uint64_t hash)
+{
+	uint32_t check = (uint32_t)(hash >> 32), at = (uint32_t)hash % SLOTS;
+
+	for (; aliases->slots[at].turn; at = (at + 1) % SLOTS)
+		if (aliases->slots[at].check == check)
+			return aliases->slots[at].turn - 1;
+	if (aliases->pairs == MAX_PAIRS)
+		return hash;
+	aliases->slots[at] = (struct slot){ check, aliases->pairs + 1 };
+	return aliases->pairs++;
+}
+
+void fastpkt_aliases_replace(struct aliases *aliases, uint8_t *ends)
+{
+	size_t len = address_len(&aliases->destination), fixed = len - sizeof(uint32_t);
+	uint64_t place = turn_of(aliases, hash_of(ends, 2 * len));
+	uint32_t first = be32toh(load32(aliases->first.bytes + fixed));
+
+	if (place >= aliases->count)
+		place %= aliases->count;
+	place += place >= aliases->hole;
+	memcpy(ends, aliases->first.bytes, fixed);
+	store32(ends + fixed, htobe32(first + (uint32_t)place));
+	memcpy(ends + len, aliases->destination.bytes, len);
+}
