@@ -57,6 +57,13 @@ int fastpkt_nic_refresh(struct nic *nic);
 /* Refuses an interface that is down or not Ethernet. */
 int fastpkt_nic_check_usable(const struct fastpkt_nic_info *info, struct fastpkt_error *error);
 
+/*
+ * fastpkt_route_find() that also gives the index of the route's own interface, VLAN or not. With
+ * may_knock it needs no privilege: it has the next hop asked by sending one empty datagram.
+ */
+int fastpkt_route_trace(const struct fastpkt_address *destination, bool may_knock,
+			struct fastpkt_route *route, uint32_t *device, struct fastpkt_error *error);
+
 /* Returns whether the driver answered. */
 bool fastpkt_nic_ethtool(const struct nic *nic, void *request);
 void fastpkt_nic_read_driver(struct nic *nic);

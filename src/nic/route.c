@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "frame/address.h"
 #include "nic/nic.h"
+#include "nic/sockets.h"
 
 #include <linux/neighbour.h>
 #include <net/if.h>
 
 #define CARRIER_WAIT_S 10
+#define DISCARD_PORT 9
 #define NEIGHBOUR_WAIT_S 3
 #define NEIGHBOUR_PAUSE_NS (2 * NS_PER_MS)
 #define NEIGHBOUR_SURE (NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE)
@@ -105,18 +107,35 @@ static bool look_up_mac(struct nic *nic, const struct fastpkt_address *hop, stru
 	return !mac_is_zero(mac);
 }
 
-static int find_mac(struct nic *nic, const struct fastpkt_address *hop, struct fastpkt_mac *mac,
-		    struct fastpkt_error *error)
+/* Anyone can make the kernel ask a neighbour, by sending it something. */
+static bool knock(const struct nic *nic, const struct fastpkt_address *hop)
+{
+	union socket_address to = socket_address(hop, DISCARD_PORT);
+	int fd = socket_open_on(nic->info.index, hop, SOCK_DGRAM);
+	bool sent = fd >= 0 && !sendto(fd, "", 0, 0, &to.any, sizeof(to));
+
+	if (fd >= 0)
+		close(fd);
+	return sent;
+}
+
+static int find_mac(struct nic *nic, const struct fastpkt_address *hop, bool may_knock,
+		    struct fastpkt_mac *mac, struct fastpkt_error *error)
 {
 	uint64_t deadline = clock_now() + NEIGHBOUR_WAIT_S * NS_PER_S;
 	char text[FASTPKT_ADDRESS_TEXT_SIZE];
+	bool knocked = false;
 	int result = 0;
 
 	fastpkt_address_format(hop, text);
 	while (!result) {
 		if (look_up_mac(nic, hop, mac))
 			return 0;
-		if (ask_neighbour(nic, RTM_NEWNEIGH, hop, &(struct neighbour){ 0 }) == -EPERM)
+		result = knocked ? 0
+				 : ask_neighbour(nic, RTM_NEWNEIGH, hop, &(struct neighbour){ 0 });
+		if (result == -EPERM && may_knock)
+			knocked = knock(nic, hop);
+		if (result == -EPERM && !knocked)
 			return FAIL(error, -EPERM,
 				    "asking %s for its MAC address needs CAP_NET_ADMIN: "
 				    "run as root, with sudo",
@@ -132,7 +151,7 @@ static int find_mac(struct nic *nic, const struct fastpkt_address *hop, struct f
 		    NEIGHBOUR_WAIT_S);
 }
 
-static int find_next_hop(struct nic *nic, const struct fastpkt_address *to,
+static int find_next_hop(struct nic *nic, const struct fastpkt_address *to, bool may_knock,
 			 struct fastpkt_route *route, struct fastpkt_error *error)
 {
 	struct kernel_route found = ask_route(nic->netlink, to, nic->info.index);
@@ -146,14 +165,14 @@ static int find_next_hop(struct nic *nic, const struct fastpkt_address *to,
 			    text);
 	/* With no route on the interface that was named, the host can only be on its link. */
 	if (!found.gateway.version)
-		return find_mac(nic, to, &route->destination_mac, error);
+		return find_mac(nic, to, may_knock, &route->destination_mac, error);
 	if (!route->allow_gateway)
 		return FAIL(
 			error, -EREMOTE,
 			"%s is not on the link of %s, so frames would go through the gateway %s: "
 			"check the address, or allow routing",
 			text, nic->info.name, fastpkt_address_format(&found.gateway, gateway));
-	return find_mac(nic, &found.gateway, &route->destination_mac, error);
+	return find_mac(nic, &found.gateway, may_knock, &route->destination_mac, error);
 }
 
 static int find_interface(const struct fastpkt_address *to, struct fastpkt_route *route,
@@ -199,8 +218,8 @@ static void take_interface(struct fastpkt_route *route, const struct nic *nic)
 			      : 0;
 }
 
-int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt_route *given,
-		       struct fastpkt_error *error)
+int fastpkt_route_trace(const struct fastpkt_address *destination, bool may_knock,
+			struct fastpkt_route *given, uint32_t *device, struct fastpkt_error *error)
 {
 	struct fastpkt_route route;
 	struct nic nic;
@@ -220,11 +239,18 @@ int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt
 	if (!result)
 		result = fastpkt_nic_await_carrier(&nic, 0, CARRIER_WAIT_S, &route.notifier, error);
 	if (!result && mac_is_zero(&route.destination_mac))
-		result = find_next_hop(&nic, destination, &route, error);
+		result = find_next_hop(&nic, destination, may_knock, &route, error);
 	if (!result) {
+		*device = nic.info.index;
 		take_interface(&route, &nic);
 		fastpkt_sized_write(given, &route, sizeof(route));
 	}
 	fastpkt_nic_close(&nic);
 	return result;
+}
+
+int fastpkt_route_find(const struct fastpkt_address *destination, struct fastpkt_route *route,
+		       struct fastpkt_error *error)
+{
+	return fastpkt_route_trace(destination, false, route, &(uint32_t){ 0 }, error);
 }

@@ -98,6 +98,18 @@ static void check_mode(struct report *report)
 		mend(report, "ip link set %s mtu %d", report->name, JUMBO_MTU);
 }
 
+static void check_method(struct report *report)
+{
+	if (is_virtual(report->facts)) {
+		find(report, "no_wire", "%s has no wire, so its rate says nothing about a NIC",
+		     report->facts->nic.driver);
+		return;
+	}
+	find(report, "slow_method",
+	     "this method takes each frame through the kernel; another may be faster");
+	mend(report, "--compare");
+}
+
 static bool core_has_thread(const struct run_facts *facts, int core, uint32_t threads)
 {
 	for (uint32_t i = 0; i < threads; i++)
@@ -133,7 +145,7 @@ static void mend_with_queues(struct report *report, uint32_t queues)
 {
 	const struct run_facts *facts = report->facts;
 
-	if (!facts->sending || queues > facts->nic.tx_queues)
+	if (!facts->sending || (queues > facts->nic.tx_queues && !facts->other_method))
 		mend(report, "ethtool -L %s combined %u", report->name, queues);
 	else
 		mend(report, "--queues %u", queues);
@@ -403,16 +415,27 @@ unsigned int fastpkt_findings_of(const struct run_facts *facts,
 		mend(&report, "--rate 100%%");
 	}
 	if (!facts->ran || judge_rate(&report)) {
-		check_mode(&report);
-		check_queues(&report);
-		check_cores(&report);
-		check_interrupts(&report);
+		if (facts->other_method) {
+			check_method(&report);
+			check_cores(&report);
+		} else {
+			check_mode(&report);
+			check_queues(&report);
+			check_cores(&report);
+			check_interrupts(&report);
+		}
 		check_busy_poll(&report);
 		check_pause(&report);
 		if (facts->ran && facts->sending && !report.count && !facts->nic_drops &&
 		    !facts->link_gaps)
 			find(&report, "unexplained",
 			     "no cause was found for a rate below the link's");
+	}
+	if (facts->unsplit) {
+		find(&report, "gso_unsplit",
+		     "%s passed the GSO packets on whole, so it counts fewer packets than frames were sent",
+		     report.name);
+		mend(&report, "ethtool -K %s tx-udp-segmentation off", report.name);
 	}
 	check_drops(&report);
 	if (facts->ran && !facts->sending)

@@ -8,6 +8,7 @@
 
 struct run_facts {
 	bool sending;
+	bool other_method; /* than AF_XDP: a thread then has a socket, and no queue of its own */
 	struct fastpkt_nic_info nic;
 	struct driver_facts driver;
 	struct fastpkt_port_info port;
@@ -24,6 +25,7 @@ struct run_facts {
 
 	/* The rest is of a run that has taken place. */
 	bool ran;
+	bool unsplit; /* the device took GSO packets whole */
 	uint64_t frames;
 	double pps;
 	uint64_t busiest_queue_frames;

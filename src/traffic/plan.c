@@ -2,6 +2,7 @@
 #include "traffic/plan.h"
 #include "frame/address.h"
 #include "frame/headers.h"
+#include "nic/nic.h"
 
 #include <stdlib.h>
 
@@ -60,6 +61,53 @@ static int check_latency(const struct plan *plan, struct fastpkt_error *error)
 	return 0;
 }
 
+static bool is_range(struct fastpkt_udp_ports ports)
+{
+	return ports.last > (ports.first ? ports.first : FASTPKT_DEFAULT_UDP_PORT);
+}
+
+static int check_method(const struct plan *plan, struct fastpkt_error *error)
+{
+	static const char *const remedies[] = {
+		[LAYER_LINK] = "only AF_XDP has that. Leave it out, or use af-xdp",
+		[LAYER_IP] =
+			"the kernel writes its Ethernet header. Use af-xdp, af-packet, packet-ring or pcap",
+		[LAYER_UDP] =
+			"a UDP socket has one address and port, and one protocol. Use raw or af-xdp",
+		[LAYER_CONNECTED] = "its socket is connected to one. Use udp",
+	};
+	const struct fastpkt_port_options *port = &plan->port;
+	const struct fastpkt_flow *flow = &plan->flow;
+	const struct fastpkt_address *source = &flow->sources.address;
+	const struct {
+		const char *what;
+		enum method_layer from; /* the first that cannot */
+		bool asked;
+	} wishes[] = {
+		{ "use zero-copy mode", LAYER_LINK, port->mode == FASTPKT_MODE_ZERO_COPY },
+		{ "busy-poll", LAYER_LINK, port->busy_poll },
+		{ "choose its first queue", LAYER_LINK, port->first_queue },
+		{ "size its rings", LAYER_LINK, port->tx_buffers || port->rx_ring_size },
+		{ "send frames from a source or a file", LAYER_IP, plan->options.source },
+		{ "set a MAC address", LAYER_IP,
+		  !mac_is_zero(&flow->destination_mac) || !mac_is_zero(&flow->source_mac) },
+		{ "add a VLAN tag", LAYER_IP, flow->vlan },
+		{ "send ICMP", LAYER_UDP, flow->protocol == FASTPKT_PROTOCOL_ICMP },
+		{ "choose sources by the receiver's RSS", LAYER_UDP, flow->rss },
+		{ "vary the source address", LAYER_UDP,
+		  source->version && flow->sources.length < 8 * address_len(source) },
+		{ "vary the source port", LAYER_UDP, is_range(flow->source_ports) },
+		{ "vary the destination port", LAYER_CONNECTED, is_range(flow->destination_ports) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wishes); i++)
+		if (wishes[i].asked && fastpkt_method_layer(plan->options.method) >= wishes[i].from)
+			return FAIL(error, -EINVAL, "%s cannot %s: %s",
+				    fastpkt_method_name(plan->options.method), wishes[i].what,
+				    remedies[wishes[i].from]);
+	return 0;
+}
+
 /* A builder judges the flow. */
 static int measure_frames(struct plan *plan, struct fastpkt_error *error)
 {
@@ -96,6 +144,9 @@ int fastpkt_plan_read(struct plan *plan, const struct fastpkt_sender_options *gi
 			error, -EINVAL,
 			"rate %g in unit %u is not valid: give 0 or more, in an enum fastpkt_rate_unit",
 			options->rate, options->rate_unit);
+	result = check_method(plan, error);
+	if (result)
+		return result;
 	if (options->source)
 		return check_source(plan, error);
 	if ((options->verify || options->latency) && !plan->flow.stream_id)
@@ -121,7 +172,9 @@ static int find_route(struct plan *plan, struct fastpkt_error *error)
 	route->source_mac = plan->nic.mac;
 	if (result || !plan->options.flow)
 		return result;
-	result = fastpkt_route_find(&plan->flow.destination, route, error);
+	result = fastpkt_route_trace(&plan->flow.destination,
+				     plan->options.method != FASTPKT_METHOD_AF_XDP, route,
+				     &plan->device, error);
 	if (result)
 		return result;
 	if (route->vlan && plan->flow.vlan && route->vlan != plan->flow.vlan)

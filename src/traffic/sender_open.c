@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* From a sender's plan to a port, and a loop for each of its queues. */
-#include "traffic/sender.h"
+#include "traffic/method/meter.h"
 
 #include <stdlib.h>
 
@@ -123,6 +123,8 @@ static int open_loops(struct fastpkt_sender *sender, struct fastpkt_error *error
 		.flow = &flow,
 		.batch = plan->options.batch ? plan->options.batch : DEFAULT_BATCH,
 		.max_len = plan->frame_size - FASTPKT_FCS_SIZE,
+		.method = plan->options.method,
+		.device = plan->device,
 	};
 	int result = 0;
 
@@ -169,7 +171,7 @@ int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sende
 		return FAIL_NO_MEMORY(error);
 	sender->port = port;
 	sender->borrows_port = port;
-	result = fastpkt_crew_open(&sender->crew, &fastpkt_sender_tasks, sender, error);
+	result = fastpkt_crew_open(&sender->crew, &fastpkt_metered_tasks, sender, error);
 	if (!result)
 		result = fastpkt_plan_read(&sender->plan, options, error);
 	if (!result)

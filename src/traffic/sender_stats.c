@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A sender's figures. */
 #include "traffic/findings.h"
-#include "traffic/sender.h"
+#include "traffic/method/meter.h"
 
 struct outlet_counts fastpkt_sender_count(const struct fastpkt_sender *sender, unsigned int index)
 {
@@ -86,6 +86,8 @@ unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 	fastpkt_sender_stats(sender, FASTPKT_ALL_QUEUES, &stats);
 	fastpkt_facts_gather(&facts, sender->port, &sender->crew.placement);
 	facts.sending = true;
+	facts.other_method = sender->plan.options.method != FASTPKT_METHOD_AF_XDP;
+	facts.unsplit = fastpkt_meter_unsplit(sender);
 	facts.frame_size = MAX(stats.mean_frame_size, FASTPKT_MIN_FRAME_SIZE);
 	facts.target_pps = stats.target_pps;
 	facts.ran = stats.elapsed_ns;

@@ -272,6 +272,20 @@ TEST(a_name_cannot_put_a_command_into_a_finding)
 	assert_findings("pause_frames: ethtool -A INTERFACE autoneg off rx off tx off;");
 }
 
+TEST(another_method_gets_no_advice_that_is_for_af_xdp)
+{
+	set_up("ixgbe", 10, 1, 16);
+	facts.port.mode = FASTPKT_MODE_COPY;
+	facts.other_method = true;
+	use_queues(2, 8);
+	ask_for_cpus(8, 9);
+	ran_at(1e6);
+	assert_findings("slow_method: --compare;");
+	facts.nic.physical = false;
+	facts.unsplit = true;
+	assert_findings("no_wire: ;gso_unsplit: ethtool -K eth1 tx-udp-segmentation off;");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -292,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_rate_that_says_nothing_of_the_queues_gives_no_advice_on_them),
 		cmocka_unit_test(a_receiver_that_sends_pauses_is_still_short_of_queues),
 		cmocka_unit_test(the_link_bounds_the_rate_but_veth_has_none),
+		cmocka_unit_test(another_method_gets_no_advice_that_is_for_af_xdp),
 		cmocka_unit_test(a_name_cannot_put_a_command_into_a_finding),
 	};
 

@@ -1,1 +1,15 @@
-library_sources += files('af_xdp.c', 'methods.c')
+library_sources += files(
+  'af_packet.c',
+  'af_xdp.c',
+  'comparison.c',
+  'ip_socket.c',
+  'meter.c',
+  'methods.c',
+  'packet_ring.c',
+  'pcap.c',
+  'raw.c',
+  'socket_outlet.c',
+  'udp.c',
+  'udp_connected.c',
+  'udp_gso.c',
+)

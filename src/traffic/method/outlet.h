@@ -5,7 +5,19 @@
 #include "base/base.h"
 
 #include <fastpkt/flow.h>
+#include <fastpkt/method.h>
 #include <fastpkt/port.h>
+
+#define METHOD_COUNT (FASTPKT_METHOD_UDP_GSO + 1)
+
+/* Where a method hands its frames over. Each leaves more to the kernel than the one before. */
+enum method_layer {
+	LAYER_XDP,
+	LAYER_LINK,
+	LAYER_IP,
+	LAYER_UDP,
+	LAYER_CONNECTED,
+};
 
 /* Since the outlet was opened. The frames that are neither sent nor dropped are pending. */
 struct outlet_counts {
@@ -18,6 +30,7 @@ struct outlet_counts {
 /* A method's own state starts with this. */
 struct outlet {
 	const struct send_method *method;
+	uint64_t cpu_ns; /* of its thread, once that has ended */
 };
 
 struct outlet_request {
@@ -26,6 +39,8 @@ struct outlet_request {
 	uint32_t index;			 /* of the thread */
 	uint32_t batch;			 /* the most frames that are asked for at once */
 	uint32_t max_len;
+	uint32_t method; /* enum fastpkt_method */
+	uint32_t device; /* the index of the route's interface, which may be a VLAN on the port's */
 };
 
 /*
@@ -52,9 +67,19 @@ struct send_method {
 };
 
 extern const struct send_method fastpkt_method_af_xdp;
+extern const struct send_method fastpkt_method_af_packet;
+extern const struct send_method fastpkt_method_packet_ring;
+extern const struct send_method fastpkt_method_pcap;
+extern const struct send_method fastpkt_method_raw;
+extern const struct send_method fastpkt_method_udp;
+extern const struct send_method fastpkt_method_udp_connected;
+extern const struct send_method fastpkt_method_udp_gso;
 
 /* NULL if there is no such enum fastpkt_method. */
 const struct send_method *fastpkt_method_find(uint32_t method);
+
+/* The method must exist. */
+enum method_layer fastpkt_method_layer(uint32_t method);
 
 static inline uint64_t counts_pending(struct outlet_counts counts)
 {

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Measuring a sender's run from outside: its threads' CPU time, and what the device counted. */
+#pragma once
+
+#include "traffic/sender.h"
+
+/* The sender's tasks, with the measuring around them. */
+extern const struct crew_tasks fastpkt_metered_tasks;
+
+/* Of a run that has ended. */
+uint64_t fastpkt_meter_cpu_ns(const struct fastpkt_sender *sender);
+
+/* Of any traffic since the port was opened; 0 if unknown. Thread-safe. */
+uint64_t fastpkt_meter_device_packets(struct fastpkt_port *port);
+
+/* Whether a device with no wire took GSO packets whole, so that the frames were never made. */
+bool fastpkt_meter_unsplit(const struct fastpkt_sender *sender);
