@@ -6,6 +6,7 @@
 /* A path that loses frames at this rate loses them at any. */
 #define LEAST_PPS 10.0
 #define MAX_TRIALS 30
+#define MAX_REPEATS 3
 
 /* A trial that sent this share of its target has tested that rate. */
 #define TARGET_MET 0.99
@@ -45,11 +46,15 @@ bool fastpkt_bracket_narrow(struct bracket *bracket, const struct fastpkt_search
 		bracket->best_pps = trial->pps;
 	if (lossless)
 		bracket->low_pps = MAX(bracket->low_pps, met ? bracket->next_pps : trial->pps);
+	bracket->most_pps = MAX(bracket->most_pps, trial->pps);
+	/* A sender that has done better was only held up, which says nothing about any limit. */
+	if (lossless && !met && !first && bracket->most_pps >= bracket->next_pps &&
+	    bracket->repeats++ < MAX_REPEATS && bracket->trials < MAX_TRIALS)
+		return best;
+	bracket->repeats = 0;
 	if (!lossless || !met) {
 		bracket->limit = trial->lost > trial->dropped_here ? FASTPKT_LIMIT_PATH
 								   : FASTPKT_LIMIT_SENDER;
-		/* At full speed, a sender has shown what it can do. Later it may have been held up.
-		 */
 		bracket->high_pps = first && !met ? trial->pps : bracket->next_pps;
 	}
 	bracket->closed = (first && lossless) || bracket->trials == MAX_TRIALS ||

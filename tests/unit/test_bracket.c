@@ -82,6 +82,20 @@ TEST(loss_in_the_senders_own_ring_is_not_laid_on_the_path)
 	assert_int_equal(bracket.limit, FASTPKT_LIMIT_SENDER);
 }
 
+TEST(a_sender_that_is_held_up_now_and_then_is_not_taken_for_the_limit)
+{
+	struct bracket bracket = fastpkt_bracket_make(0, FASTPKT_LIMIT_RATE);
+
+	while (!bracket.closed) {
+		struct model model = { bracket.trials % 2 ? 5e5 : 2e6, 1e6, 1e6, false };
+		struct fastpkt_search_trial trial = try_rate(&model, bracket.next_pps);
+
+		fastpkt_bracket_narrow(&bracket, &trial);
+	}
+	assert_in_range(bracket.best_pps, 990000, 1000000);
+	assert_int_equal(bracket.limit, FASTPKT_LIMIT_PATH);
+}
+
 TEST(a_path_that_always_loses_gives_0)
 {
 	for (int percent = 0; percent <= 100; percent += 25) {
@@ -107,6 +121,7 @@ int main(void)
 		cmocka_unit_test(
 			a_run_without_loss_at_full_speed_ends_the_search_and_names_the_limit),
 		cmocka_unit_test(loss_in_the_senders_own_ring_is_not_laid_on_the_path),
+		cmocka_unit_test(a_sender_that_is_held_up_now_and_then_is_not_taken_for_the_limit),
 		cmocka_unit_test(a_path_that_always_loses_gives_0),
 	};
 
