@@ -19,8 +19,12 @@ unit_tests() {
 		meson test -C "$1" --no-rebuild --print-errorlogs
 }
 
+# system_tests BUILD [MARKERS]: they mostly wait, so several run at once.
 system_tests() {
-	FASTPKT_BUILD=$1 /usr/bin/python3 -B -m pytest -q "${@:2}"
+	local pytest=(env FASTPKT_BUILD="$1" /usr/bin/python3 -B -m pytest -q tests/system)
+
+	"${pytest[@]}" -m "not alone ${2:+and $2}" -n 3 --dist loadgroup
+	"${pytest[@]}" -m "alone ${2:+and $2}"
 }
 
 # guest_tests KERNEL: those for that kernel, in the emulated guest.
@@ -32,7 +36,7 @@ guest_tests() {
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
-	libclang-rt-dev systemd
+	libclang-rt-dev systemd python3-pytest-xdist
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
@@ -63,7 +67,7 @@ cat build-test/guest-stable.log
 ((status == 0))
 
 step "System tests under ASan and UBSan"
-system_tests build-test/sanitized tests/system -m 'not plain_only'
+system_tests build-test/sanitized 'not plain_only'
 
 step "System tests"
-system_tests build-test/plain tests/system
+system_tests build-test/plain

@@ -146,6 +146,7 @@ def test_a_low_memlock_limit_gives_the_number_that_works_and_does_not_bind_root(
     assert pair.a.run("prlimit", "--memlock=0", CLIENT, "--json", *send).summary["sent"] == 10
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("cycles", [40, pytest.param(1000, marks=pytest.mark.plain_only)])
 def test_opening_and_closing_leaks_nothing(pair, cycles):
     out = pair.a.start(BUILD / "tests/cycles", "a0", cycles).wait(timeout=600).out

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from lab import ROOT
 
-pytestmark = pytest.mark.plain_only
+# One worker takes them all, so that they share one build.
+pytestmark = [pytest.mark.plain_only, pytest.mark.xdist_group("packaging")]
 
 
 def shell(command, folder, **environment):
