@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
+#define MIN_FETCH 4
 
 /* Far beyond any run, and safe to add to the clock. */
 #define LATEST_NS (UINT64_MAX / 4)
@@ -50,6 +51,8 @@ int fastpkt_feed_fetch(struct feed *feed, struct outlet *outlet, unsigned int co
 
 	if (feed_has_frames(feed) || feed->ended)
 		return 0;
+	/* A long fetch would make its first frame late, so fetches grow only with the bursts. */
+	count = MIN(count, MAX(2 * feed->burst, MIN_FETCH));
 	if (feed->given == feed->allocated) {
 		feed->given = feed->filled = 0;
 		feed->allocated = outlet->method->alloc(outlet, feed->frames, count);
@@ -80,6 +83,8 @@ unsigned int fastpkt_feed_take(struct feed *feed, uint64_t now_ns, unsigned int 
 
 	while (feed->given < end && feed->due_ns[feed->given] <= now_ns)
 		feed->given++;
+	if (feed->given > first)
+		feed->burst = feed->given - first;
 	*frames = feed->frames + first;
 	return feed->given - first;
 }

@@ -11,6 +11,7 @@ struct feed {
 	uint32_t max_len;
 	double ns_per_byte; /* on the wire, at a bit rate; else 0 */
 	double wire_ns;	    /* when the frames fetched so far have had their time at that rate */
+	uint32_t burst;	    /* how many frames were last given at once */
 	bool ended;
 	struct fastpkt_error failure;
 	/* Of the buffers below: given <= filled <= allocated. */

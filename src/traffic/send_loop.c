@@ -4,6 +4,9 @@
 /* Waking from a sleep is late by about this much, so the last stretch is spun. */
 #define SPIN_NS (30 * NS_PER_US)
 
+/* A source's own times are the point of it, and one wake-up in a hundred can take milliseconds. */
+#define TIMED_SPIN_NS (5 * NS_PER_MS)
+
 /* With frames in flight, how long the loop goes without pushing them. */
 #define PUSH_PAUSE_NS NS_PER_MS
 
@@ -76,17 +79,24 @@ static uint64_t next_frame_ns(const struct send_loop *loop)
 							  : fastpkt_pacer_next(&loop->pacer);
 }
 
+static uint64_t spin_ns(const struct send_loop *loop)
+{
+	return loop->feed && loop->pacer.interval_ns == 0 && loop->feed->ns_per_byte == 0
+		       ? TIMED_SPIN_NS
+		       : SPIN_NS;
+}
+
 /* Returns by the given time, or sooner; the caller comes back. */
 static void idle_until(struct send_loop *loop, uint64_t now, uint64_t until,
 		       const struct flag *halt)
 {
 	if (outlet_pending(loop->outlet))
 		loop->outlet->method->push(loop->outlet);
-	if (!loop->shares_cpu && until < now + 2 * SPIN_NS) {
+	if (!loop->shares_cpu && until < now + 2 * spin_ns(loop)) {
 		cpu_relax();
 		return;
 	}
-	until -= loop->shares_cpu ? 0 : SPIN_NS;
+	until -= loop->shares_cpu ? 0 : spin_ns(loop);
 	if (outlet_pending(loop->outlet))
 		flag_wait(halt, MIN(until, now + PUSH_PAUSE_NS));
 	else

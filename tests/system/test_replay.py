@@ -71,8 +71,18 @@ def numbered(count):
     return [frames.ipv4(frames.udp(b"%18d" % number)) for number in range(count)]
 
 
+class Prompt(Capture):
+    """Ends without waiting a second for a block to fill, and has room for thousands of frames."""
+
+    def __init__(self, host, interface, count, expression):
+        self.path = host.folder / f"{interface}.pcap"
+        self.tcpdump = host.start("tcpdump", "-Z", "root", "-i", interface, "-Q", "in", "-s", 2048,
+                                  "-B", 16384, "--immediate-mode", "-c", count, "--nano", "-w",
+                                  self.path, expression).wait_for("listening on")
+
+
 def replay(pair, content, count, *options, to=Pair.B, expression=REWRITTEN, status=0):
-    capture = Capture(pair.b, "b0", count, expression)
+    capture = Prompt(pair.b, "b0", count, expression)
     client = pair.client("--replay", save(pair, content), *options, to=to, status=status)
     summary = client.summary
     assert (summary["sent"], summary["dropped"]) == (count, 0)
@@ -244,7 +254,7 @@ def test_count_and_duration_end_a_replay(pair):
 
 
 def test_a_stalled_pipe_holds_nothing_back(pair):
-    capture = Capture(pair.b, "b0", 6, "udp")
+    capture = Prompt(pair.b, "b0", 6, "udp")
     client = pair.a.start(CLIENT, "--json", "--replay", "-", "-ia0", stdin=subprocess.PIPE)
     content = pcap(numbered(7))
     with client.popen.stdin as pipe:
