@@ -16,7 +16,8 @@ union socket_address {
 static inline union socket_address socket_address(const struct fastpkt_address *address,
 						  uint16_t port)
 {
-	union socket_address result = { .ipv6 = { address_family(address), htons(port) } };
+	union socket_address result = { .ipv6 = { .sin6_family = address_family(address),
+						  .sin6_port = htons(port) } };
 
 	if (address->version == 4)
 		memcpy(&result.ipv4.sin_addr, address->bytes, sizeof(result.ipv4.sin_addr));

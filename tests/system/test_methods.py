@@ -4,8 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from frames import stamped
 from lab import BUILD, CLIENT, Pair, wait_until
-from wire import Capture, wait_for_frames
+from wire import Capture, wait_for_frames, write_pcap
 
 LINK = ["af-packet", "packet-ring", "pcap"]
 UDP = ["udp", "udp-connected", "udp-gso"]
@@ -115,6 +116,17 @@ def test_udp_needs_no_privilege_and_no_known_neighbour(lab, method, to):
     assert server.stop().summary["received"] == 2000
 
 
+def test_a_file_goes_through_the_link_level_methods_alone(quiet):
+    frames = [stamped(number, length=18 + number) for number in range(1200)]
+    write_pcap(quiet.folder / "in.pcap", frames)
+    replay = ["--replay", quiet.folder / "in.pcap", "-i", "a0"]
+    capture = Capture(quiet.b, "b0", len(frames) * len(LINK), "udp")
+    for method in OTHERS:
+        client = quiet.a.run(CLIENT, "--method", method, *replay, status=0 if method in LINK else 2)
+        assert ("a source or a file" in client.err) == (method not in LINK)
+    assert capture.frames() == frames * len(LINK)
+
+
 def test_port_unreachable_does_not_stop_a_socket(quiet):
     quiet.b.run("sh", "-c", "echo 0 > /proc/sys/net/ipv4/icmp_ratemask")
     for method in UDP:
@@ -183,7 +195,7 @@ def test_losing_the_link_blocks_no_method(quiet, fault):
     clients = [quiet.start_client("--method", method, "-r", 2000, "-t", 60) for method in OTHERS]
     for client in clients:
         client.wait_for('"ready"')
-    wait_for_frames(quiet, 1000)
+    wait_for_frames(quiet, 4000)
     quiet.b.ip("link set b0 down") if fault == "no carrier" else quiet.a.ip(fault)
     for client in clients * (fault != "link del a0"):
         client.popen.terminate()
