@@ -11,6 +11,11 @@ add_project_arguments('-D_GNU_SOURCE', '-DFASTPKT_VERSION="@0@"'.format(meson.pr
                              '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla'),
   language: 'c')
 
+# A check that carries on leaves gcc paths with null pointers to warn about, and a test that passes.
+if get_option('b_sanitize').contains('undefined')
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+endif
+
 subdir('include')
 subdir('bpf')
 subdir('src')

@@ -41,8 +41,7 @@ tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy s
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
 CC=gcc tools/build.sh build-test/plain "${options[@]}"
-CC=gcc tools/build.sh build-test/sanitized "${options[@]}" -Db_sanitize=address,undefined \
-	-Dc_args=-fno-sanitize-recover=all
+CC=gcc tools/build.sh build-test/sanitized "${options[@]}" -Db_sanitize=address,undefined
 CC=clang tools/build.sh build-test/clang "${options[@]}"
 
 step "Linters"

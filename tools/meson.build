@@ -2,13 +2,13 @@ tool_dependencies = [libfastpkt_dep, jansson, cc.find_library('m')]
 tools_common_dep = declare_dependency(
   link_with: static_library('tools-common',
     'common/diagnosis.c', 'common/options.c', 'common/output.c', 'common/progress.c',
-    'common/run.c', 'common/values.c',
+    'common/replay.c', 'common/run.c', 'common/traffic.c', 'common/values.c',
     dependencies: tool_dependencies),
   include_directories: 'common',
   dependencies: tool_dependencies)
 
 tools = {
-  'xdp-client': ['compare.c', 'latency.c', 'main.c', 'replay.c', 'report.c', 'search.c', 'settings.c'],
+  'xdp-client': ['compare.c', 'latency.c', 'main.c', 'report.c', 'search.c', 'settings.c'],
   'xdp-server': ['main.c', 'report.c', 'settings.c'],
   'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
                       'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',

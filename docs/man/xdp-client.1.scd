@@ -96,7 +96,7 @@ offered = sent + dropped.
 
 *--compare*
 	Run every method in interleaved rounds, and rank them by what the device
-	sent.
+	sent. *--duration* (2.5 s) and *--count* are each method's, over all rounds.
 
 *--rss* _FILE_
 	The receiver's *ethtool -x* output, best followed by that of *ethtool -n*

@@ -59,7 +59,7 @@ struct fastpkt_sender_stats {
 	uint64_t offered;
 	uint64_t sent;
 	uint64_t dropped;      /* the sum of the next two */
-	uint64_t drop_kernel;  /* refused by the device: no carrier, or full */
+	uint64_t drop_kernel;  /* refused or lost by the device or a qdisc: no carrier, or full */
 	uint64_t drop_tx_ring; /* still in the ring when the run had to end */
 	uint64_t elapsed_ns;
 	double target_pps;	/* 0 if unlimited, or set by a source's frames */

@@ -24,12 +24,6 @@ int fastpkt_address_parse(const char *text, struct fastpkt_address *address,
 	return 0;
 }
 
-void fastpkt_prefix_clear_host_bits(struct fastpkt_prefix *prefix)
-{
-	for (unsigned int bit = prefix->length; bit < 8 * sizeof(prefix->address.bytes); bit++)
-		prefix->address.bytes[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
-}
-
 static bool parse_prefix(const char *text, struct fastpkt_prefix *prefix)
 {
 	size_t address_chars = strcspn(text, "/");
@@ -63,7 +57,7 @@ int fastpkt_prefix_parse(const char *text, struct fastpkt_prefix *prefix,
 			    "'%.80s' is not an address or prefix: write it as 198.18.0.1, "
 			    "198.18.0.0/16 (up to /32) or 2001:2::/112 (up to /128)",
 			    text);
-	fastpkt_prefix_clear_host_bits(prefix);
+	prefix_clear_host_bits(prefix);
 	return 0;
 }
 

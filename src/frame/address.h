@@ -22,7 +22,19 @@ static inline bool mac_is_zero(const struct fastpkt_mac *mac)
 	return !memcmp(mac, &(struct fastpkt_mac){ 0 }, sizeof(*mac));
 }
 
-void fastpkt_prefix_clear_host_bits(struct fastpkt_prefix *prefix);
+static inline void prefix_clear_host_bits(struct fastpkt_prefix *prefix)
+{
+	for (unsigned int bit = prefix->length; bit < 8 * sizeof(prefix->address.bytes); bit++)
+		prefix->address.bytes[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
+}
+
+/* RFC 2544 and RFC 5180 set these aside for benchmarks. */
+static inline struct fastpkt_prefix default_sources(uint32_t version)
+{
+	if (version == 4)
+		return (struct fastpkt_prefix){ { { 198, 18 }, 4, 0 }, 16 };
+	return (struct fastpkt_prefix){ { { 0x20, 0x01, 0x00, 0x02 }, 6, 0 }, 112 };
+}
 
 /* Fills in the defaults and checks the order. */
 int fastpkt_udp_ports_settle(struct fastpkt_udp_ports *ports, struct fastpkt_error *error);

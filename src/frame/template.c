@@ -13,16 +13,6 @@
 #define ICMPV6_ECHO_REQUEST 128
 #define ECHO_ID 0xfa57
 
-/* RFC 2544 and RFC 5180 set these aside for benchmarks. */
-static const struct fastpkt_prefix default_sources_ipv4 = {
-	.address = { .bytes = { 198, 18 }, .version = 4 },
-	.length = 16,
-};
-static const struct fastpkt_prefix default_sources_ipv6 = {
-	.address = { .bytes = { 0x20, 0x01, 0x00, 0x02 }, .version = 6 },
-	.length = 112,
-};
-
 static bool is_ipv4(const struct fastpkt_flow *flow)
 {
 	return flow->destination.version == 4;
@@ -47,7 +37,7 @@ static int settle_addresses(struct fastpkt_flow *flow, struct fastpkt_error *err
 	if (flow->destination.version != 4 && flow->destination.version != 6)
 		return FAIL(error, -EINVAL, "the flow has no destination: give an IP address");
 	if (!sources->address.version)
-		*sources = is_ipv4(flow) ? default_sources_ipv4 : default_sources_ipv6;
+		*sources = default_sources(flow->destination.version);
 	if (sources->address.version != flow->destination.version)
 		return FAIL(error, -EINVAL,
 			    "source %s is IPv%u but the destination is IPv%u: "
@@ -57,7 +47,7 @@ static int settle_addresses(struct fastpkt_flow *flow, struct fastpkt_error *err
 	if (sources->length > 8 * address_len(&sources->address))
 		return FAIL(error, -EINVAL, "prefix length %u is too long: use at most %zu",
 			    sources->length, 8 * address_len(&sources->address));
-	fastpkt_prefix_clear_host_bits(sources);
+	prefix_clear_host_bits(sources);
 	if (flow->target_queue_count && (!flow->rss || !flow->target_queues))
 		return FAIL(error, -EINVAL,
 			    "target queues need the receiver's RSS settings: give them");

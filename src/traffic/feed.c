@@ -85,6 +85,8 @@ unsigned int fastpkt_feed_take(struct feed *feed, uint64_t now_ns, unsigned int 
 		feed->given++;
 	if (feed->given > first)
 		feed->burst = feed->given - first;
+	if (feed->given < end)
+		__atomic_store_n(&feed->has_waited, true, __ATOMIC_RELAXED);
 	*frames = feed->frames + first;
 	return feed->given - first;
 }

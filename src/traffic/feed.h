@@ -13,6 +13,7 @@ struct feed {
 	double wire_ns;	    /* when the frames fetched so far have had their time at that rate */
 	uint32_t burst;	    /* how many frames were last given at once */
 	bool ended;
+	bool has_waited; /* for a frame's time; read by any thread */
 	struct fastpkt_error failure;
 	/* Of the buffers below: given <= filled <= allocated. */
 	uint32_t given;

@@ -386,7 +386,7 @@ static bool judge_rate(struct report *report)
 	if (!facts->sending)
 		return dropped || facts->pause_frames;
 	if (facts->target_pps == 0)
-		return true;
+		return !facts->paced_by_frames;
 	if (facts->pps >= REACHED * facts->target_pps ||
 	    (double)facts->frames < SECONDS_TO_JUDGE * facts->pps)
 		return false;

@@ -22,6 +22,7 @@ struct run_facts {
 	struct cpu allowed_cpus[CPU_SETSIZE];
 	double frame_size;
 	double target_pps;
+	bool paced_by_frames; /* a source's times or sizes held the run back */
 
 	/* The rest is of a run that has taken place. */
 	bool ran;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Running a sender, and watching over it. */
 #include "traffic/sender.h"
+#include "traffic/method/meter.h"
 
 #include <inttypes.h>
 
@@ -40,7 +41,10 @@ static void work(void *owner, unsigned int index)
 {
 	struct fastpkt_sender *sender = owner;
 	struct send_loop *loop = sender->loops[index];
+	uint64_t cpu_before_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	int result = fastpkt_send_loop_run(loop, sender->crew.start_ns, &sender->crew.halt);
+
+	loop->outlet->cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 
 	if (result)
 		report_failure(sender, index, result);
@@ -70,7 +74,8 @@ static int check_queues(const struct fastpkt_sender *sender, struct progress *qu
 				error, -ETIMEDOUT,
 				"queue %u of %s has stalled: none of %" PRIu64
 				" frames left in %d s. "
-				"Look for pause frames (`ethtool -a %s`) and driver errors (`dmesg`)",
+				"Look for pause frames (`ethtool -a %s`), a stopped qdisc (`tc -s qdisc`) "
+				"and driver errors (`dmesg`)",
 				sender->port->info.first_queue + i, interface(sender), pending,
 				STALL_S, interface(sender));
 	}
@@ -105,8 +110,12 @@ static void oversee(void *owner)
 static void conclude(void *owner)
 {
 	struct fastpkt_sender *sender = owner;
-	struct outlet_counts counts = fastpkt_sender_count(sender, FASTPKT_ALL_QUEUES);
 	struct fastpkt_error failure;
+	struct outlet_counts counts;
+
+	if (sender->plan.options.method != FASTPKT_METHOD_AF_XDP)
+		fastpkt_meter_reconcile(sender);
+	counts = fastpkt_sender_count(sender, FASTPKT_ALL_QUEUES);
 
 	if (sender->trips)
 		fastpkt_trips_conclude(sender->trips);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* From a sender's plan to a port, and a loop for each of its queues. */
-#include "traffic/method/meter.h"
+#include "traffic/sender.h"
 
 #include <stdlib.h>
 
@@ -171,7 +171,7 @@ int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sende
 		return FAIL_NO_MEMORY(error);
 	sender->port = port;
 	sender->borrows_port = port;
-	result = fastpkt_crew_open(&sender->crew, &fastpkt_metered_tasks, sender, error);
+	result = fastpkt_crew_open(&sender->crew, &fastpkt_sender_tasks, sender, error);
 	if (!result)
 		result = fastpkt_plan_read(&sender->plan, options, error);
 	if (!result)

@@ -81,6 +81,7 @@ unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS])
 {
 	struct fastpkt_sender_stats stats = { .struct_size = sizeof(stats) };
+	const struct feed *feed = sender->loops[0]->feed;
 	struct run_facts facts;
 
 	fastpkt_sender_stats(sender, FASTPKT_ALL_QUEUES, &stats);
@@ -90,6 +91,7 @@ unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 	facts.unsplit = fastpkt_meter_unsplit(sender);
 	facts.frame_size = MAX(stats.mean_frame_size, FASTPKT_MIN_FRAME_SIZE);
 	facts.target_pps = stats.target_pps;
+	facts.paced_by_frames = feed && __atomic_load_n(&feed->has_waited, __ATOMIC_RELAXED);
 	facts.ran = stats.elapsed_ns;
 	facts.frames = stats.sent;
 	if (facts.ran)

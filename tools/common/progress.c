@@ -36,9 +36,15 @@ uint64_t progress_period_ns(const struct progress *progress)
 	return progress->output->live ? LIVE_PERIOD_NS : LINE_PERIOD_NS;
 }
 
+/* A total can fall: when it is checked against the device's, or was an estimate. */
+static uint64_t rise(uint64_t before, uint64_t now)
+{
+	return MAX(now, before) - before;
+}
+
 static uint64_t queue_frames(const struct interval *interval, uint32_t queue)
 {
-	return interval->now->queue_frames[queue] - interval->before->queue_frames[queue];
+	return rise(interval->before->queue_frames[queue], interval->now->queue_frames[queue]);
 }
 
 static void print_json(const struct progress *progress, const struct interval *interval)
@@ -144,12 +150,10 @@ void progress_show(struct progress *progress, const struct sample *sample)
 {
 	const struct sample *last = &progress->last;
 	struct interval interval = { sample, last, .ns = sample->elapsed_ns - last->elapsed_ns,
-				     .frames = sample->frames - last->frames };
+				     .frames = rise(last->frames, sample->frames) };
 
 	interval.pps = per_second(interval.frames, interval.ns);
-	/* The bytes of a mix are an estimate while frames are in flight, and may fall back. */
-	interval.bps = wire_bps(interval.pps, interval.frames,
-				MAX(sample->bytes, last->bytes) - last->bytes);
+	interval.bps = wire_bps(interval.pps, interval.frames, rise(last->bytes, sample->bytes));
 	if (progress->output->json)
 		print_json(progress, &interval);
 	else if (progress->output->live)

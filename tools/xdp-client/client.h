@@ -2,19 +2,14 @@
 #pragma once
 
 #include "diagnosis.h"
-#include "options.h"
-#include "replay.h"
 #include "run.h"
+#include "traffic.h"
 
 /* The command line, in the library's terms. It points into itself, so it must not move. */
 struct settings {
-	struct fastpkt_sender_options sender;
-	struct fastpkt_port_options port;
-	struct fastpkt_flow flow;
-	struct number_list cpus;
+	struct traffic traffic;	 /* the caller closes its replay, */
+	struct fastpkt_rss *rss; /* and this */
 	struct number_list target_queues;
-	struct fastpkt_rss *rss; /* the caller closes it */
-	struct replay replay;	 /* likewise */
 	bool has_destination;
 	bool check;
 	bool compare;
@@ -37,7 +32,8 @@ void latency_add_json(struct fastpkt_sender *sender, json_t *summary);
 void latency_print(const struct output *output, struct fastpkt_sender *sender);
 
 /* Reports why a sender did not open, with the option that mends it. Returns the exit status. */
-int report_failure(const struct output *output, const struct fastpkt_error *error);
+int report_failure(const struct output *output, const struct settings *settings,
+		   const struct fastpkt_error *error);
 
 /* Each returns the status to exit with. */
 int compare_methods(const struct settings *settings, const struct output *output);

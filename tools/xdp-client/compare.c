@@ -126,8 +126,8 @@ int compare_methods(const struct settings *settings, const struct output *output
 	struct run run = { .stop = stop };
 	int result, status = STATUS_DONE;
 
-	if (fastpkt_comparison_open(&settings->sender, &comparison, &error))
-		return report_failure(output, &error);
+	if (fastpkt_comparison_open(&settings->traffic.sender, &comparison, &error))
+		return report_failure(output, settings, &error);
 	facts = port_facts_of(fastpkt_sender_port(fastpkt_comparison_sender(comparison)));
 	report_ready(output, fastpkt_comparison_sender(comparison), settings);
 	run.self = comparison;

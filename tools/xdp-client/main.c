@@ -43,8 +43,8 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 		.verb = "sent",
 		.queues = facts.port.queues,
 		.speed_bps = facts.nic.speed_bps,
-		.count = settings->sender.count,
-		.duration_ns = settings->sender.duration_ns,
+		.count = settings->traffic.sender.count,
+		.duration_ns = settings->traffic.sender.duration_ns,
 	};
 	int status;
 
@@ -54,8 +54,8 @@ static int send_frames(struct fastpkt_sender *sender, const struct settings *set
 		return STATUS_DONE;
 	}
 	status = run_to_end(&run, &progress);
-	if (status == STATUS_DONE && settings->sender.latency && !latency_of(sender).received &&
-	    stats_of(sender, FASTPKT_ALL_QUEUES).sent)
+	if (status == STATUS_DONE && settings->traffic.sender.latency &&
+	    !latency_of(sender).received && stats_of(sender, FASTPKT_ALL_QUEUES).sent)
 		status = output_error(
 			output, STATUS_FAILED,
 			"no frame came back: run `xdp-server --action echo` at DEST, on "
@@ -70,8 +70,8 @@ static int open_and_send(const struct settings *settings, const struct output *o
 	struct fastpkt_error error;
 	int status;
 
-	if (fastpkt_sender_open(&settings->sender, &sender, &error))
-		return report_failure(output, &error);
+	if (fastpkt_sender_open(&settings->traffic.sender, &sender, &error))
+		return report_failure(output, settings, &error);
 	status = send_frames(sender, settings, output);
 	fastpkt_sender_close(sender);
 	return status;
@@ -93,7 +93,7 @@ int main(int argc, char **argv)
 			status = open_and_send(&settings, &output);
 		status = output_finish(&output, status);
 	}
-	replay_close(&settings.replay);
+	replay_close(&settings.traffic.replay);
 	fastpkt_rss_close(settings.rss);
 	return status;
 }

@@ -5,10 +5,11 @@
 #include <errno.h>
 #include <string.h>
 
+/* Methods that leave the Ethernet header to the kernel take only those from the third on. */
 static const struct hint hints[] = {
-	{ -EREMOTE, "--routed" },	 { -EHOSTUNREACH, "--dst-mac" },
-	{ -ENETUNREACH, "--interface" }, { -EADDRINUSE, "--interface and --dst-mac" },
-	{ -EOPNOTSUPP, "--mode copy" },	 { 0 },
+	{ -EHOSTUNREACH, "--dst-mac" }, { -EADDRINUSE, "--interface and --dst-mac" },
+	{ -EREMOTE, "--routed" },	{ -ENETUNREACH, "--interface" },
+	{ -EOPNOTSUPP, "--mode copy" }, { 0 },
 };
 
 struct result {
@@ -29,15 +30,18 @@ struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int
 	return stats;
 }
 
-int report_failure(const struct output *output, const struct fastpkt_error *error)
+int report_failure(const struct output *output, const struct settings *settings,
+		   const struct fastpkt_error *error)
 {
-	return output_failure(output, error, hints);
+	return output_failure(output, error,
+			      settings->traffic.sender.method < FASTPKT_METHOD_RAW ? hints
+										   : hints + 2);
 }
 
 static void print_plan(const struct settings *settings, const struct fastpkt_sender_stats *stats,
 		       const char *address, const char *mac)
 {
-	const struct fastpkt_flow *flow = &settings->flow;
+	const struct fastpkt_flow *flow = &settings->traffic.flow;
 	const char *verb = settings->check ? "would send" : "sending";
 	struct text rate = stats->target_pps > 0 ? text_scaled(stats->target_pps, "pps")
 						 : (struct text){ "unlimited" };
@@ -51,14 +55,14 @@ static void print_plan(const struct settings *settings, const struct fastpkt_sen
 			 flow->last_frame_size);
 	else
 		snprintf(frames, sizeof(frames), "%u-byte frames", stats->frame_size);
-	if (settings->sender.method != FASTPKT_METHOD_AF_XDP)
-		output_row("method", "%s", fastpkt_method_name(settings->sender.method));
-	if (settings->replay.path && !settings->has_destination)
+	if (settings->traffic.sender.method != FASTPKT_METHOD_AF_XDP)
+		output_row("method", "%s", fastpkt_method_name(settings->traffic.sender.method));
+	if (settings->traffic.replay.path && !settings->has_destination)
 		output_row(verb, "%s, with its own addresses",
-			   text_safe(settings->replay.path).chars);
-	else if (settings->replay.path)
-		output_row(verb, "%s to %s (%s)", text_safe(settings->replay.path).chars, address,
-			   mac);
+			   text_safe(settings->traffic.replay.path).chars);
+	else if (settings->traffic.replay.path)
+		output_row(verb, "%s to %s (%s)", text_safe(settings->traffic.replay.path).chars,
+			   address, mac);
 	else if (settings->search)
 		output_row("searching", "for the highest rate to %s (%s) and back", address, mac);
 	else if (settings->has_destination)
@@ -75,7 +79,7 @@ void report_ready(const struct output *output, struct fastpkt_sender *sender,
 	json_t *ready;
 
 	fastpkt_sender_route(sender, &route);
-	fastpkt_address_format(&settings->flow.destination, address);
+	fastpkt_address_format(&settings->traffic.flow.destination, address);
 	fastpkt_mac_format(&route.destination_mac, mac);
 	if (!output->json) {
 		port_print(&facts);
@@ -84,14 +88,14 @@ void report_ready(const struct output *output, struct fastpkt_sender *sender,
 	}
 	ready = port_ready_json(&facts);
 	json_object_update_new(
-		ready,
-		json_pack("{ss? ss? so so si}", "destination",
-			  settings->has_destination ? address : NULL, "dst_mac",
-			  settings->has_destination ? mac : NULL, "size",
-			  settings->replay.path ? json_null() : json_size(stats.mean_frame_size),
-			  "target_pps",
-			  stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
-			  "tx_budget", facts.port.tx_budget));
+		ready, json_pack("{ss? ss? so so si}", "destination",
+				 settings->has_destination ? address : NULL, "dst_mac",
+				 settings->has_destination ? mac : NULL, "size",
+				 settings->traffic.replay.path ? json_null()
+							       : json_size(stats.mean_frame_size),
+				 "target_pps",
+				 stats.target_pps > 0 ? json_real(stats.target_pps) : json_null(),
+				 "tx_budget", facts.port.tx_budget));
 	output_json(ready);
 }
 
@@ -121,14 +125,15 @@ static void print_json(struct fastpkt_sender *sender, const struct result *resul
 	json_object_set_new(summary, "line_rate_percent",
 			    result->facts.nic.speed_bps ? json_real(result->line_rate_percent)
 							: json_null());
-	json_object_set_new(summary, "method",
-			    json_string(fastpkt_method_name(result->settings->sender.method)));
+	json_object_set_new(
+		summary, "method",
+		json_string(fastpkt_method_name(result->settings->traffic.sender.method)));
 	json_object_set_new(summary, "mode", json_string(port_mode_name(&result->facts)));
 	json_object_set_new(summary, "queues", queues);
-	if (result->settings->sender.latency)
+	if (result->settings->traffic.sender.latency)
 		latency_add_json(sender, summary);
-	if (result->settings->replay.path)
-		replay_add_json(&result->settings->replay, summary);
+	if (result->settings->traffic.replay.path)
+		replay_add_json(&result->settings->traffic.replay, summary);
 	diagnosis_add_json(&result->diagnosis, summary);
 	output_json(summary);
 }
@@ -145,8 +150,10 @@ static void print_text(const struct output *output, struct fastpkt_sender *sende
 	output_row("sent", "%s", text_count(stats->sent).chars);
 	output_row("dropped", "%s", text_count(stats->dropped).chars);
 	if (stats->drop_kernel)
-		output_row("  kernel", "%s refused by the device: it was full, or had no carrier",
-			   text_count(stats->drop_kernel).chars);
+		output_row(
+			"  kernel",
+			"%s refused or lost by the kernel: a queue was full, or there was no link",
+			text_count(stats->drop_kernel).chars);
 	if (stats->drop_tx_ring)
 		output_row("  tx_ring", "%s still waiting when the run ended",
 			   text_count(stats->drop_tx_ring).chars);
@@ -162,10 +169,10 @@ static void print_text(const struct output *output, struct fastpkt_sender *sende
 		output_row(i ? "" : "queues", "%u on CPU %d: %s", i, queue.cpu,
 			   text_count(queue.sent).chars);
 	}
-	if (result->settings->sender.latency)
+	if (result->settings->traffic.sender.latency)
 		latency_print(output, sender);
-	if (result->settings->replay.path)
-		replay_print(&result->settings->replay);
+	if (result->settings->traffic.replay.path)
+		replay_print(&result->settings->traffic.replay);
 	diagnosis_print(&result->diagnosis);
 }
 

@@ -112,8 +112,8 @@ int search_throughput(const struct settings *settings, const struct output *outp
 	struct run run = { .stop = stop };
 	int result, status = STATUS_DONE;
 
-	if (fastpkt_search_open(&settings->sender, &search, &error))
-		return report_failure(output, &error);
+	if (fastpkt_search_open(&settings->traffic.sender, &search, &error))
+		return report_failure(output, settings, &error);
 	facts = port_facts_of(fastpkt_sender_port(fastpkt_search_sender(search)));
 	report_ready(output, fastpkt_search_sender(search), settings);
 	run.self = search;

@@ -25,19 +25,6 @@ struct aliases {
 	struct slot slots[SLOTS];
 };
 
-static struct fastpkt_prefix default_sources(uint32_t version)
-{
-	if (version == 4)
-		return (struct fastpkt_prefix){ { { 198, 18 }, 4, 0 }, 16 };
-	return (struct fastpkt_prefix){ { { 0x20, 0x01, 0x00, 0x02 }, 6, 0 }, 112 };
-}
-
-static void clear_host_bits(struct fastpkt_prefix *prefix)
-{
-	for (uint32_t bit = prefix->length; bit < 8 * sizeof(prefix->address.bytes); bit++)
-		prefix->address.bytes[bit / 8] &= (uint8_t) ~(0x80U >> bit % 8);
-}
-
 struct aliases *fastpkt_aliases_open(const struct fastpkt_prefix *sources,
 				     const struct fastpkt_address *destination)
 {
@@ -49,7 +36,7 @@ struct aliases *fastpkt_aliases_open(const struct fastpkt_prefix *sources,
 
 	if (!aliases)
 		return NULL;
-	clear_host_bits(&prefix);
+	prefix_clear_host_bits(&prefix);
 	aliases->first = prefix.address;
 	aliases->destination = *destination;
 	aliases->count = UINT64_C(1) << MIN(8 * len - prefix.length, 32);

@@ -89,11 +89,7 @@ static void credit(const struct fastpkt_sender *sender, uint64_t surplus)
 	}
 }
 
-/*
- * The kernel drops some frames after it has taken them, without a word: in a qdisc or behind it,
- * and for want of a neighbour or a carrier. Other traffic can hide such drops, and no more.
- */
-static void reconcile(const struct fastpkt_sender *sender)
+void fastpkt_meter_reconcile(const struct fastpkt_sender *sender)
 {
 	uint64_t sent = fastpkt_sender_count(sender, FASTPKT_ALL_QUEUES).sent, frames;
 	uint64_t deadline = clock_now() + (sender->plan.nic.physical ? COUNTER_LAG_NS : 0);
@@ -109,31 +105,6 @@ static void reconcile(const struct fastpkt_sender *sender)
 	else
 		credit(sender, frames - sent);
 }
-
-static void work(void *owner, unsigned int index)
-{
-	struct fastpkt_sender *sender = owner;
-	uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-
-	fastpkt_sender_tasks.work(owner, index);
-	sender->loops[index]->outlet->cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
-}
-
-static void oversee(void *owner)
-{
-	fastpkt_sender_tasks.oversee(owner);
-}
-
-static void conclude(void *owner)
-{
-	const struct fastpkt_sender *sender = owner;
-
-	if (sender->plan.options.method != FASTPKT_METHOD_AF_XDP)
-		reconcile(sender);
-	fastpkt_sender_tasks.conclude(owner);
-}
-
-const struct crew_tasks fastpkt_metered_tasks = { "fastpkt-tx", work, oversee, conclude };
 
 uint64_t fastpkt_meter_cpu_ns(const struct fastpkt_sender *sender)
 {

@@ -4,8 +4,12 @@
 
 #include "traffic/sender.h"
 
-/* The sender's tasks, with the measuring around them. */
-extern const struct crew_tasks fastpkt_metered_tasks;
+/*
+ * The kernel drops some of a socket's frames after it has taken them, without a word: in a qdisc or
+ * behind it, and for want of a neighbour or a carrier. Other traffic can hide such drops, and no
+ * more.
+ */
+void fastpkt_meter_reconcile(const struct fastpkt_sender *sender);
 
 /* Of a run that has ended. */
 uint64_t fastpkt_meter_cpu_ns(const struct fastpkt_sender *sender);

@@ -10,14 +10,14 @@ struct replay {
 	const char *path; /* NULL without --replay */
 	double speed;	  /* 0 if not given */
 	uint64_t loops;	  /* 0 is for ever */
-	bool has_rate;	  /* if only `--rate max`: the file's timing is set aside */
+	bool top_speed;	  /* the file's timing is set aside */
 	struct fastpkt_replay *file;
 };
 
-struct settings;
+struct traffic;
 
-/* Sets the sender's source. Returns KEEP_GOING, or the status to exit with. */
-int replay_open(struct settings *settings, const struct output *output);
+/* Sets the sender's source afresh, if there is a path. Returns KEEP_GOING, or an exit status. */
+int replay_open(struct traffic *traffic, const struct output *output);
 void replay_add_json(const struct replay *replay, json_t *summary);
 void replay_print(const struct replay *replay);
 

@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-#include "client.h"
+#include "traffic.h"
 
-static int check_options(const struct settings *settings, const struct output *output)
+static int check_options(const struct traffic *traffic, const struct output *output)
 {
-	const struct fastpkt_flow *flow = &settings->flow;
+	const struct fastpkt_flow *flow = &traffic->flow;
 	const struct {
 		const char *name;
 		bool given;
 		bool goes_with_destination;
 	} options[] = {
-		{ "size", flow->frame_size || flow->size_mix, false },
+		{ "size", traffic->has_size, false },
 		{ "payload", flow->payload, false },
-		{ "proto", flow->protocol, false },
+		{ "proto", traffic->has_protocol, false },
 		{ "port", flow->destination_ports.first, false },
 		{ "src-port", flow->source_ports.first, false },
 		{ "rss", flow->rss, false },
-		{ "verify", settings->sender.verify, false },
+		{ "verify", traffic->sender.verify, false },
 		{ "src", flow->sources.address.version, true },
-		{ "routed", settings->sender.allow_gateway, true },
+		{ "routed", traffic->sender.allow_gateway, true },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
@@ -27,38 +27,39 @@ static int check_options(const struct settings *settings, const struct output *o
 				"--%s does not go with --replay, which sends the file's "
 				"packets: leave it out",
 				options[i].name);
-		if (options[i].given && !settings->has_destination)
+		if (options[i].given && !flow->destination.version)
 			return output_error(
 				output, STATUS_USAGE,
-				"--%s needs DEST: without one, --replay keeps the file's "
-				"addresses",
+				"--%s needs DEST, a destination: without one, --replay keeps "
+				"the file's addresses",
 				options[i].name);
 	}
 	return KEEP_GOING;
 }
 
-int replay_open(struct settings *settings, const struct output *output)
+int replay_open(struct traffic *traffic, const struct output *output)
 {
-	struct replay *replay = &settings->replay;
+	struct replay *replay = &traffic->replay;
 	const struct fastpkt_replay_options options = {
 		.struct_size = sizeof(options),
 		.path = replay->path,
-		.destination = settings->flow.destination,
-		.sources = settings->flow.sources,
-		.destination_mac = settings->flow.destination_mac,
-		.vlan = settings->flow.vlan,
+		.destination = traffic->flow.destination,
+		.sources = traffic->flow.sources,
+		.destination_mac = traffic->flow.destination_mac,
+		.vlan = traffic->flow.vlan,
 		.loops = replay->loops ? replay->loops : FASTPKT_LOOP_FOREVER,
 		.speed = replay->speed,
-		.top_speed = replay->has_rate,
+		.top_speed = replay->top_speed,
 	};
 	struct fastpkt_error error;
-	int status = check_options(settings, output);
+	int status = replay->path ? check_options(traffic, output) : KEEP_GOING;
 
-	if (status != KEEP_GOING)
+	if (status != KEEP_GOING || !replay->path)
 		return status;
+	replay_close(replay);
 	if (fastpkt_replay_open(&options, &replay->file, &error))
 		return output_failure(output, &error, NULL);
-	settings->sender.source = fastpkt_replay_source(replay->file);
+	traffic->sender.source = fastpkt_replay_source(replay->file);
 	return KEEP_GOING;
 }
 
