@@ -12,7 +12,7 @@ extern "C" {
 /* What kept a rate from being higher. */
 enum fastpkt_limit {
 	FASTPKT_LIMIT_UNKNOWN,	 /* the search has not got that far */
-	FASTPKT_LIMIT_PATH,	 /* frames were lost outside this host */
+	FASTPKT_LIMIT_PATH,	 /* frames were lost outside this host, or the link refused them */
 	FASTPKT_LIMIT_SENDER,	 /* this host could not send, or take back, any more */
 	FASTPKT_LIMIT_LINE_RATE, /* the link is full */
 	FASTPKT_LIMIT_RATE,	 /* the options' rate was reached */
@@ -55,8 +55,8 @@ int fastpkt_search_open(const struct fastpkt_sender_options *options,
 
 /*
  * Runs the next trial, on a sender's threads. Returns 1 with its figures, or 0 once the search
- * has ended or been stopped. Fails as a sender does, and with -ENOMSG if no echo comes back at
- * all. One thread at a time may call this and fastpkt_search_result().
+ * has ended or been stopped. Fails as a sender does, and with -ENOMSG if the echo server does not
+ * answer. One thread at a time may call this and fastpkt_search_result().
  */
 int fastpkt_search_step(struct fastpkt_search *search, struct fastpkt_search_trial *trial,
 			struct fastpkt_error *error);

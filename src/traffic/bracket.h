@@ -7,11 +7,12 @@
 #include <fastpkt/search.h>
 
 struct bracket {
-	double next_pps;	  /* the rate to try; 0 is unlimited */
-	double best_pps;	  /* the highest that was sent without loss */
-	double low_pps;		  /* the highest target that was met without loss */
-	double high_pps;	  /* the lowest that was not to be had; 0 while there is none */
-	double most_pps;	  /* the highest that was sent at all */
+	double next_pps; /* the rate to try; 0 is unlimited */
+	double best_pps; /* the highest that was sent without loss */
+	double low_pps;	 /* the highest target that was met without loss */
+	double high_pps; /* the lowest that was not to be had; 0 while there is none */
+	double most_pps; /* the highest that was sent at all */
+	double last_pps;
 	double step;		  /* the share by which the next trial may differ from the last */
 	enum fastpkt_limit limit; /* why high_pps was not */
 	uint32_t trials;

@@ -12,7 +12,6 @@
 /* A burst holds at most this much of the schedule, so below 20 kpps it is one frame. */
 #define BURST_NS (100.0 * NS_PER_US)
 
-/* Time lost beyond this is given up. */
 #define MAX_ARREARS_NS (250.0 * NS_PER_MS)
 
 /* Far beyond any run, and safe to add to the clock. */
@@ -26,6 +25,7 @@ struct pacer fastpkt_pacer_make(double total_pps, unsigned int index, unsigned i
 	return (struct pacer){
 		.interval_ns = interval,
 		.origin_ns = total_interval * index,
+		.max_arrears_ns = MAX_ARREARS_NS,
 	};
 }
 
@@ -49,7 +49,7 @@ unsigned int fastpkt_pacer_allow(struct pacer *pacer, uint64_t now_ns, unsigned 
 
 	if (pacer->interval_ns == 0)
 		return wanted;
-	pacer->origin_ns += MAX(now - due_ns(pacer) - MAX_ARREARS_NS, 0);
+	pacer->origin_ns += MAX(now - due_ns(pacer) - pacer->max_arrears_ns, 0);
 	if (burst_slack > 0)
 		speed += MAX(now - due_ns(pacer), 0) / ARREARS_STEP_NS;
 	pacer->catch_up_interval_ns = pacer->interval_ns / speed;

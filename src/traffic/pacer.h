@@ -7,6 +7,7 @@
 struct pacer {
 	double interval_ns; /* 0 is unlimited */
 	double origin_ns;
+	double max_arrears_ns; /* time lost beyond this is given up */
 	uint64_t spent;
 	/* A second, faster schedule that keeps catching up after a delay from being a burst. */
 	double catch_up_ns;

@@ -92,6 +92,8 @@ static int check_method(const struct plan *plan, struct fastpkt_error *error)
 		{ "set a MAC address", LAYER_IP,
 		  !mac_is_zero(&flow->destination_mac) || !mac_is_zero(&flow->source_mac) },
 		{ "add a VLAN tag", LAYER_IP, flow->vlan },
+		{ "send from 0.0.0.0, which the kernel replaces", LAYER_IP,
+		  source->version == 4 && !memcmp(source->bytes, "\0\0\0", 4) },
 		{ "send ICMP", LAYER_UDP, flow->protocol == FASTPKT_PROTOCOL_ICMP },
 		{ "choose sources by the receiver's RSS", LAYER_UDP, flow->rss },
 		{ "vary the source address", LAYER_UDP,

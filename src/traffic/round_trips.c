@@ -23,6 +23,7 @@
 #define FIRST_SILENCE_NS (2 * NS_PER_S)
 #define LEAST_SILENCE_NS (250 * NS_PER_MS)
 #define SILENCE_IN_TRIPS 4
+#define HALTED_PATIENCE_NS (2 * LEAST_SILENCE_NS)
 #define LOOK_MS 5
 
 const char *fastpkt_echo_filter(const struct fastpkt_flow *flow, char text[ECHO_FILTER_SIZE])
@@ -178,8 +179,6 @@ static bool is_over(const struct round_trips *trips, uint64_t now)
 {
 	uint64_t received = 0, active_ns = 0, longest_ns = 0;
 
-	if (__atomic_load_n(&trips->finished, __ATOMIC_ACQUIRE) < trips->queues)
-		return false;
 	for (uint32_t i = 0; i < trips->queues; i++) {
 		const struct probe *probe = trips->probes[i];
 
@@ -192,19 +191,30 @@ static bool is_over(const struct round_trips *trips, uint64_t now)
 					   : FIRST_SILENCE_NS);
 }
 
-void fastpkt_probe_finish(struct probe *probe, uint64_t sent)
+void fastpkt_probe_finish(struct probe *probe, uint64_t sent, const struct flag *halt)
 {
 	struct round_trips *trips = probe->trips;
-	uint64_t now = clock_now();
+	uint64_t now = clock_now(), deadline = NO_DEADLINE;
 
 	counter_set(&probe->active_ns, now);
 	__atomic_fetch_add(&trips->sent, sent, __ATOMIC_ACQ_REL);
 	__atomic_fetch_add(&trips->finished, 1, __ATOMIC_ACQ_REL);
 	/* The time is taken before the look, so that a thread that is held up misses nothing. */
 	for (;; now = clock_now()) {
+		bool all_sent =
+			__atomic_load_n(&trips->finished, __ATOMIC_ACQUIRE) == trips->queues;
+
 		fastpkt_probe_collect(probe);
-		if (is_over(trips, now))
+		if (all_sent && is_over(trips, now))
 			return;
+		if (all_sent)
+			deadline = MIN(deadline, clock_deadline(now, flag_is_raised(halt)
+									     ? HALTED_PATIENCE_NS
+									     : trips->patience_ns));
+		if (now > deadline) {
+			__atomic_store_n(&trips->cut_short, true, __ATOMIC_RELAXED);
+			return;
+		}
 		if (probe->queue->busy_poll)
 			cpu_relax();
 		else if (fastpkt_queue_wait(probe->queue, LOOK_MS) == -ENXIO)

@@ -2,6 +2,7 @@
 /* Matching echoes with the frames that were sent. An echo may come back on any queue. */
 #pragma once
 
+#include "traffic/flag.h"
 #include "traffic/histogram.h"
 #include "xsk/queue.h"
 
@@ -30,8 +31,10 @@ struct round_trips {
 	uint32_t queues;
 	uint32_t streams; /* the first queues send one each, with ids in a row */
 	uint32_t first_id;
-	uint32_t finished; /* threads that have done sending, */
-	uint64_t sent;	   /* and their frames */
+	uint32_t finished;    /* threads that have done sending, */
+	uint64_t sent;	      /* and their frames */
+	uint64_t patience_ns; /* for echoes after the last frame; 0 is as long as they come */
+	bool cut_short;
 	uint64_t drops_before;
 	uint64_t drops; /* this host's, once the run has ended */
 	struct probe *probes[FASTPKT_MAX_QUEUES];
@@ -56,4 +59,4 @@ void fastpkt_probe_match(struct probe *probe, const struct fastpkt_frame *echo, 
 void fastpkt_probe_collect(struct probe *probe);
 
 /* Collects until every thread has finished sending and no more echoes are to be expected. */
-void fastpkt_probe_finish(struct probe *probe, uint64_t sent);
+void fastpkt_probe_finish(struct probe *probe, uint64_t sent, const struct flag *halt);

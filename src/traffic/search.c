@@ -10,6 +10,15 @@
 #define DEFAULT_TRIAL_NS NS_PER_S
 #define STOP_CHECK_MS 50
 
+/* RFC 2544's. A backlog that takes longer is no throughput. */
+#define ECHO_PATIENCE_NS (2 * NS_PER_S)
+
+/* Making up for a longer hold-up would be an overload that the path is not to blame for. */
+#define MAX_ARREARS_NS (5.0 * NS_PER_MS)
+
+/* Two rounds of IMIX. */
+#define LEAST_TRIAL_FRAMES 24
+
 /* Before the trials: shows that an echo server is there, and lets switches learn both hosts. */
 #define LEARNING_FRAMES 20
 #define LEARNING_PPS 200
@@ -104,9 +113,26 @@ static bool is_stopped(const struct fastpkt_search *search)
 	return __atomic_load_n(&search->stopped, __ATOMIC_ACQUIRE);
 }
 
-/* At the current size. Close *sender whatever the result. */
-static int run(struct fastpkt_search *search, double pps, uint64_t count,
-	       struct fastpkt_sender **sender, struct fastpkt_error *error)
+static int see_through(const struct fastpkt_search *search, struct fastpkt_sender *sender,
+		       struct fastpkt_error *error)
+{
+	int result;
+
+	sender->trips->patience_ns = ECHO_PATIENCE_NS;
+	for (uint32_t i = 0; i < sender->sending; i++)
+		sender->loops[i]->pacer.max_arrears_ns = MAX_ARREARS_NS;
+	result = fastpkt_sender_start(sender, error);
+	while (!result && (result = fastpkt_sender_wait(sender, STOP_CHECK_MS, error)) > 0) {
+		if (is_stopped(search))
+			fastpkt_sender_stop(sender);
+		result = 0;
+	}
+	return result;
+}
+
+/* Close *sender whatever the result. */
+static int run(struct fastpkt_search *search, const struct searched_size *size, double pps,
+	       uint64_t count, struct fastpkt_sender **sender, struct fastpkt_error *error)
 {
 	const struct plan *plan = &search->first->plan;
 	struct fastpkt_sender_options options = plan->options;
@@ -119,23 +145,19 @@ static int run(struct fastpkt_search *search, double pps, uint64_t count,
 	port.queues = search->first->sending;
 	flow.struct_size = sizeof(flow);
 	flow.stream_id = 0; /* a fresh one, so that an earlier trial's echoes do not count */
-	if (search->sizes[search->current].frame_size)
-		flow.frame_size = search->sizes[search->current].frame_size;
+	if (size->frame_size)
+		flow.frame_size = size->frame_size;
 	options.flow = &flow;
 	options.port = &port;
 	options.rate = pps;
 	options.rate_unit = FASTPKT_RATE_PPS;
 	options.count = count;
-	options.duration_ns = count ? 0 : options.duration_ns;
+	if (!count && pps > 0 && pps * (double)options.duration_ns < LEAST_TRIAL_FRAMES * NS_PER_S)
+		options.count = LEAST_TRIAL_FRAMES;
+	if (options.count)
+		options.duration_ns = 0;
 	result = fastpkt_sender_open_on(search->first->port, &options, sender, error);
-	if (!result)
-		result = fastpkt_sender_start(*sender, error);
-	while (!result && (result = fastpkt_sender_wait(*sender, STOP_CHECK_MS, error)) > 0) {
-		if (is_stopped(search))
-			fastpkt_sender_stop(*sender);
-		result = 0;
-	}
-	return result;
+	return result ? result : see_through(search, *sender, error);
 }
 
 static int read_trial(struct fastpkt_sender *sender, struct fastpkt_search_trial *trial,
@@ -148,6 +170,9 @@ static int read_trial(struct fastpkt_sender *sender, struct fastpkt_search_trial
 	fastpkt_sender_latency(sender, &echoes);
 	trial->target_pps = stats.target_pps;
 	trial->pps = (double)stats.sent * NS_PER_S / (double)MAX(stats.elapsed_ns, 1);
+	/* The first frame leaves at once, which flatters a short trial. */
+	if (stats.target_pps > 0)
+		trial->pps = MIN(trial->pps, stats.target_pps);
 	trial->sent = stats.sent;
 	trial->lost = echoes.lost;
 	trial->dropped = stats.dropped;
@@ -164,23 +189,24 @@ static int read_trial(struct fastpkt_sender *sender, struct fastpkt_search_trial
 
 static int learn(struct fastpkt_search *search, struct fastpkt_error *error)
 {
-	double ceiling = search->sizes[0].bracket.next_pps;
+	double ceiling = search->first->plan.target_pps;
 	struct fastpkt_search_trial trial = { 0 };
 	struct fastpkt_sender *sender;
 	char address[FASTPKT_ADDRESS_TEXT_SIZE];
-	int result = run(search, ceiling > 0 ? MIN(ceiling, LEARNING_PPS) : LEARNING_PPS,
-			 LEARNING_FRAMES, &sender, error);
+	int result =
+		run(search, search->sizes, ceiling > 0 ? MIN(ceiling, LEARNING_PPS) : LEARNING_PPS,
+		    LEARNING_FRAMES, &sender, error);
 
 	if (!result)
 		result = read_trial(sender, &trial, error);
 	fastpkt_sender_close(sender);
 	if (!result && trial.lost == trial.sent && !is_stopped(search))
-		return FAIL(error, -ENOMSG,
-			    "none of %d frames came back from %s: run `xdp-server --action echo` "
-			    "there, on the same port, and see that any router has a route back to "
-			    "the source addresses",
-			    LEARNING_FRAMES,
-			    fastpkt_address_format(&search->first->plan.flow.destination, address));
+		return FAIL(
+			error, -ENOMSG,
+			"%s from %s: run `xdp-server --action echo` there, on the same port, and see "
+			"that any router has a route back to the source addresses",
+			search->learnt ? "echoes have stopped coming" : "no frame came back",
+			fastpkt_address_format(&search->first->plan.flow.destination, address));
 	search->learnt = !result;
 	return result;
 }
@@ -210,13 +236,18 @@ int fastpkt_search_step(struct fastpkt_search *search, struct fastpkt_search_tri
 	struct fastpkt_search_trial trial = { 0 };
 	struct fastpkt_sender *sender;
 	int result = search->learnt || is_stopped(search) ? 0 : learn(search, error);
+	const struct searched_size *size;
 	bool counts;
 
 	if (result || is_stopped(search) || search->current == search->size_count)
 		return result;
-	result = run(search, search->sizes[search->current].bracket.next_pps, 0, &sender, error);
+	size = &search->sizes[search->current];
+	result = run(search, size, size->bracket.next_pps, 0, &sender, error);
 	if (!result)
 		result = read_trial(sender, &trial, error);
+	/* Silence is a measurement only if the echo server is still there. */
+	if (!result && trial.lost == trial.sent && !is_stopped(search))
+		result = learn(search, error);
 	counts = !result && !is_stopped(search);
 	if (counts)
 		take_outcome(search, sender, &trial);

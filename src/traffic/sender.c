@@ -49,7 +49,8 @@ static void work(void *owner, unsigned int index)
 	if (result)
 		report_failure(sender, index, result);
 	if (loop->probe)
-		fastpkt_probe_finish(loop->probe, fastpkt_sender_count(sender, index).sent);
+		fastpkt_probe_finish(loop->probe, fastpkt_sender_count(sender, index).sent,
+				     &sender->crew.halt);
 }
 
 /* When a queue last completed a frame, had none to complete, or had no link to do it on. */

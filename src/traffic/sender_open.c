@@ -40,7 +40,14 @@ static int open_port(struct fastpkt_sender *sender, struct fastpkt_error *error)
 	if (plan->options.latency) {
 		port.role = FASTPKT_ROLE_DUPLEX;
 		/* The NIC, not the sender, picks an echo's queue. */
-		port.queues = MAX(MIN(plan->nic.rx_queues, plan->nic.tx_queues), sender->sending);
+		if (plan->nic.rx_queues > plan->nic.tx_queues)
+			return FAIL(
+				error, -ERANGE,
+				"echoes may come on any of the %u RX queues of %s, and timing them "
+				"needs as many TX queues, not %u: even them out with `ethtool -L %s`",
+				plan->nic.rx_queues, plan->nic.name, plan->nic.tx_queues,
+				plan->nic.name);
+		port.queues = MAX(plan->nic.rx_queues, sender->sending);
 		port.tx_buffer_len = 0;
 		port.filter = fastpkt_echo_filter(&plan->flow, filter);
 		port.timestamps = true;

@@ -21,6 +21,19 @@ while True:
 """
 
 
+# Answers a hundred datagrams a second, and keeps the rest waiting.
+BACKLOG_ECHO = """
+import socket, time
+server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+server.setsockopt(socket.SOL_SOCKET, 33, 1 << 24)  # SO_RCVBUFFORCE
+server.bind(("", 40000))
+print("ready", flush=True)
+while True:
+    server.sendto(*server.recvfrom(2000))
+    time.sleep(0.01)
+"""
+
+
 def police(pair, ns_per_frame, depth_ns):
     """Starts an echo server behind a token bucket."""
     pair.know_neighbours()
@@ -94,13 +107,47 @@ def test_no_echo_at_all_is_a_failure_with_the_remedy(pair, job):
     assert "xdp-server --action echo" in pair.client(*job.split(), status=1).err
 
 
+def test_a_signal_ends_the_wait_for_a_backlog(pair):
+    pair.b.start(sys.executable, "-c", BACKLOG_ECHO).wait_for("ready")
+    client = pair.start_client("--latency", "-n", 9000, "-r", "20k", "--src", pair.A)
+    summary = client.wait_for('"interval"').stop().summary
+    assert summary["cut_short"] and summary["received"] + summary["lost"] == summary["sent"]
+
+
+def test_a_backlog_is_no_throughput(pair):
+    pair.b.start(sys.executable, "-c", BACKLOG_ECHO).wait_for("ready")
+    client = pair.start_client("--search", "-s", 64, "-r", "5k", "-t", 0.1, "--src", pair.A)
+    assert client.wait_for('"interval"').stop().of_type("interval")[0]["lost"] > 0
+
+
+def test_an_echo_server_that_ends_fails_the_search(pair):
+    server = pair.start_server("--action", "echo")
+    client = pair.start_client("--search", "-r", 1000, "-t", 0.3).wait_for('"interval"')
+    server.stop()
+    assert "echoes have stopped coming" in client.wait(1).err
+
+
+def test_a_mix_that_the_link_refuses_in_part_has_no_throughput(pair):
+    pair.b.ip("link set b0 mtu 1000")
+    pair.start_server("--action", "echo")
+    client = pair.a.start(CLIENT, "--search", "-s", "imix", "-r", 30, "-t", "10ms", pair.B)
+    assert "no loss" not in client.wait_for("trial  2").stop().out and "MTU" in client.out
+
+
+def test_more_receiving_than_sending_queues_are_refused(lab):
+    pair = lab(queues=2)
+    pair.a.run("ethtool", "-L", "a0", "tx", 1)
+    assert "ethtool -L a0" in pair.client("--latency", status=1).err
+
+
+@pytest.mark.alone
 def test_the_search_finds_a_policers_rate(pair):
     rate, depth, trial = 5000, 0.05, 0.5
     police(pair, ns_per_frame=10**9 // rate, depth_ns=int(depth * 1e9))
     client = pair.start_client("--search", "-s", 128, "-r", "20k", "-t", trial).wait(timeout=90)
     result, = client.summary["search"]
     assert (result["size"], result["limited_by"]) == (128, "path")
-    # A trial can also spend the bucket. A stalled sender's catching up can overflow it.
+    # A trial can also spend the bucket.
     assert 0.9 * rate < result["pps"] < 1.01 * rate * (1 + depth / trial)
     trials = client.of_type("interval")
     assert len(trials) == result["trials"]
@@ -113,7 +160,7 @@ def test_every_rfc_2544_size_is_searched_up_to_the_rate_given(pair):
     assert [row["size"] for row in rows] == [64, 128, 256, 512, 1024, 1280, 1518]
     for row in rows:
         assert row["limited_by"] in ("rate", "sender")
-        assert 0 < row["pps"] <= 2e6 / 8 / (row["size"] + 20) + 1 / 0.05
+        assert 0 < row["pps"] <= 1.000001 * 2e6 / 8 / (row["size"] + 20)
 
 
 def test_the_search_says_when_the_sender_was_the_limit(pair):

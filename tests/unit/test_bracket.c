@@ -67,7 +67,7 @@ TEST(a_run_without_loss_at_full_speed_ends_the_search_and_names_the_limit)
 			search((struct model){ cases[i].sender_pps, 9e6, 0, false },
 			       cases[i].ceiling, cases[i].reason);
 
-		assert_int_equal(bracket.trials, 1);
+		assert_int_equal(bracket.trials, cases[i].limit == FASTPKT_LIMIT_SENDER ? 2 : 1);
 		assert_int_equal(bracket.best_pps, 1000000);
 		assert_int_equal(bracket.limit, cases[i].limit);
 	}
@@ -96,6 +96,19 @@ TEST(a_sender_that_is_held_up_now_and_then_is_not_taken_for_the_limit)
 	assert_int_equal(bracket.limit, FASTPKT_LIMIT_PATH);
 }
 
+TEST(a_first_trial_that_was_held_up_is_repeated)
+{
+	struct bracket bracket = fastpkt_bracket_make(4500, FASTPKT_LIMIT_RATE);
+
+	fastpkt_bracket_narrow(&bracket,
+			       &(struct fastpkt_search_trial){ .pps = 3000, .sent = 3000 });
+	assert_true(!bracket.closed && bracket.next_pps == 4500);
+	fastpkt_bracket_narrow(&bracket,
+			       &(struct fastpkt_search_trial){ .pps = 4500, .sent = 4500 });
+	assert_true(bracket.closed && bracket.best_pps == 4500);
+	assert_int_equal(bracket.limit, FASTPKT_LIMIT_RATE);
+}
+
 TEST(a_path_that_always_loses_gives_0)
 {
 	for (int percent = 0; percent <= 100; percent += 25) {
@@ -122,6 +135,7 @@ int main(void)
 			a_run_without_loss_at_full_speed_ends_the_search_and_names_the_limit),
 		cmocka_unit_test(loss_in_the_senders_own_ring_is_not_laid_on_the_path),
 		cmocka_unit_test(a_sender_that_is_held_up_now_and_then_is_not_taken_for_the_limit),
+		cmocka_unit_test(a_first_trial_that_was_held_up_is_repeated),
 		cmocka_unit_test(a_path_that_always_loses_gives_0),
 	};
 

@@ -129,6 +129,13 @@ void port_print(const struct port_facts *facts)
 	const struct fastpkt_port_info *port = &facts->port;
 	const char *hook = hook_name(facts);
 
+	/* Another send method's port has threads, but no queue and no mode. */
+	if (port->mode == FASTPKT_MODE_COPY && !port->umem_bytes) {
+		output_row("interface", "%s (%s), %u thread%s", text_safe(facts->nic.name).chars,
+			   text_safe(facts->nic.driver).chars, port->queues,
+			   port->queues == 1 ? "" : "s");
+		return;
+	}
 	output_row("interface", "%s (%s), %u queue%s, %s mode%s%s%s",
 		   text_safe(facts->nic.name).chars, text_safe(facts->nic.driver).chars,
 		   port->queues, port->queues == 1 ? "" : "s", port_mode_name(facts),

@@ -74,6 +74,7 @@ void latency_add_json(struct fastpkt_sender *sender, json_t *summary)
 		json_array_append_new(histogram,
 				      json_pack("{so so}", "below_ns", json_count(rows[i].below_ns),
 						"count", json_count(rows[i].count)));
+	json_object_set_new(summary, "cut_short", json_boolean(stats.cut_short));
 	json_object_update_new(
 		summary,
 		json_pack("{so so so so so so so so ss}", "received", json_count(stats.received),
@@ -116,6 +117,8 @@ void latency_print(const struct output *output, struct fastpkt_sender *sender)
 		if (details[i].count)
 			output_row("", "%s %s", text_count(details[i].count).chars,
 				   details[i].name);
+	if (stats.cut_short)
+		output_row("", "some may still have been on their way when the run was stopped");
 	if (stats.duplicated)
 		output_row("duplicated", "%s", text_count(stats.duplicated).chars);
 	if (!stats.received)

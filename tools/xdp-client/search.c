@@ -38,9 +38,12 @@ static void show_trial(const struct output *output, const struct fastpkt_search 
 	printf("size %u of %u, %4.0f bytes  trial %2u  %10s  ", trial->size_index + 1,
 	       fastpkt_search_size_count(search), trial->frame_size,
 	       result_of(search, trial->size_index).trials, text_scaled(trial->pps, "pps").chars);
+	if (trial->dropped)
+		printf("the link refused %s (is its other end full, or its MTU smaller?), ",
+		       text_count(trial->dropped).chars);
 	if (trial->lost || trial->dropped)
-		printf("lost %s of %s\n", text_count(trial->lost + trial->dropped).chars,
-		       text_count(trial->sent + trial->dropped).chars);
+		printf("lost %s of %s\n", text_count(trial->lost).chars,
+		       text_count(trial->sent).chars);
 	else
 		puts("no loss");
 }
@@ -79,7 +82,7 @@ static void print_json(const struct fastpkt_search *search, const struct port_fa
 static void print_text(const struct fastpkt_search *search, const struct port_facts *facts)
 {
 	double speed = (double)facts->nic.speed_bps;
-	bool by_sender = false;
+	bool by_sender = false, any_zero = false;
 
 	printf("\n%5s  %12s  %13s  %6s  %10s  %s\n", "size", "without loss", "on the wire", "line",
 	       "p99 trip", "limited by");
@@ -96,8 +99,11 @@ static void print_text(const struct fastpkt_search *search, const struct port_fa
 		       text_scaled(row.pps, "pps").chars, text_scaled(bps, "bit/s").chars, share,
 		       row.pps > 0 ? text_time((double)row.rtt_p99_ns).chars : "-",
 		       limit_words[row.limited_by]);
+		any_zero |= row.limited_by == FASTPKT_LIMIT_PATH && row.pps == 0;
 		by_sender |= row.limited_by == FASTPKT_LIMIT_SENDER;
 	}
+	if (any_zero)
+		puts("\nWhere even the lowest rate loses frames, check the path's MTU and its cables.");
 	if (by_sender)
 		puts("\nWhere this sender was the limit, the path may carry more. "
 		     "--check says what slows it.");
