@@ -14,9 +14,12 @@ compile_bpf = [
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
 
-steer_object = custom_target(input: 'steer.bpf.c', output: 'steer.bpf.o', depfile: 'steer.bpf.d',
-                             command: compile_bpf)
-steer_skeleton = custom_target(input: steer_object, output: 'steer.skel.h', capture: true,
-                               command: [bpftool, 'gen', 'skeleton', '@INPUT@'])
+skeletons = []
+foreach name : ['lab', 'steer']
+  object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+                         command: compile_bpf)
+  skeletons += custom_target(input: object, output: name + '.skel.h', capture: true,
+                             command: [bpftool, 'gen', 'skeleton', '@INPUT@'])
+endforeach
 # As a system folder, so that the generated code is not held to this project's warnings.
 bpf_include = include_directories('.', is_system: true)

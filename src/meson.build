@@ -19,6 +19,7 @@ library_sources = base_sources + files(
   'nic/nic.c',
   'nic/resolve.c',
   'nic/route.c',
+  'xsk/bpf_log.c',
   'xsk/gate.c',
   'xsk/layout.c',
   'xsk/open.c',
@@ -55,6 +56,7 @@ library_sources = base_sources + files(
   'traffic/verifier.c',
 )
 subdir('traffic/method')
+subdir('loadtest')
 library_include = [public_include, include_directories('.'), bpf_include]
 # Not by pkg-config, whose static flags for it name libraries that Debian does not install with it.
 libpcap = cc.find_library('pcap', has_headers: 'pcap/pcap.h')
@@ -62,7 +64,7 @@ library_dependencies = [dependency('libxdp', version: '>= 1.3'), libbpf, depende
                         libpcap, dependency('threads')]
 symbol_map = meson.current_source_dir() / 'libfastpkt.map'
 
-libfastpkt = library('fastpkt', library_sources, steer_skeleton,
+libfastpkt = library('fastpkt', library_sources, skeletons,
   include_directories: library_include,
   dependencies: library_dependencies,
   c_args: '-fno-semantic-interposition',

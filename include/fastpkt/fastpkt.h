@@ -21,6 +21,7 @@
 #include <fastpkt/frame.h>
 #include <fastpkt/frame_source.h>
 #include <fastpkt/latency.h>
+#include <fastpkt/loadtest.h>
 #include <fastpkt/method.h>
 #include <fastpkt/nic.h>
 #include <fastpkt/port.h>

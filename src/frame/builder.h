@@ -74,6 +74,13 @@ struct fastpkt_builder {
 	uint8_t template[];
 };
 
+#define RFC_2544_SIZES 64, 128, 256, 512, 1024, 1280, 1518
+
+static inline bool flow_has_size(const struct fastpkt_flow *flow)
+{
+	return flow->frame_size || flow->last_frame_size || flow->size_mix || flow->payload;
+}
+
 /* Checks the flow's sizes. Leaves payload_len and both frame sizes set, the former for the last. */
 int fastpkt_sizes_settle(struct fastpkt_flow *flow, uint32_t payload_offset,
 			 struct fastpkt_error *error);

@@ -122,6 +122,21 @@ uint64_t fastpkt_counters_sum(const struct nic_counters *counters, enum counter_
 	return sum;
 }
 
+uint64_t fastpkt_counters_of_queues(const struct nic_counters *counters, const char *name)
+{
+	static const char infix[] = "x_queue_";
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < counters->count; i++) {
+		const char *queue = strstr(name_of(counters, i), infix);
+		const char *rest = queue ? strchr(queue + strlen(infix), '_') : NULL;
+
+		if (rest && !strcmp(rest + 1, name))
+			sum += rise(counters, i);
+	}
+	return sum;
+}
+
 uint64_t fastpkt_counters_extra_rx_drops(const struct nic_counters *counters,
 					 uint64_t standard_missed)
 {

@@ -34,6 +34,9 @@ void fastpkt_counters_refresh(struct nic_counters *counters, const struct nic *n
 
 uint64_t fastpkt_counters_sum(const struct nic_counters *counters, enum counter_kind kind);
 
+/* The sum of those called rx_queue_N_name or tx_queue_N_name. */
+uint64_t fastpkt_counters_of_queues(const struct nic_counters *counters, const char *name);
+
 /* Frames lost beyond those in the standard counters, whose rx_missed_errors rose by this much. */
 uint64_t fastpkt_counters_extra_rx_drops(const struct nic_counters *counters,
 					 uint64_t standard_missed);

@@ -56,7 +56,8 @@ static void *run_overseer(void *argument)
 	flag_raise(&crew->go);
 	crew->tasks->oversee(crew->owner);
 	halt_workers(crew);
-	crew->tasks->conclude(crew->owner);
+	if (crew->tasks->conclude)
+		crew->tasks->conclude(crew->owner);
 	flag_raise(&crew->done);
 	return NULL;
 }

@@ -14,7 +14,7 @@ struct crew_tasks {
 	void (*work)(void *owner, unsigned int index);
 	/* Returns when the workers should halt: soon after stop is raised, at the latest. */
 	void (*oversee)(void *owner);
-	/* Runs once the workers have ended. */
+	/* May be NULL. Runs once the workers have ended. */
 	void (*conclude)(void *owner);
 };
 

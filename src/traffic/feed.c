@@ -10,6 +10,18 @@
 /* Far beyond any run, and safe to add to the clock. */
 #define LATEST_NS (UINT64_MAX / 4)
 
+int fastpkt_source_prepare(const struct plan *plan, struct fastpkt_error *error)
+{
+	struct fastpkt_error failure = { .message = "the frame source refused to start" };
+	int result;
+
+	if (!plan->source.prepare)
+		return 0;
+	result = plan->source.prepare(plan->source.context, &plan->route, &plan->nic,
+				      plan->frame_size - FASTPKT_FCS_SIZE, &failure);
+	return result ? FAIL(error, result, "%s", failure.message) : 0;
+}
+
 struct feed *fastpkt_feed_open(const struct fastpkt_frame_source *source, uint32_t max_len,
 			       double bps)
 {

@@ -2,7 +2,7 @@
 /* Frames from a caller's source: fetched ahead into an outlet's buffers, and given out when due. */
 #pragma once
 
-#include "traffic/method/outlet.h"
+#include "traffic/plan.h"
 
 #include <fastpkt/sender.h>
 
@@ -22,6 +22,9 @@ struct feed {
 	struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
 	uint64_t due_ns[FASTPKT_MAX_BATCH];
 };
+
+/* Calls the source's prepare, if it has one. */
+int fastpkt_source_prepare(const struct plan *plan, struct fastpkt_error *error);
 
 /* bps may be 0. Release it with free(). */
 struct feed *fastpkt_feed_open(const struct fastpkt_frame_source *source, uint32_t max_len,

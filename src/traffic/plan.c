@@ -245,6 +245,7 @@ int fastpkt_plan_complete(struct plan *plan, struct fastpkt_error *error)
 {
 	int result = find_route(plan, error);
 
+	plan->nic.mtu -= plan->padding;
 	if (!result)
 		result = fit_frames(plan, error);
 	return result ? result : settle_rate(plan, error);

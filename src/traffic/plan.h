@@ -17,6 +17,7 @@ struct plan {
 	struct fastpkt_nic_info nic;
 	uint32_t frame_size;	/* the largest; with a source, the largest that the MTU admits */
 	double mean_frame_size; /* 0 with a source */
+	uint32_t padding;	/* sent behind each frame */
 	double target_pps;
 	double target_bps; /* in place of that for a source, whose sizes are not known */
 };

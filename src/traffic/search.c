@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The throughput search: its sizes, and the running of its trials. */
+#include "frame/builder.h"
 #include "frame/headers.h"
 #include "traffic/bracket.h"
 #include "traffic/sender.h"
@@ -23,7 +24,7 @@
 #define LEARNING_FRAMES 20
 #define LEARNING_PPS 200
 
-static const uint32_t rfc2544_sizes[] = { 64, 128, 256, 512, 1024, 1280, 1518 };
+static const uint32_t rfc2544_sizes[] = { RFC_2544_SIZES };
 
 struct searched_size {
 	uint32_t frame_size; /* 0: as the flow says */
@@ -66,7 +67,7 @@ static void list_sizes(struct fastpkt_search *search)
 	uint32_t largest =
 		plan->nic.mtu + ETHERNET_LEN + FASTPKT_FCS_SIZE + (flow->vlan ? VLAN_TAG_LEN : 0);
 
-	if (flow->frame_size || flow->last_frame_size || flow->size_mix || flow->payload) {
+	if (flow_has_size(flow)) {
 		add_size(search, 0, plan->mean_frame_size);
 		return;
 	}

@@ -18,7 +18,7 @@
 #define DRAIN_PATIENCE_NS (500 * NS_PER_MS)
 #define DRAIN_PAUSE_NS (20 * NS_PER_US)
 
-static int offer(struct send_loop *loop, const struct fastpkt_frame *frames, unsigned int count)
+static int offer(struct send_loop *loop, struct fastpkt_frame *frames, unsigned int count)
 {
 	int result;
 
@@ -29,6 +29,8 @@ static int offer(struct send_loop *loop, const struct fastpkt_frame *frames, uns
 			len += frames[i].len;
 		counter_add(&loop->offered_len, len);
 	}
+	for (unsigned int i = 0; loop->padding && i < count; i++)
+		frames[i].len += loop->padding;
 	result = loop->outlet->method->send(loop->outlet, frames, count);
 	fastpkt_pacer_spend(&loop->pacer, count);
 	loop->remaining -= count;

@@ -22,6 +22,7 @@ struct send_loop {
 	uint64_t duration_ns;
 	uint64_t tail_ns; /* N paced frames take N intervals, so one follows the last frame */
 	uint32_t batch;
+	uint32_t padding;
 	bool shares_cpu; /* with another loop, which spinning would hold up */
 	bool sizes_vary;
 	/* These two are read by any thread. */

@@ -23,5 +23,9 @@ extern const struct crew_tasks fastpkt_sender_tasks;
 int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sender_options *options,
 			   struct fastpkt_sender **sender, struct fastpkt_error *error);
 
+/* Sends each frame with this many more bytes, of any value. They count for the MTU alone. */
+int fastpkt_sender_open_padding(uint32_t padding, const struct fastpkt_sender_options *options,
+				struct fastpkt_sender **sender, struct fastpkt_error *error);
+
 /* For a queue's index, or FASTPKT_ALL_QUEUES. Thread-safe. */
 struct outlet_counts fastpkt_sender_count(const struct fastpkt_sender *sender, unsigned int index);

@@ -34,7 +34,7 @@ static int open_port(struct fastpkt_sender *sender, struct fastpkt_error *error)
 	port.interface = plan->route.interface;
 	port.role = FASTPKT_ROLE_SEND;
 	port.queues = sender->sending;
-	port.tx_buffer_len = plan->frame_size - FASTPKT_FCS_SIZE;
+	port.tx_buffer_len = plan->frame_size + plan->padding - FASTPKT_FCS_SIZE;
 	if (plan->options.method != FASTPKT_METHOD_AF_XDP)
 		return fastpkt_port_open_bare(&port, &sender->port, error);
 	if (plan->options.latency) {
@@ -58,9 +58,7 @@ static int open_port(struct fastpkt_sender *sender, struct fastpkt_error *error)
 static int fit_port(struct fastpkt_sender *sender, struct fastpkt_error *error)
 {
 	struct plan *plan = &sender->plan;
-	uint32_t largest = sender->port->info.max_frame_size;
-	struct fastpkt_error failure = { .message = "the frame source refused to start" };
-	int result;
+	uint32_t largest = sender->port->info.max_frame_size - plan->padding;
 
 	if (!plan->source.fill && plan->frame_size > largest)
 		return FAIL(
@@ -68,11 +66,7 @@ static int fit_port(struct fastpkt_sender *sender, struct fastpkt_error *error)
 			"frame size %u is too large for %s in this kernel: send at most %u, or use Linux 6.6 or later",
 			plan->frame_size, plan->nic.name, largest);
 	plan->frame_size = MIN(plan->frame_size, largest);
-	if (!plan->source.prepare)
-		return 0;
-	result = plan->source.prepare(plan->source.context, &plan->route, &plan->nic,
-				      plan->frame_size - FASTPKT_FCS_SIZE, &failure);
-	return result ? FAIL(error, result, "%s", failure.message) : 0;
+	return fastpkt_source_prepare(plan, error);
 }
 
 static int feed_from_source(struct send_loop *loop, const struct plan *plan,
@@ -142,6 +136,7 @@ static int open_loops(struct fastpkt_sender *sender, struct fastpkt_error *error
 			return FAIL_NO_MEMORY(error);
 		request.index = i;
 		loop->batch = request.batch;
+		loop->padding = plan->padding;
 		loop->probe = sender->trips ? sender->trips->probes[i] : NULL;
 		result = plan->method->open(&request, &loop->outlet, error);
 		if (!result && i < sender->sending)
@@ -167,8 +162,9 @@ static int set_up(struct fastpkt_sender *sender, struct fastpkt_error *error)
 	return result ? result : open_loops(sender, error);
 }
 
-int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sender_options *options,
-			   struct fastpkt_sender **opened, struct fastpkt_error *error)
+static int open_sender(struct fastpkt_port *port, uint32_t padding,
+		       const struct fastpkt_sender_options *options, struct fastpkt_sender **opened,
+		       struct fastpkt_error *error)
 {
 	struct fastpkt_sender *sender = calloc(1, sizeof(*sender));
 	int result;
@@ -181,6 +177,7 @@ int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sende
 	result = fastpkt_crew_open(&sender->crew, &fastpkt_sender_tasks, sender, error);
 	if (!result)
 		result = fastpkt_plan_read(&sender->plan, options, error);
+	sender->plan.padding = padding;
 	if (!result)
 		result = fastpkt_cpus_list(&sender->crew.placement, sender->plan.options.cpus,
 					   sender->plan.options.cpu_count, false, error);
@@ -199,7 +196,19 @@ int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sende
 int fastpkt_sender_open(const struct fastpkt_sender_options *options,
 			struct fastpkt_sender **opened, struct fastpkt_error *error)
 {
-	return fastpkt_sender_open_on(NULL, options, opened, error);
+	return open_sender(NULL, 0, options, opened, error);
+}
+
+int fastpkt_sender_open_on(struct fastpkt_port *port, const struct fastpkt_sender_options *options,
+			   struct fastpkt_sender **opened, struct fastpkt_error *error)
+{
+	return open_sender(port, 0, options, opened, error);
+}
+
+int fastpkt_sender_open_padding(uint32_t padding, const struct fastpkt_sender_options *options,
+				struct fastpkt_sender **opened, struct fastpkt_error *error)
+{
+	return open_sender(NULL, padding, options, opened, error);
 }
 
 void fastpkt_sender_close(struct fastpkt_sender *sender)

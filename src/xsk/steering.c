@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "xsk/steering.h"
 #include "base/clock.h"
+#include "xsk/bpf_log.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -58,11 +59,6 @@ int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error)
 	return 0;
 }
 
-static int print_nothing(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	return 0;
-}
-
 static struct bpf_program *program_for(const struct steer_bpf *skeleton,
 				       const struct steer_settings *settings)
 {
@@ -93,8 +89,10 @@ static int open_and_load(struct steering *steering, const struct steer_settings 
 int fastpkt_steering_load(struct steering *steering, const struct steer_settings *settings,
 			  uint32_t queue_limit, struct fastpkt_error *error)
 {
-	libbpf_print_fn_t printer = libbpf_set_print(print_nothing);
+	struct bpf_log log;
 	int result;
+
+	fastpkt_bpf_log_begin(&log);
 
 	steering->queue_limit = queue_limit;
 	steering->cpus = libbpf_num_possible_cpus();
@@ -107,9 +105,7 @@ int fastpkt_steering_load(struct steering *steering, const struct steer_settings
 		steer_bpf__destroy(steering->skeleton);
 		result = open_and_load(steering, &whole);
 	}
-	/* Of two threads loading at once, only the first saw the application's printer. */
-	if (printer != print_nothing)
-		libbpf_set_print(printer);
+	fastpkt_bpf_log_end(&log);
 
 	if (result == -EPERM || result == -EACCES)
 		return FAIL(error, -EPERM,

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* A load test's own programs. The two tracepoints count what veth's counters lump together. */
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "lab_shared.h"
+
+#define KERNEL_TYPE __attribute__((preserve_access_index))
+
+struct bpf_prog_aux {
+	__u32 id;
+} KERNEL_TYPE;
+
+struct bpf_prog {
+	struct bpf_prog_aux *aux;
+} KERNEL_TYPE;
+
+const volatile __u32 tested_id;
+struct lab_mishaps mishaps;
+
+/* Both tracepoints fire for the whole machine, and have the program as their second argument. */
+static __always_inline int is_tested(const struct bpf_raw_tracepoint_args *context)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a raw tracepoint's arguments are integers */
+	const struct bpf_prog *program = (const struct bpf_prog *)context->args[1];
+
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the macro copies a pointer */
+	return BPF_CORE_READ(program, aux, id) == tested_id;
+}
+
+SEC("raw_tp/xdp_exception")
+int fastpkt_aborts(struct bpf_raw_tracepoint_args *context)
+{
+	if (is_tested(context))
+		__sync_fetch_and_add((__u32)context->args[2] == XDP_TX ? &mishaps.tx_errors
+								       : &mishaps.aborted,
+				     1);
+	return 0;
+}
+
+SEC("raw_tp/xdp_redirect_err")
+int fastpkt_strays(struct bpf_raw_tracepoint_args *context)
+{
+	if (is_tested(context))
+		__sync_fetch_and_add(&mishaps.redirect_errors, 1);
+	return 0;
+}
+
+SEC("xdp")
+int fastpkt_empty(struct xdp_md *context)
+{
+	return XDP_DROP;
+}
+
+SEC("xdp")
+int fastpkt_trim(struct xdp_md *context)
+{
+	return bpf_xdp_adjust_tail(context, -LAB_TAILROOM) ? XDP_DROP
+							   : (int)bpf_redirect(LAB_FEED_INDEX, 0);
+}
+
+char program_license[] SEC("license") = "Dual MIT/GPL";

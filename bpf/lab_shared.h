@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What a load test's programs share with the library. */
+#pragma once
+
+#include <linux/types.h>
+
+/*
+ * veth gives a frame no room to grow at its tail, as a NIC does. So each is sent this much too
+ * long, and cut back on its way to the program.
+ */
+#define LAB_TAILROOM 512
+
+/* Clear of the tunnel devices that some kernels put into every namespace. */
+enum {
+	LAB_INPUT_INDEX = 100,
+	LAB_OUTPUT_INDEX,
+	LAB_FEED_INDEX = 200,
+	LAB_SINK_INDEX,
+	LAB_GENERATOR_INDEX,
+	LAB_TRIMMER_INDEX,
+};
+
+struct lab_mishaps {
+	__u64 aborted;
+	__u64 tx_errors;
+	__u64 redirect_errors;
+};

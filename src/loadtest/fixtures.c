@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+#include "loadtest/fixtures.h"
+#include "xsk/bpf_log.h"
+
+#include <bpf/bpf.h>
+#include <stdlib.h>
+
+#ifdef __clang_analyzer__
+/* The analyzer cannot see that libbpf frees it, and would report a leak in the generated code. */
+#define bpf_object__destroy_skeleton free
+#endif
+#include "lab.skel.h"
+
+static int load(struct fixtures *fixtures, bool fragments, uint32_t tested_id)
+{
+	struct lab_bpf *skeleton = fixtures->skeleton = lab_bpf__open();
+	int result;
+
+	if (!skeleton)
+		return last_error();
+	skeleton->rodata->tested_id = tested_id;
+	bpf_program__set_autoload(skeleton->progs.fastpkt_aborts, tested_id);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_strays, tested_id);
+	bpf_program__set_flags(skeleton->progs.fastpkt_empty, fragments ? BPF_F_XDP_HAS_FRAGS : 0);
+	bpf_program__set_flags(skeleton->progs.fastpkt_trim, fragments ? BPF_F_XDP_HAS_FRAGS : 0);
+	result = lab_bpf__load(skeleton);
+	fixtures->trim_fd = bpf_program__fd(skeleton->progs.fastpkt_trim);
+	fixtures->empty_fd = bpf_program__fd(skeleton->progs.fastpkt_empty);
+	return result || !tested_id ? result : lab_bpf__attach(skeleton);
+}
+
+int fastpkt_fixtures_open(struct fixtures *fixtures, bool fragments, uint32_t tested_id,
+			  struct fastpkt_error *error)
+{
+	struct bpf_log log;
+	int result;
+
+	fastpkt_bpf_log_begin(&log);
+	result = load(fixtures, fragments, tested_id);
+	fastpkt_bpf_log_end(&log);
+	if (result)
+		return FAIL(
+			error, -EOPNOTSUPP,
+			"cannot load the lab's own programs: %s. Telling the verdicts apart on a "
+			"link needs CONFIG_BPF_EVENTS and CONFIG_DEBUG_INFO_BTF; an offline test "
+			"does not",
+			log.warning[0] ? log.warning : fastpkt_strerror(result));
+	return 0;
+}
+
+int fastpkt_fixtures_copy_empty(const struct fixtures *fixtures)
+{
+	const struct bpf_program *empty = fixtures->skeleton->progs.fastpkt_empty;
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .prog_flags = bpf_program__flags(empty));
+
+	return bpf_prog_load(BPF_PROG_TYPE_XDP, bpf_program__name(empty), "Dual MIT/GPL",
+			     bpf_program__insns(empty), bpf_program__insn_cnt(empty), &options);
+}
+
+struct lab_mishaps fastpkt_fixtures_mishaps(const struct fixtures *fixtures)
+{
+	const volatile struct lab_mishaps *mishaps = &fixtures->skeleton->bss->mishaps;
+
+	return *mishaps;
+}
+
+void fastpkt_fixtures_close(struct fixtures *fixtures)
+{
+	lab_bpf__destroy(fixtures->skeleton);
+}

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: MIT */
+/* Measuring over a veth link: a sender's frames, veth's counters and the kernel's run times. */
+#include "loadtest/loadtest.h"
+#include "nic/counters.h"
+#include "traffic/sender.h"
+
+#include <bpf/bpf.h>
+#include <inttypes.h>
+#include <linux/if_link.h>
+#include <stdlib.h>
+
+#define SAMPLE_MS 20
+#define CALIBRATION_FRAMES 20000
+
+/* For the frames that are still in veth's ring when the sender has ended. */
+#define SETTLE_NS (2 * NS_PER_S)
+
+struct watched_nic {
+	struct nic nic;
+	struct nic_counters counters;
+};
+
+struct live {
+	int fds[5]; /* the links, and the hold on the kernel's timing */
+	uint32_t fd_count;
+	struct watched_nic input;
+	struct watched_nic output;
+	struct fastpkt_sender *sender;
+	double overhead_ns;
+	struct bpf_prog_info before; /* the setup command may have run the program */
+	struct rounds rounds;
+};
+
+static int hold(struct live *live, int fd)
+{
+	if (fd >= 0)
+		live->fds[live->fd_count++] = fd;
+	return MIN(fd, 0);
+}
+
+static int attach(struct live *live, int program_fd, int index)
+{
+	LIBBPF_OPTS(bpf_link_create_opts, options, .flags = XDP_FLAGS_DRV_MODE);
+
+	return hold(live, bpf_link_create(program_fd, index, BPF_XDP, &options));
+}
+
+static int explain_attaching(int result, struct fastpkt_error *error)
+{
+	return FAIL(error, -EBADMSG,
+		    "cannot attach the programs in the lab: %s. The setup command must attach "
+		    "nothing to " LAB_INPUT ", and leave its MTU alone",
+		    fastpkt_strerror(result));
+}
+
+/* The empty program runs where the tested one will. */
+static int calibrate(struct fastpkt_loadtest *test, const struct fastpkt_sender_options *traffic,
+		     struct fastpkt_error *error)
+{
+	struct fastpkt_flow flow = { sizeof(flow), .destination_mac = lab_mac(LAB_INPUT_INDEX) };
+	struct fastpkt_port_options port = { sizeof(port), LAB_GENERATOR, .queues = 1 };
+	struct fastpkt_sender_options options = { sizeof(options),
+						  &flow,
+						  &port,
+						  traffic->cpus,
+						  traffic->cpu_count,
+						  .count = CALIBRATION_FRAMES };
+	struct live *live = test->state;
+	struct fastpkt_sender *sender;
+	struct bpf_prog_info empty;
+	int result;
+
+	flow.destination = test->tested.lab.address;
+	result = fastpkt_sender_open_padding(LAB_TAILROOM, &options, &sender, error);
+	if (!result)
+		result = fastpkt_sender_start(sender, error);
+	while (!result && (result = fastpkt_sender_wait(sender, -1, error)) > 0)
+		result = 0;
+	fastpkt_sender_close(sender);
+	empty = fastpkt_program_info(test->fixtures.empty_fd);
+	live->overhead_ns = (double)empty.run_time_ns / (double)MAX(empty.run_cnt, 1);
+	return result;
+}
+
+static int watch(struct watched_nic *watched, const char *name, struct fastpkt_error *error)
+{
+	int result = fastpkt_nic_open(&watched->nic, name, error);
+
+	return result ? result : fastpkt_counters_open(&watched->counters, &watched->nic, error);
+}
+
+/* veth delivers XDP_TX and redirected frames only to an end that has a program. */
+static int wire_up(struct fastpkt_loadtest *test, struct fastpkt_error *error)
+{
+	const struct lab *lab = &test->tested.lab;
+	int empty_fd = test->fixtures.empty_fd;
+	struct live *live = test->state;
+	int result = fastpkt_lab_enter(lab->inside, error);
+
+	if (result)
+		return result;
+	result = attach(live, empty_fd, LAB_INPUT_INDEX);
+	if (!result)
+		result = fastpkt_lab_enter(lab->outside, NULL);
+	if (!result)
+		result = attach(live, test->fixtures.trim_fd, LAB_TRIMMER_INDEX);
+	if (!result)
+		result = attach(live, empty_fd, LAB_FEED_INDEX);
+	if (!result)
+		result = attach(live, empty_fd, LAB_SINK_INDEX);
+	if (result)
+		return explain_attaching(result, error);
+	result = hold(live, bpf_enable_stats(BPF_STATS_RUN_TIME));
+	if (result)
+		return FAIL(error, result, "the kernel will not time BPF programs: %s. Run as root",
+			    fastpkt_strerror(result));
+	return 0;
+}
+
+static int live_open(struct fastpkt_loadtest *test, const struct fastpkt_sender_options *traffic,
+		     struct fastpkt_error *error)
+{
+	struct live *live = test->state = calloc(1, sizeof(*live));
+	int result = live ? wire_up(test, error) : FAIL_NO_MEMORY(error);
+
+	if (!result)
+		result = calibrate(test, traffic, error);
+	if (!result)
+		result = fastpkt_sender_open_padding(LAB_TAILROOM, traffic, &live->sender, error);
+	if (!result)
+		result = fastpkt_lab_enter(test->tested.lab.inside, error);
+	if (!result)
+		result = watch(&live->input, LAB_INPUT, error);
+	if (!result)
+		result = watch(&live->output, LAB_OUTPUT, error);
+	if (result)
+		return result;
+	live->before = fastpkt_program_info(test->tested.fd);
+	result = bpf_link_update(live->fds[0], test->tested.fd, NULL);
+	return result ? explain_attaching(result, error) : 0;
+}
+
+/* Returns how many frames veth has taken from its ring and finished with. */
+static uint64_t count_verdicts(struct fastpkt_loadtest *test, struct fastpkt_loadtest_stats *stats)
+{
+	struct lab_mishaps mishaps = fastpkt_fixtures_mishaps(&test->fixtures);
+	struct live *live = test->state;
+	const struct nic_counters *input = &live->input.counters;
+	uint64_t taken, failed, dropped, judged = 0;
+
+	fastpkt_counters_refresh(&live->input.counters, &live->input.nic);
+	fastpkt_counters_refresh(&live->output.counters, &live->output.nic);
+	taken = fastpkt_counters_of_queues(input, "xdp_packets");
+	failed = fastpkt_counters_of_queues(input, "drops");
+	dropped = fastpkt_counters_of_queues(input, "xdp_drops");
+	stats->tx_errors = mishaps.tx_errors + fastpkt_counters_of_queues(input, "xdp_tx_errors");
+	stats->verdicts[XDP_ABORTED] = mishaps.aborted;
+	stats->verdicts[XDP_DROP] = subtract_or_zero(dropped, mishaps.aborted);
+	stats->verdicts[XDP_TX] = fastpkt_counters_of_queues(input, "xdp_tx") + stats->tx_errors;
+	stats->verdicts[XDP_REDIRECT] =
+		fastpkt_counters_of_queues(input, "xdp_redirect") + mishaps.redirect_errors;
+	stats->redirect_errors =
+		mishaps.redirect_errors + fastpkt_counters_of_queues(input, "xdp_xmit_errors") +
+		fastpkt_counters_of_queues(&live->output.counters, "xdp_xmit_errors");
+	for (size_t verdict = 0; verdict < FASTPKT_VERDICTS; verdict++)
+		judged += stats->verdicts[verdict];
+	/* Its other failures are frames for which veth had no memory, and which the program never
+	 * saw. */
+	judged += subtract_or_zero(failed, mishaps.tx_errors + mishaps.redirect_errors);
+	stats->verdicts[XDP_PASS] = subtract_or_zero(taken, judged);
+	return taken;
+}
+
+struct reading {
+	struct fastpkt_loadtest_stats stats;
+	uint64_t run_ns;
+	uint64_t made;
+	bool settled; /* every frame sent is in the figures */
+};
+
+static struct reading take_reading(struct fastpkt_loadtest *test)
+{
+	struct fastpkt_sender_stats sender = { .struct_size = sizeof(sender) };
+	struct live *live = test->state;
+	struct reading reading = { 0 };
+	struct bpf_prog_info program;
+
+	fastpkt_sender_stats(live->sender, FASTPKT_ALL_QUEUES, &sender);
+	reading.settled = count_verdicts(test, &reading.stats) >= sender.sent;
+	program = fastpkt_program_info(test->tested.fd);
+	reading.run_ns = program.run_time_ns - live->before.run_time_ns;
+	reading.stats.offered = program.run_cnt - live->before.run_cnt;
+	reading.stats.bytes =
+		(uint64_t)((double)reading.stats.offered * sender.mean_frame_size + 0.5);
+	reading.made = sender.offered;
+	reading.stats.elapsed_ns = sender.elapsed_ns;
+	reading.stats.pps =
+		(double)reading.stats.offered * NS_PER_S / (double)MAX(sender.elapsed_ns, 1);
+	return reading;
+}
+
+static int follow_sender(struct fastpkt_loadtest *test, struct fastpkt_error *error)
+{
+	struct live *live = test->state;
+	struct reading last = { 0 };
+	int result = fastpkt_sender_start(live->sender, error);
+
+	for (bool going = !result; going; going = result > 0) {
+		struct reading now;
+
+		if (flag_is_raised(&test->crew.stop))
+			fastpkt_sender_stop(live->sender);
+		result = fastpkt_sender_wait(live->sender, SAMPLE_MS, error);
+		now = take_reading(test);
+		live->rounds.frames = now.stats.offered - last.stats.offered;
+		live->rounds.ns[RUNNER_TESTED] = now.run_ns - last.run_ns;
+		fastpkt_rounds_end_one(&live->rounds);
+		fastpkt_loadtest_publish(test, &now.stats, NULL, now.run_ns);
+		last = now;
+	}
+	return result;
+}
+
+/* The verdicts come from veth and tracepoints, and the runs from the program's own statistics. */
+static uint64_t sum_of_verdicts(const struct fastpkt_loadtest_stats *stats)
+{
+	uint64_t sum = 0;
+
+	for (size_t verdict = 0; verdict < FASTPKT_VERDICTS; verdict++)
+		sum += stats->verdicts[verdict];
+	return sum;
+}
+
+static int live_run(struct fastpkt_loadtest *test, struct fastpkt_error *error)
+{
+	int result = follow_sender(test, error);
+	uint64_t deadline = clock_now() + SETTLE_NS;
+	struct live *live = test->state;
+	struct reading end;
+
+	while (!take_reading(test).settled && !clock_pause(NS_PER_MS, deadline))
+		continue;
+	end = take_reading(test);
+	fastpkt_rounds_judge(&live->rounds, false, &end.stats);
+	end.stats.ns_per_packet = (double)end.run_ns / (double)MAX(end.stats.offered, 1);
+	end.stats.not_offered = subtract_or_zero(end.made, end.stats.offered);
+	end.stats.overhead_ns = live->overhead_ns;
+	end.stats.net_ns = MAX(end.stats.ns_per_packet - live->overhead_ns, 0);
+	fastpkt_loadtest_publish(test, &end.stats, NULL, end.run_ns);
+	if (!result && sum_of_verdicts(&end.stats) != end.stats.offered)
+		return FAIL(
+			error, -EIO,
+			"the program ran %" PRIu64 " times, but " LAB_INPUT " counted %" PRIu64
+			" verdicts: nothing that the setup command starts may run it or change the link",
+			end.stats.offered, sum_of_verdicts(&end.stats));
+	return result;
+}
+
+static void unwatch(struct watched_nic *watched)
+{
+	fastpkt_counters_close(&watched->counters);
+	fastpkt_nic_close(&watched->nic);
+}
+
+static void live_close(struct fastpkt_loadtest *test)
+{
+	struct live *live = test->state;
+
+	if (!live)
+		return;
+	fastpkt_sender_close(live->sender);
+	unwatch(&live->input);
+	unwatch(&live->output);
+	while (live->fd_count)
+		close(live->fds[--live->fd_count]);
+	free(live);
+}
+
+const struct engine fastpkt_live_engine = { live_open, live_run, live_close };

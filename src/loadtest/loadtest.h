@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* A load test's state. open.c sets it up; live.c or offline.c measures; loadtest.c runs it. */
+#pragma once
+
+#include "loadtest/copies.h"
+#include "loadtest/subject.h"
+#include "traffic/crew.h"
+
+struct fastpkt_loadtest;
+
+/* A way of measuring. The calls after open run on the test's threads. */
+struct engine {
+	/* In any namespace. The traffic is complete. */
+	int (*open)(struct fastpkt_loadtest *test, const struct fastpkt_sender_options *traffic,
+		    struct fastpkt_error *error);
+	/* Returns when the run is over: soon after the crew's stop is raised, at the latest. */
+	int (*run)(struct fastpkt_loadtest *test, struct fastpkt_error *error);
+	/* Also after an open that failed. */
+	void (*close)(struct fastpkt_loadtest *test);
+};
+
+#define SIZE_CLASSES 8
+
+struct fastpkt_loadtest {
+	struct crew crew;
+	struct fastpkt_loadtest_options options; /* its strings last only while opening */
+	struct subject tested;
+	struct subject baseline; /* its object's program is NULL if there is none */
+	struct fixtures fixtures;
+	struct copies copies;
+	const struct engine *engine;
+	void *state; /* the engine's */
+
+	pthread_mutex_t lock; /* for all below */
+	struct fastpkt_loadtest_stats all;
+	struct fastpkt_loadtest_stats sizes[SIZE_CLASSES];
+	uint64_t step_ns;
+	uint32_t point_count;
+	struct fastpkt_loadtest_point points[FASTPKT_MAX_TIMELINE];
+};
+
+extern const struct engine fastpkt_live_engine;
+extern const struct engine fastpkt_offline_engine;
+extern const struct crew_tasks fastpkt_loadtest_tasks;
+
+/* Shows the figures so far to other threads. sizes may be NULL. */
+void fastpkt_loadtest_publish(struct fastpkt_loadtest *test,
+			      const struct fastpkt_loadtest_stats *all,
+			      const struct fastpkt_loadtest_stats sizes[SIZE_CLASSES],
+			      uint64_t run_ns);

@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: MIT */
+#include "loadtest/object.h"
+#include "xsk/bpf_log.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Before Linux 6.4 a log that does not fit loses its end. Pages are touched only as it grows. */
+#define LOG_SIZE (64U << 20)
+#define LOG_LINES_SHOWN 20
+
+#define COMPILE "clang -O2 -g -target bpf -c FILE.c -o FILE.o"
+
+static int check_file(const char *path, struct fastpkt_error *error)
+{
+	Elf64_Ehdr header = { 0 };
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int result = fd < 0 || pread(fd, &header, sizeof(header), 0) < 0 ? last_error() : 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (result)
+		return FAIL(error, result,
+			    "cannot read '%.200s': %s. Give a compiled BPF object file", path,
+			    fastpkt_strerror(result));
+	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return FAIL(error, -ENOEXEC, "'%.200s' is not a BPF object: make one with `%s`",
+			    path, COMPILE);
+	/* libbpf has its own words for the other byte order. */
+	if (header.e_machine != EM_BPF && header.e_machine != __builtin_bswap16(EM_BPF))
+		return FAIL(
+			error, -ENOEXEC,
+			"'%.200s' is not a BPF object, but code for a CPU: compile it with `%s`",
+			path, COMPILE);
+	return 0;
+}
+
+/* libbpf no longer knows section names such as "xdp_drop" or "prog", and leaves them untyped. */
+static bool is_xdp(const struct bpf_program *program)
+{
+	return bpf_program__type(program) == BPF_PROG_TYPE_XDP ||
+	       bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC;
+}
+
+static bool runs_in_a_map(const struct bpf_program *program)
+{
+	return bpf_program__expected_attach_type(program) == BPF_XDP_DEVMAP ||
+	       bpf_program__expected_attach_type(program) == BPF_XDP_CPUMAP;
+}
+
+static bool is_candidate(const struct bpf_program *program)
+{
+	return is_xdp(program) && !runs_in_a_map(program);
+}
+
+/* A function's name goes before a section's, which several programs may share. */
+static struct bpf_program *find_program(const struct object *object, const char *name)
+{
+	struct bpf_program *program, *by_section = NULL;
+	unsigned int in_section = 0;
+
+	bpf_object__for_each_program(program, object->bpf)
+	{
+		if (!is_candidate(program))
+			continue;
+		if (name && !strcmp(name, bpf_program__name(program)))
+			return program;
+		if (!name || !strcmp(name, bpf_program__section_name(program))) {
+			by_section = program;
+			in_section++;
+		}
+	}
+	return in_section == 1 ? by_section : NULL;
+}
+
+static int explain_choice(const struct object *object, const char *name,
+			  struct fastpkt_error *error)
+{
+	char list[FASTPKT_MESSAGE_SIZE] = "";
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object->bpf)
+	{
+		size_t len = strlen(list);
+
+		if (is_candidate(program))
+			snprintf(list + len, sizeof(list) - len, "%s%s", len ? ", " : "",
+				 bpf_program__name(program));
+	}
+	if (!list[0])
+		return FAIL(error, -ENOEXEC,
+			    "'%.200s' has no XDP program: put SEC(\"xdp\") before its function",
+			    object->path);
+	if (name)
+		return FAIL(error, -EINVAL, "'%.100s' has no XDP program '%.64s': name one of %s",
+			    object->path, name, list);
+	return FAIL(error, -EINVAL, "'%.100s' has several XDP programs: name one of %s",
+		    object->path, list);
+}
+
+/* A program that the chosen one cannot reach must not be able to fail the load. */
+static void choose_what_loads(const struct object *object)
+{
+	bool has_tail_calls = false;
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, object->bpf)
+	{
+		has_tail_calls |= bpf_map__type(map) == BPF_MAP_TYPE_PROG_ARRAY;
+		/* A map that is pinned by name would be the machine's, and be changed by the test.
+		 */
+		bpf_map__set_pin_path(map, NULL);
+	}
+	bpf_object__for_each_program(program, object->bpf)
+	{
+		bool loads = program == object->program ||
+			     (is_xdp(program) && (has_tail_calls || runs_in_a_map(program)));
+
+		bpf_program__set_autoload(program, loads);
+		if (loads && bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC) {
+			bpf_program__set_type(program, BPF_PROG_TYPE_XDP);
+			bpf_program__set_expected_attach_type(program, BPF_XDP);
+		}
+		if (loads && object->log)
+			bpf_program__set_log_buf(program, object->log, LOG_SIZE);
+	}
+}
+
+static struct bpf_object *open_file(const char *path)
+{
+	/* The name begins those of the maps of global data, and must have no dot. */
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "tested");
+
+	return bpf_object__open_file(path, &options);
+}
+
+int fastpkt_object_open(struct object *object, const char *path, const char *name,
+			const char *liked, struct fastpkt_error *error)
+{
+
+	int result = check_file(path, error);
+	struct bpf_log log;
+
+	object->path = path;
+	if (result)
+		return result;
+	fastpkt_bpf_log_begin(&log);
+	object->bpf = open_file(path);
+	fastpkt_bpf_log_end(&log);
+	if (!object->bpf)
+		return FAIL(error, -ENOEXEC,
+			    "'%.100s' is not a BPF object that libbpf can read: %s. %s", path,
+			    log.warning,
+			    strstr(log.warning, "legacy map") ? "Declare the maps in SEC(\".maps\")"
+							      : "Compile it afresh with `" COMPILE
+								"`");
+	if (liked && !name)
+		object->program = find_program(object, liked);
+	if (!object->program)
+		object->program = find_program(object, name);
+	return object->program ? 0 : explain_choice(object, name, error);
+}
+
+static bool is_statistic(const char *line)
+{
+	return !strncmp(line, "processed ", strlen("processed ")) ||
+	       !strncmp(line, "verification time", strlen("verification time")) ||
+	       !strncmp(line, "stack depth", strlen("stack depth"));
+}
+
+/* Unlike an instruction, which starts with its number, or a line of source. */
+static bool is_complaint(const char *line)
+{
+	return !isdigit((unsigned char)line[0]) && line[0] != ';';
+}
+
+/* Tells the last lines, and returns the first of the reason; NULL if the log has none. */
+static const char *tell_log(char *log, const struct fastpkt_notifier *notifier)
+{
+	const char *lines[LOG_LINES_SHOWN], *reason = NULL;
+	size_t count = 0;
+	char *rest;
+
+	for (char *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		if (!is_statistic(line))
+			lines[count++ % LOG_LINES_SHOWN] = line;
+	for (size_t i = count - MIN(count, LOG_LINES_SHOWN); i < count; i++) {
+		const char *line = lines[i % LOG_LINES_SHOWN];
+
+		fastpkt_notify(notifier, "verifier: %s", line);
+		if (!is_complaint(line))
+			reason = NULL;
+		else if (!reason)
+			reason = line;
+	}
+	return reason;
+}
+
+int fastpkt_object_load(struct object *object, const struct fastpkt_notifier *notifier,
+			struct fastpkt_error *error)
+{
+	const char *reason;
+	struct bpf_log log;
+	int result;
+
+	object->log = calloc(1, LOG_SIZE);
+	if (!object->log)
+		return FAIL_NO_MEMORY(error);
+	choose_what_loads(object);
+	fastpkt_bpf_log_begin(&log);
+	result = bpf_object__load(object->bpf);
+	fastpkt_bpf_log_end(&log);
+	if (!result)
+		return 0;
+	reason = tell_log(object->log, notifier);
+	if (reason)
+		return FAIL(
+			error, -EBADMSG,
+			"the verifier rejects '%.100s': %.300s. The end of its log shows the way there",
+			object->path, reason);
+	return FAIL(error, -EBADMSG,
+		    "'%.100s' does not load (%s): %s. Check that this kernel has what it uses",
+		    object->path, fastpkt_strerror(result), log.warning);
+}
+
+static int load_copy(struct object *copy, const struct object *object)
+{
+	struct bpf_map *map, *original = NULL;
+	int result = 0;
+
+	copy->program = find_program(copy, bpf_program__name(object->program));
+	if (!copy->program)
+		return -ENOENT;
+	choose_what_loads(copy);
+	bpf_object__for_each_map(map, copy->bpf)
+	{
+		original = bpf_object__next_map(object->bpf, original);
+		if (!result)
+			result = original ? bpf_map__reuse_fd(map, bpf_map__fd(original)) : -ENOENT;
+	}
+	if (!result)
+		result = bpf_object__load(copy->bpf);
+	if (result)
+		return result;
+	result = fcntl(bpf_program__fd(copy->program), F_DUPFD_CLOEXEC, 0);
+	return result < 0 ? last_error() : result;
+}
+
+int fastpkt_object_copy(const struct object *object)
+{
+	struct object copy = { 0 };
+	struct bpf_log log;
+	int result;
+
+	fastpkt_bpf_log_begin(&log);
+	copy.bpf = open_file(object->path);
+	result = copy.bpf ? load_copy(&copy, object) : last_error();
+	fastpkt_bpf_log_end(&log);
+	fastpkt_object_close(&copy);
+	return result;
+}
+
+bool fastpkt_object_takes_fragments(const struct object *object)
+{
+	return strstr(bpf_program__section_name(object->program), "xdp.frags");
+}
+
+void fastpkt_object_close(struct object *object)
+{
+	bpf_object__close(object->bpf);
+	free(object->log);
+}

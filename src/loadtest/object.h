@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* A user's BPF object, and the XDP program in it that is under test. */
+#pragma once
+
+#include "base/base.h"
+
+struct object {
+	const char *path; /* lasts only while opening */
+	struct bpf_object *bpf;
+	struct bpf_program *program;
+	char *log; /* the verifier's */
+};
+
+/*
+ * Reads the file and picks the program: the one named, or else the one called liked, or else the
+ * only one. Either name may be NULL. Close the object whatever the result.
+ */
+int fastpkt_object_open(struct object *object, const char *path, const char *name,
+			const char *liked, struct fastpkt_error *error);
+int fastpkt_object_load(struct object *object, const struct fastpkt_notifier *notifier,
+			struct fastpkt_error *error);
+/* Loads the program once more, on the same maps. Returns a descriptor, or a negative errno. */
+int fastpkt_object_copy(const struct object *object);
+
+bool fastpkt_object_takes_fragments(const struct object *object);
+void fastpkt_object_close(struct object *object);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The user's setup command. It runs below a keeper, the first process of new PID and mount
+ * namespaces, which ends when its channel closes and takes all of the command's processes along.
+ */
+#pragma once
+
+#include "loadtest/object.h"
+
+#include <sys/types.h>
+
+struct setup {
+	pid_t keeper; /* 0 if there is none */
+	int channel;
+};
+
+/* In this thread's network namespace. Close the setup whatever the result. */
+int fastpkt_setup_run(struct setup *setup, const char *command, const struct object *object,
+		      struct fastpkt_error *error);
+void fastpkt_setup_close(struct setup *setup);
