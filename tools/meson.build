@@ -10,6 +10,8 @@ tools_common_dep = declare_dependency(
 tools = {
   'xdp-client': ['compare.c', 'latency.c', 'main.c', 'report.c', 'search.c', 'settings.c'],
   'xdp-server': ['main.c', 'report.c', 'settings.c'],
+  'xdp-loadtest': ['changes.c', 'gates.c', 'main.c', 'plot.c', 'report.c', 'report_html.c',
+                   'report_json.c', 'settings.c'],
   'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
                       'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',
                       'settings.c'],

@@ -127,6 +127,10 @@ static const char *store(const struct tool_option *option, const char *text,
 		return parse_bytes(text, option->target);
 	case OPTION_FRAME_SIZES:
 		return parse_frame_sizes(text, option->target);
+	case OPTION_NANOSECONDS:
+		return parse_nanoseconds(text, option->target);
+	case OPTION_PERCENT:
+		return parse_percent(text, option->target);
 	case OPTION_FACTOR:
 		return parse_factor(text, option->target);
 	case OPTION_TIMES:

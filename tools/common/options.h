@@ -14,6 +14,8 @@ enum option_kind {
 	OPTION_NUMBER,	    /* uint32_t, from 1 to max */
 	OPTION_BYTES,	    /* uint32_t */
 	OPTION_FRAME_SIZES, /* struct fastpkt_flow */
+	OPTION_NANOSECONDS, /* double; a number alone is nanoseconds */
+	OPTION_PERCENT,	    /* double, from 0 */
 	OPTION_FACTOR,	    /* double */
 	OPTION_TIMES,	    /* uint64_t, from 0 */
 	OPTION_SIZE,	    /* uint64_t bytes; a number alone counts units of max bytes */

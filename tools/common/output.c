@@ -158,6 +158,11 @@ json_t *json_size(double size)
 	return size == (double)(json_int_t)size ? json_integer((json_int_t)size) : json_real(size);
 }
 
+json_t *json_text(const char *text)
+{
+	return json_string(text) ?: json_string(text_safe(text).chars);
+}
+
 json_t *json_count(uint64_t count)
 {
 	return json_integer((json_int_t)count);

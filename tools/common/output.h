@@ -66,6 +66,9 @@ struct text text_bar(const struct output *output, double share);
 
 json_t *json_count(uint64_t count);
 
+/* Any bytes as a string: as they are if that is UTF-8, or else made printable. */
+json_t *json_text(const char *text);
+
 /* A frame size: an integer, unless it is the mean of a mix. */
 json_t *json_size(double size);
 

@@ -154,6 +154,8 @@ void progress_show(struct progress *progress, const struct sample *sample)
 
 	interval.pps = per_second(interval.frames, interval.ns);
 	interval.bps = wire_bps(interval.pps, interval.frames, rise(last->bytes, sample->bytes));
+	if (progress->silent)
+		return;
 	if (progress->output->json)
 		print_json(progress, &interval);
 	else if (progress->output->live)

@@ -34,11 +34,12 @@ static inline void sample_add_queue(struct sample *sample, uint32_t queue, uint6
 
 struct progress {
 	const struct output *output;
-	const char *verb; /* "sent" or "received" */
+	const char *verb; /* such as "sent" */
 	uint32_t queues;
 	uint64_t speed_bps;
 	uint64_t count; /* the run's limits, or 0 */
 	uint64_t duration_ns;
+	bool silent;
 	struct sample last;
 	unsigned int lines_drawn;
 };

@@ -40,6 +40,11 @@ void run_on_signal(const struct run *run)
 		run->stop(run->self);
 }
 
+bool run_was_interrupted(void)
+{
+	return interrupted;
+}
+
 static int64_t now_ms(void)
 {
 	struct timespec now;

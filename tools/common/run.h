@@ -24,6 +24,8 @@ void run_catch_signals(void);
 /* A signal now stops this run, or has done so; NULL is none. Only self and stop are used. */
 void run_on_signal(const struct run *run);
 
+bool run_was_interrupted(void);
+
 /* Starts a run and shows it until it ends. Returns STATUS_DONE, or reports its failure. */
 int run_to_end(const struct run *run, struct progress *progress);
 

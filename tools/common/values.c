@@ -181,6 +181,30 @@ const char *parse_factor(const char *text, double *factor)
 	return NULL;
 }
 
+const char *parse_nanoseconds(const char *text, double *ns)
+{
+	static const struct unit units[] = {
+		{ "", 1 }, { "ns", 1 }, { "us", 1e3L }, { "ms", 1e6L }, { 0 }
+	};
+	long double number = 0;
+	const char *unit = read_number(text, &number);
+
+	if (unit && !*unit && has_ambiguous_point(text))
+		unit = NULL;
+	*ns = unit ? (double)(number * find_unit(unit, strlen(unit), units)) : 0;
+	return *ns > 0 && isfinite(*ns) ? NULL
+					: "write nanoseconds above 0, as 50, 62.5ns or 1.2us";
+}
+
+const char *parse_percent(const char *text, double *percent)
+{
+	long double number = 0;
+	const char *rest = read_number(text, &number);
+
+	*percent = (double)number;
+	return rest && (!*rest || !strcmp(rest, "%")) ? NULL : "write a percentage, as 10 or 2.5%";
+}
+
 const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 {
 	long double number = 0, factor = 0;

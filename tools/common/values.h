@@ -24,6 +24,8 @@ const char *parse_count(const char *text, uint64_t *count);
 const char *parse_bytes(const char *text, uint32_t *bytes);
 const char *parse_frame_sizes(const char *text, struct fastpkt_flow *flow);
 const char *parse_factor(const char *text, double *factor);
+const char *parse_nanoseconds(const char *text, double *ns);
+const char *parse_percent(const char *text, double *percent);
 const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes);
 const char *parse_duration(const char *text, uint64_t *ns);
 const char *parse_rate(const char *text, struct rate *rate);

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "run.h"
+#include "traffic.h"
+
+#include <fastpkt/capture.h>
+
+#define MAX_SIZES 16
+#define MAX_LISTED_CHANGES 100
+#define MAX_GATES 3
+
+/* The command line, in the library's terms. It points into itself, so it must not move. */
+struct settings {
+	struct fastpkt_loadtest_options test;
+	struct traffic traffic;
+	const char *report_path;
+	const char *changes_path;
+	uint32_t expected;
+	double max_ns;
+	double max_slowdown;
+	bool has_expected, has_max_slowdown;
+};
+
+/* What one run measured. */
+struct run_result {
+	bool ran;
+	struct fastpkt_loadtest_stats all;
+	unsigned int size_count; /* of the classes that had frames */
+	struct fastpkt_loadtest_stats sizes[MAX_SIZES];
+	unsigned int point_count;
+	struct fastpkt_loadtest_point points[FASTPKT_MAX_TIMELINE];
+};
+
+struct change {
+	uint64_t number; /* the packet's in a replayed file; else the frame's */
+	uint32_t size;
+	uint32_t before;
+	uint32_t after;
+	char flow[2 * FASTPKT_ADDRESS_TEXT_SIZE + 32];
+};
+
+struct changes {
+	const struct replay *replay;
+	struct fastpkt_recorder *recorder; /* or NULL */
+	unsigned int listed;
+	struct change list[MAX_LISTED_CHANGES];
+};
+
+struct gate {
+	const char *option;
+	bool passed;
+	char message[200];
+};
+
+/* A live test with a baseline or a report has an offline run too. */
+struct results {
+	char *program;
+	char *baseline_program;
+	uint32_t instructions;
+	struct run_result offline;
+	struct run_result live;
+	struct changes changes;
+	unsigned int gate_count;
+	struct gate gates[MAX_GATES];
+};
+
+/* The run that the summary and the gates are about. */
+static inline const struct run_result *main_run(const struct results *results)
+{
+	return results->live.ran ? &results->live : &results->offline;
+}
+
+static inline double mean_size(const struct fastpkt_loadtest_stats *stats)
+{
+	return stats->offered ? (double)stats->bytes / (double)stats->offered : 0;
+}
+
+/* Of the line rate, for these frames. */
+static inline double line_percent(const struct fastpkt_loadtest_stats *stats, double bps)
+{
+	return 100 * fastpkt_wire_bps(stats->pps, mean_size(stats)) / bps;
+}
+
+/* "57%", or "over 100%". */
+struct text text_line_share(const struct fastpkt_loadtest_stats *stats, double bps);
+
+/* Returns KEEP_GOING, or the status to exit with. */
+int settings_read(struct settings *settings, int argc, char **argv, struct output *output);
+
+/* The first two return STATUS_DONE, or report their failure. */
+int changes_open(struct changes *changes, const struct settings *settings,
+		 const struct output *output);
+int changes_close(struct changes *changes, const struct output *output);
+void changes_note(void *changes, const struct fastpkt_verdict_change *change);
+
+/* Without the overhead. The baseline's cost counts as at least the resolution. */
+double slowdown_percent(const struct fastpkt_loadtest_stats *stats);
+
+/* Returns whether all passed. */
+bool gates_judge(struct results *results, const struct settings *settings);
+
+void report_ready(const struct output *output, const struct settings *settings,
+		  const struct results *results);
+void report_json(const struct settings *settings, const struct results *results);
+void report_text(const struct output *output, const struct settings *settings,
+		 const struct results *results);
+void report_html(FILE *page, const struct settings *settings, const struct results *results);

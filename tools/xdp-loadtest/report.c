@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/* What xdp-loadtest says before its run, and its summary for a terminal. */
+#include "loadtest.h"
+
+#include <sys/param.h>
+
+#define SHOWN_CHANGES 10
+
+void report_ready(const struct output *output, const struct settings *settings,
+		  const struct results *results)
+{
+	const struct fastpkt_loadtest_options *test = &settings->test;
+
+	if (output->json) {
+		output_json(json_pack(
+			"{ss so so si ss}", "type", "ready", "object", json_text(test->object),
+			"program", json_text(results->program), "instructions",
+			results->instructions, "mode", test->offline ? "offline" : "live"));
+		return;
+	}
+	output_row("program", "%s in %s, %u instructions", text_safe(results->program).chars,
+		   text_safe(test->object).chars, results->instructions);
+	output_row("test", "%s",
+		   test->offline ? "offline: BPF test runs, each frame fresh"
+				 : "live: attached natively to a private veth pair");
+}
+
+static void print_verdicts(const struct output *output, const struct fastpkt_loadtest_stats *stats)
+{
+	output_row("offered", "%s frames in %.3f s", text_count(stats->offered).chars,
+		   seconds(stats->elapsed_ns));
+	for (uint32_t i = 0; i < FASTPKT_VERDICTS; i++) {
+		double share = (double)stats->verdicts[i] / (double)MAX(stats->offered, 1);
+
+		printf("  %-9s %s %13s %6.2f%%\n", fastpkt_verdict_name(i),
+		       text_bar(output, share).chars, text_count(stats->verdicts[i]).chars,
+		       100 * share);
+	}
+	if (stats->not_offered)
+		output_row("", "%s more were dropped before the program, by a full link",
+			   text_count(stats->not_offered).chars);
+	output_row("cost", "%.1f ns a packet as measured (%.1f to %.1f)", stats->ns_per_packet,
+		   stats->ns_low, stats->ns_high);
+	output_row("", "%.1f ns of its own, beyond the %.1f that an empty program measures",
+		   stats->net_ns, stats->overhead_ns);
+}
+
+static void print_live(const struct fastpkt_loadtest_stats *stats)
+{
+	output_row("errors", "%s redirecting, %s transmitting",
+		   text_count(stats->redirect_errors).chars, text_count(stats->tx_errors).chars);
+	output_row("rate", "%s reached on veth, with the sender on the same core",
+		   text_scaled(stats->pps, "pps").chars);
+}
+
+struct text text_line_share(const struct fastpkt_loadtest_stats *stats, double bps)
+{
+	struct text text = { "over 100%" };
+
+	if (line_percent(stats, bps) <= 100)
+		snprintf(text.chars, sizeof(text.chars), "%.0f%%", line_percent(stats, bps));
+	return text;
+}
+
+static void print_sizes(const struct output *output, const struct run_result *run)
+{
+	double most = FASTPKT_COST_RESOLUTION_NS;
+
+	for (unsigned int i = 0; i < run->size_count; i++)
+		most = MAX(most, run->sizes[i].net_ns);
+	printf("\n%5s %-32s %7s %8s %11s %8s\n", "size", " by test runs, in ns", "own", "measured",
+	       "spread", "overhead");
+	for (unsigned int i = 0; i < run->size_count; i++) {
+		const struct fastpkt_loadtest_stats *size = &run->sizes[i];
+		char spread[64];
+
+		snprintf(spread, sizeof(spread), "%.0f-%.0f", size->ns_low, size->ns_high);
+		printf("%5.0f %s %7.1f %8.1f %11s %8.1f\n", mean_size(size),
+		       text_bar(output, size->net_ns / most).chars, size->net_ns,
+		       size->ns_per_packet, spread, size->overhead_ns);
+	}
+}
+
+static void print_estimates(const struct run_result *run)
+{
+	printf("\n%5s %11s %10s %10s  %s\n", "size", "estimate", "of 10G", "of 25G", "verdicts");
+	for (unsigned int i = 0; i < run->size_count; i++) {
+		const struct fastpkt_loadtest_stats *size = &run->sizes[i];
+
+		printf("%5.0f %11s %10s %10s ", mean_size(size),
+		       text_scaled(size->pps, "pps").chars, text_line_share(size, 10e9).chars,
+		       text_line_share(size, 25e9).chars);
+		for (uint32_t verdict = 0; verdict < FASTPKT_VERDICTS; verdict++)
+			if (size->verdicts[verdict])
+				printf(" %s %s", fastpkt_verdict_name(verdict),
+				       text_count(size->verdicts[verdict]).chars);
+		putchar('\n');
+	}
+	puts("The estimate is what its own cost would allow on one core. A driver adds more.");
+}
+
+static void print_baseline(const struct settings *settings, const struct results *results)
+{
+	const struct fastpkt_loadtest_stats *stats = &results->offline.all;
+
+	putchar('\n');
+	output_row("baseline", "%s in %s: %.1f ns by test runs",
+		   text_safe(results->baseline_program).chars,
+		   text_safe(settings->test.baseline).chars, stats->baseline_ns);
+	output_row("difference", "%+.1f ns, or %+.1f%% of its cost without the overhead",
+		   stats->difference_ns, slowdown_percent(stats));
+	output_row("changed", "%s of %s verdicts", text_count(stats->changed).chars,
+		   text_count(stats->offered).chars);
+	for (unsigned int i = 0; i < MIN(results->changes.listed, SHOWN_CHANGES); i++) {
+		const struct change *change = &results->changes.list[i];
+
+		output_row("", "frame %s, %s to %s: %u bytes, %s", text_count(change->number).chars,
+			   fastpkt_verdict_name(change->before),
+			   fastpkt_verdict_name(change->after), change->size, change->flow);
+	}
+	if (stats->changed > SHOWN_CHANGES && !settings->changes_path)
+		output_row("", "--save-changed FILE writes them all");
+}
+
+void report_text(const struct output *output, const struct settings *settings,
+		 const struct results *results)
+{
+	putchar('\n');
+	if (settings->traffic.replay.path)
+		replay_print(&settings->traffic.replay);
+	print_verdicts(output, &main_run(results)->all);
+	if (results->live.ran)
+		print_live(&results->live.all);
+	if (results->offline.size_count) {
+		print_sizes(output, &results->offline);
+		print_estimates(&results->offline);
+	}
+	if (results->baseline_program)
+		print_baseline(settings, results);
+	for (unsigned int i = 0; i < results->gate_count; i++) {
+		const struct gate *gate = &results->gates[i];
+
+		if (!i)
+			putchar('\n');
+		output_row(gate->passed ? "passed" : "FAILED", "--%s: %s", gate->option,
+			   gate->message);
+	}
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+#include "loadtest.h"
+
+static json_t *verdicts_json(const struct fastpkt_loadtest_stats *stats)
+{
+	json_t *verdicts = json_object();
+
+	for (uint32_t i = 0; i < FASTPKT_VERDICTS; i++)
+		json_object_set_new(verdicts, fastpkt_verdict_name(i),
+				    json_count(stats->verdicts[i]));
+	return verdicts;
+}
+
+static json_t *figures_json(const struct fastpkt_loadtest_stats *stats)
+{
+	return json_pack("{so so so sf sf sf sf sf sf sf sf}", "size", json_size(mean_size(stats)),
+			 "offered", json_count(stats->offered), "verdicts", verdicts_json(stats),
+			 "ns_per_packet", stats->ns_per_packet, "ns_p10", stats->ns_low, "ns_p90",
+			 stats->ns_high, "overhead_ns", stats->overhead_ns, "net_ns", stats->net_ns,
+			 "pps", stats->pps, "percent_of_10g", line_percent(stats, 10e9),
+			 "percent_of_25g", line_percent(stats, 25e9));
+}
+
+static json_t *comparison_json(const struct fastpkt_loadtest_stats *stats)
+{
+	return json_pack("{sf sf sf sf so}", "ns_per_packet", stats->baseline_ns,
+			 "difference_p25_ns", stats->difference_low_ns, "difference_ns",
+			 stats->difference_ns, "slowdown_percent", slowdown_percent(stats),
+			 "changed", json_count(stats->changed));
+}
+
+static json_t *sizes_json(const struct results *results)
+{
+	json_t *sizes = json_array();
+
+	for (unsigned int i = 0; i < results->offline.size_count; i++) {
+		json_t *row = figures_json(&results->offline.sizes[i]);
+
+		if (results->baseline_program)
+			json_object_set_new(row, "baseline",
+					    comparison_json(&results->offline.sizes[i]));
+		json_array_append_new(sizes, row);
+	}
+	return sizes;
+}
+
+static json_t *baseline_json(const struct results *results)
+{
+	json_t *baseline = comparison_json(&results->offline.all), *list = json_array();
+
+	for (unsigned int i = 0; i < results->changes.listed; i++) {
+		const struct change *change = &results->changes.list[i];
+
+		json_array_append_new(
+			list, json_pack("{so si ss ss ss}", "frame", json_count(change->number),
+					"size", change->size, "before",
+					fastpkt_verdict_name(change->before), "after",
+					fastpkt_verdict_name(change->after), "flow", change->flow));
+	}
+	json_object_update_new(baseline, json_pack("{so so so}", "program",
+						   json_text(results->baseline_program), "compared",
+						   json_count(results->offline.all.offered),
+						   "changes", list));
+	return baseline;
+}
+
+void report_json(const struct settings *settings, const struct results *results)
+{
+	const struct fastpkt_loadtest_stats *stats = &main_run(results)->all;
+	json_t *summary =
+		json_pack("{ss so ss}", "type", "summary", "program", json_text(results->program),
+			  "mode", results->live.ran ? "live" : "offline");
+	json_t *gates = json_array();
+
+	json_object_update_new(summary, figures_json(stats));
+	json_object_update_new(
+		summary, json_pack("{sb sf so}", "pps_is_estimate", !results->live.ran, "seconds",
+				   seconds(stats->elapsed_ns), "sizes", sizes_json(results)));
+	if (results->live.ran)
+		json_object_update_new(summary,
+				       json_pack("{so so so}", "redirect_errors",
+						 json_count(stats->redirect_errors), "tx_errors",
+						 json_count(stats->tx_errors), "not_offered",
+						 json_count(stats->not_offered)));
+	if (results->baseline_program)
+		json_object_set_new(summary, "baseline", baseline_json(results));
+	if (settings->traffic.replay.path)
+		replay_add_json(&settings->traffic.replay, summary);
+	for (unsigned int i = 0; i < results->gate_count; i++)
+		json_array_append_new(gates,
+				      json_pack("{ss sb ss}", "gate", results->gates[i].option,
+						"passed", results->gates[i].passed, "message",
+						results->gates[i].message));
+	json_object_set_new(summary, "gates", gates);
+	output_json(summary);
+}

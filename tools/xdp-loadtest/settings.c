@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: MIT */
+#include "loadtest.h"
+
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define DEFAULT_LIVE_NS 3000000000ULL
+#define MAX_MTU 9000
+
+struct typed {
+	const char *destination;
+	const char *expected;
+};
+
+static const char examples[] =
+	"  sudo xdp-loadtest filter.o\n"
+	"  sudo xdp-loadtest --size imix --port 53 --report filter.html filter.o\n"
+	"  sudo xdp-loadtest --offline --replay attack.pcap --expect drop filter.o\n"
+	"  sudo xdp-loadtest --offline --baseline old.o --max-slowdown 10 filter.o\n";
+
+static int parse(struct settings *settings, struct typed *typed, int argc, char **argv,
+		 struct output *output)
+{
+	struct fastpkt_loadtest_options *test = &settings->test;
+	struct traffic *traffic = &settings->traffic;
+	/* clang-format off */
+	const struct tool_option options[] = {
+		{ "program", 0, OPTION_TEXT, &test->program, "NAME",
+		  .help = "which of the object's XDP programs (its only one)" },
+		{ "setup", 0, OPTION_TEXT, &test->setup, "COMMAND",
+		  .help = "run in the lab first; the maps are in $FASTPKT_MAPS" },
+		{ "offline", 0, OPTION_FLAG, &test->offline,
+		  .help = "BPF test runs instead of a link: steadier figures" },
+		{ "expect", 0, OPTION_TEXT, &typed->expected, "VERDICT",
+		  .help = "gate: every frame gets this verdict, such as drop" },
+		{ "max-ns", 0, OPTION_NANOSECONDS, &settings->max_ns, "N",
+		  .help = "gate: a packet costs at most this" },
+		{ "baseline", 0, OPTION_TEXT, &test->baseline, "OLD.o",
+		  .help = "compare cost and verdicts with this object" },
+		{ "baseline-program", 0, OPTION_TEXT, &test->baseline_program, "NAME",
+		  .help = "which of its programs (that of the same name)" },
+		{ "max-slowdown", 0, OPTION_PERCENT, &settings->max_slowdown, "PERCENT",
+		  .help = "gate: at most this much slower than the baseline",
+		  .given = &settings->has_max_slowdown },
+		{ "save-changed", 0, OPTION_TEXT, &settings->changes_path, "FILE",
+		  .help = "write the frames whose verdict changed, as a capture" },
+		{ "report", 0, OPTION_TEXT, &settings->report_path, "FILE.html",
+		  .help = "write a page with plots" },
+		{ "dst", 0, OPTION_TEXT, &typed->destination, "ADDR",
+		  .help = "the lab's address (198.19.0.2 or 2001:2:0:1::2)" },
+		{ "dst-mac", 0, OPTION_MAC, &traffic->flow.destination_mac, "MAC",
+		  .help = "the frames' destination (the lab's own)" },
+		FLOW_OPTIONS(traffic, "with FCS (64; offline, 64 to 1518 in turn)"),
+		{ "mtu", 0, OPTION_NUMBER, &test->mtu, "N",
+		  .help = "of the lab's link (1500, or what --size needs)", .max = MAX_MTU },
+		AMOUNT_OPTIONS(traffic, "0 is until stopped (3s; offline, 420,000 frames)"),
+		REPLAY_OPTIONS(traffic, "a capture's frames; with --dst, rewritten to go there",
+			       "replay X times as fast as captured (top speed)"),
+		THREAD_OPTIONS(traffic, "queues, a thread each (1)"),
+	};
+	/* clang-format on */
+	const struct command command = {
+		.name = "xdp-loadtest",
+		.usage = "[options] OBJECT.o",
+		.purpose = "Loads an XDP program in a private lab, and reports its verdicts and cost.",
+		.examples = examples,
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.operand = &test->object,
+	};
+
+	return options_parse(&command, argc, argv, output);
+}
+
+static int read_verdict(struct settings *settings, const char *typed, const struct output *output)
+{
+	const char *name = strncasecmp(typed, "XDP_", strlen("XDP_")) ? typed : typed + strlen("XDP_");
+
+	settings->has_expected = true;
+	for (settings->expected = 0; settings->expected < FASTPKT_VERDICTS; settings->expected++)
+		if (!strcasecmp(name, fastpkt_verdict_name(settings->expected)))
+			return KEEP_GOING;
+	return output_error(output, STATUS_USAGE,
+			    "--expect '%.80s': choose one of aborted|drop|pass|tx|redirect", typed);
+}
+
+static bool is_regular_or_missing(const char *path)
+{
+	struct stat file;
+
+	return strcmp(path, "-") != 0 && (stat(path, &file) || S_ISREG(file.st_mode));
+}
+
+static const char *find_conflict(const struct settings *settings)
+{
+	const struct fastpkt_loadtest_options *test = &settings->test;
+	const struct replay *replay = &settings->traffic.replay;
+
+	if (!test->object)
+		return "OBJECT.o is missing: xdp-loadtest [options] OBJECT.o";
+	if (!test->baseline &&
+	    (settings->has_max_slowdown || settings->changes_path || test->baseline_program))
+		return "--max-slowdown, --save-changed and --baseline-program need --baseline OLD.o";
+	if (test->offline && replay->speed > 0)
+		return "--offline keeps no time between frames: give no --speed";
+	if (settings->changes_path && !strcmp(settings->changes_path, "-"))
+		return "--save-changed '-': standard output has the summary. Name a file";
+	if (!test->offline && (test->baseline || settings->report_path) && replay->path &&
+	    !is_regular_or_missing(replay->path))
+		return "with --baseline or --report, a live test reads the capture twice: "
+		       "give a file, or add --offline";
+	return NULL;
+}
+
+int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
+{
+	struct traffic *traffic = &settings->traffic;
+	struct typed typed = { 0 };
+	struct fastpkt_error error;
+	int status;
+
+	*settings = (struct settings){ .test = { .struct_size = sizeof(settings->test),
+						 .notifier = output_notifier(output) } };
+	traffic_init(traffic, output);
+	status = parse(settings, &typed, argc, argv, output);
+	if (status == KEEP_GOING)
+		status = traffic_settle(traffic, output);
+	if (status == KEEP_GOING && typed.expected)
+		status = read_verdict(settings, typed.expected, output);
+	if (status != KEEP_GOING)
+		return status;
+	if (find_conflict(settings))
+		return output_error(output, STATUS_USAGE, "%s", find_conflict(settings));
+	if (typed.destination && fastpkt_address_parse(typed.destination, &traffic->flow.destination, &error))
+		return output_error(output, STATUS_USAGE, "--dst: %s", error.message);
+	if (traffic->replay.path && !typed.destination)
+		traffic->sender.flow = NULL;
+	/* A load test is no re-enactment. */
+	traffic->replay.top_speed = traffic->replay.speed == 0;
+	if (!traffic->has_duration && !traffic->sender.count && !traffic->replay.path &&
+	    !settings->test.offline)
+		traffic->sender.duration_ns = DEFAULT_LIVE_NS;
+	if (traffic->has_duration && !traffic->sender.duration_ns && !traffic->sender.count)
+		traffic->sender.duration_ns = UINT64_MAX;
+	return KEEP_GOING;
+}
