@@ -23,7 +23,7 @@ foreach name : ['allocations', 'cycles', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
 executable('filter-run', 'system/filter_run.c', dependencies: capture_internals_dep)
-foreach name : ['own_program', 'policer']
+foreach name : ['own_program', 'policer', 'subjects']
   custom_target(input: 'system' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
                 command: compile_bpf, build_by_default: true)
 endforeach

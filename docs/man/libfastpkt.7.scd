@@ -37,6 +37,9 @@ Each header states its calls' errors, ownership and thread safety.
 *fastpkt/latency.h*, *fastpkt/search.h*
 	Round trips, and the highest rate without loss.
 
+*fastpkt/loadtest.h*
+	The lab behind *xdp-loadtest*(1).
+
 *fastpkt/filter.h*
 	tcpdump's filter expressions.
 
@@ -90,4 +93,4 @@ Root, or these capabilities:
 
 # SEE ALSO
 
-*xdp-client*(1), *xdp-server*(1), *fastpkt-capture*(1)
+*xdp-client*(1), *xdp-server*(1), *xdp-loadtest*(1), *fastpkt-capture*(1)

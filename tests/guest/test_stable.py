@@ -1,6 +1,7 @@
 """On Debian 12's own Linux 6.1, what is newer falls back cleanly."""
+import pytest
 from frames import stamped
-from lab import SERVER
+from lab import BUILD, LOADTEST, SERVER
 from wire import inject
 
 
@@ -37,3 +38,10 @@ def test_jumbo_frames_are_refused_with_the_largest_size_that_works(lab):
 def test_a_second_server_is_refused_by_name(pair):
     pair.start_server()
     assert "fastpkt_steer" in pair.b.run(SERVER, "-i", "b0", status=1).err
+
+
+@pytest.mark.parametrize("mode", [[], ["--offline"]], ids=["live", "offline"])
+def test_a_load_test_tells_the_verdicts_apart(igb, mode):
+    summary = igb.a.run(LOADTEST, "--json", *mode, "--program", "by_source", "-s", 64, "-n", 160,
+                        BUILD / "tests/subjects.bpf.o").summary
+    assert list(summary["verdicts"].values()) == [60, 20, 20, 20, 40]

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FASTPKT_BUILD", ROOT / "build")).resolve()
 CLIENT = BUILD / "tools/xdp-client"
 SERVER = BUILD / "tools/xdp-server"
+LOADTEST = BUILD / "tools/xdp-loadtest"
 CAPTURE = BUILD / "tools/fastpkt-capture"
 # Public captures, which the tests use in addition to their own when they are there.
 CAPTURES = Path(os.environ.get("FASTPKT_CAPTURES", ROOT.parent / "shared/captures"))

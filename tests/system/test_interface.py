@@ -7,10 +7,11 @@ import signal
 import subprocess
 
 import pytest
-from lab import CAPTURE, CLIENT, ROOT, SERVER, wait_until
+from lab import CAPTURE, CLIENT, LOADTEST, ROOT, SERVER, wait_until
 from wire import wait_for_frames
 
-TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER, CAPTURE], ids=lambda tool: tool.name)
+TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER, LOADTEST, CAPTURE],
+                                ids=lambda tool: tool.name)
 
 
 def output_of(*command):

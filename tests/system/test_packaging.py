@@ -69,7 +69,8 @@ def test_the_services_command_runs_with_just_its_capability(prefix, pair):
     assert shell("tshark -r *.pcapng | wc -l", pair.folder) == "5\n"
 
 
-@pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "fastpkt-capture", "libfastpkt"])
+@pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "xdp-loadtest", "fastpkt-capture",
+                                  "libfastpkt"])
 def test_man_pages_and_completions_are_installed(prefix, page):
     assert "SEE ALSO" in shell(f"man -M share/man {page}", prefix)
     assert page == "libfastpkt" or (prefix / "share/bash-completion/completions" / page).exists()

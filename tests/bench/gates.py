@@ -1,0 +1,41 @@
+#!/usr/bin/python3
+"""How often xdp-loadtest's 10% gate trips: on equal programs, and on twice the work. Needs root."""
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+from lab import LOADTEST  # noqa: E402
+from programs import XDP_FILTER, worker  # noqa: E402
+
+
+def report(name: str, old: Path, new: Path, tries: int) -> None:
+    command = [LOADTEST, "--json", "--offline", "--baseline", old, "--max-slowdown", "10", new]
+    runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(tries)]
+    summaries = [json.loads(run.stdout.splitlines()[-1]) for run in runs]
+    differences = [summary["baseline"]["difference_ns"] for summary in summaries]
+    print(f"| {name} | {statistics.median(s['net_ns'] for s in summaries):.0f} | "
+          f"{min(differences):+.1f} to {max(differences):+.1f} | "
+          f"{sum(run.returncode == 3 for run in runs)} of {tries} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tries", type=int, default=20)
+    tries = parser.parse_args().tries
+    print("| program | its own ns | difference in ns | trips |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        steps = {count: worker(Path(folder), count) for count in (0, 16, 32, 100, 200)}
+        report("empty, against itself", steps[0], steps[0], tries)
+        report("xdp-filter, against itself", *[XDP_FILTER / "xdpfilt_alw_all.o"] * 2, tries)
+        for count in 16, 100:
+            report(f"{2 * count} steps against {count}", steps[count], steps[2 * count], tries)
+
+
+if __name__ == "__main__":
+    main()
