@@ -30,8 +30,7 @@ static void judge_slowdown(struct results *results, const struct settings *setti
 {
 	const struct fastpkt_loadtest_stats *stats = &results->offline.all;
 	bool over = slowdown_percent(stats) > settings->max_slowdown;
-	bool noise =
-		stats->difference_low_ns <= 0 || stats->difference_ns < FASTPKT_COST_RESOLUTION_NS;
+	bool noise = stats->difference_low_ns < FASTPKT_COST_RESOLUTION_NS;
 
 	if (settings->traffic.replay.path && stats->offered < LEAST_COMPARED_FRAMES)
 		add_gate(results, "max-slowdown", false,
