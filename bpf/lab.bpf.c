@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A load test's own programs. The two tracepoints count what veth's counters lump together. */
+/* A load test's own programs. The tracepoints count what veth's counters lump together. */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
@@ -18,9 +18,10 @@ struct bpf_prog {
 } KERNEL_TYPE;
 
 const volatile __u32 tested_id;
+const volatile __u32 cpumap_ids[LAB_CPUMAPS];
 struct lab_mishaps mishaps;
 
-/* Both tracepoints fire for the whole machine, and have the program as their second argument. */
+/* The first two fire for the whole machine, and have the program as their second argument. */
 static __always_inline int is_tested(const struct bpf_raw_tracepoint_args *context)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): a raw tracepoint's arguments are integers */
@@ -45,6 +46,18 @@ int fastpkt_strays(struct bpf_raw_tracepoint_args *context)
 {
 	if (is_tested(context))
 		__sync_fetch_and_add(&mishaps.redirect_errors, 1);
+	return 0;
+}
+
+/* The arguments begin with the map's id, the frames handed over, and those that found no room. */
+SEC("raw_tp/xdp_cpumap_enqueue")
+int fastpkt_spills(struct bpf_raw_tracepoint_args *context)
+{
+	__u32 id = (__u32)context->args[0], drops = (__u32)context->args[2];
+
+	for (int i = 0; drops && i < LAB_CPUMAPS; i++)
+		if (cpumap_ids[i] == id)
+			__sync_fetch_and_add(&mishaps.cpumap_drops, drops);
 	return 0;
 }
 

@@ -20,8 +20,12 @@ enum {
 	LAB_TRIMMER_INDEX,
 };
 
+/* Of an object's maps of type CPUMAP, this many are watched. */
+#define LAB_CPUMAPS 16
+
 struct lab_mishaps {
 	__u64 aborted;
 	__u64 tx_errors;
 	__u64 redirect_errors;
+	__u64 cpumap_drops; /* after veth has counted them as redirected */
 };

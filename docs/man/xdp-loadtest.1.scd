@@ -17,7 +17,8 @@ lab vanishes with the process, however that ends. It needs root.
 
 With *--offline* the frames go through BPF test runs instead, which gives
 steadier figures, by frame size. A live test with *--baseline* or *--report*
-makes such a run first, on a load of its own.
+makes such a run first, on a load of its own. Of a count or an endless
+replay, that run takes at most 1,000,000 frames.
 
 # OPTIONS
 
@@ -37,6 +38,8 @@ makes such a run first, on a load of its own.
 	Use BPF test runs. *--rate*, *--speed*, *--queues* and *--batch* do not apply.
 
 ## Gates
+
+All fail if a signal ends the test early, unless it was to run until stopped.
 
 *--expect* aborted|drop|pass|tx|redirect
 	Every frame must get this verdict.

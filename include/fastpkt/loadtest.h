@@ -105,10 +105,12 @@ struct fastpkt_loadtest;
  * however that ends. During the call the thread is in the lab's network namespaces. The caller
  * closes *test. Fails as open(2) and fastpkt_sender_open() do, and with
  *   -ENOEXEC    the file is not a BPF object, or has no XDP program
- *   -EINVAL     a bad option; the program is not there, or there are several: the message lists
- * them -EBADMSG    the verifier rejects the program, or the object does not load -EMSGSIZE   the
- * frames need several buffers, and the program takes only one -ECANCELED  the setup command failed,
- * or took 10 minutes -EPERM      the lab needs root
+ *   -EINVAL     a bad option; no such program, or several: the message lists them
+ *   -EBADMSG    the verifier rejects the program, or the object does not load
+ *   -EMSGSIZE   the frames need several buffers, and the program takes only one
+ *   -ECANCELED  the setup command failed, or took 10 minutes
+ *   -EINTR      a signal came while the setup command ran
+ *   -EPERM      the lab needs root
  */
 int fastpkt_loadtest_open(const struct fastpkt_loadtest_options *options,
 			  struct fastpkt_loadtest **test, struct fastpkt_error *error);

@@ -11,32 +11,51 @@
 #endif
 #include "lab.skel.h"
 
-static int load(struct fixtures *fixtures, bool fragments, uint32_t tested_id)
+static void watch(struct lab_bpf *skeleton, const struct subject *subject)
+{
+	struct bpf_map *map;
+	size_t count = 0;
+
+	skeleton->rodata->tested_id = subject->id;
+	bpf_object__for_each_map(map, subject->object.bpf)
+	{
+		struct bpf_map_info info = { 0 };
+		uint32_t len = sizeof(info);
+
+		if (bpf_map__type(map) == BPF_MAP_TYPE_CPUMAP && count < LAB_CPUMAPS &&
+		    !bpf_obj_get_info_by_fd(bpf_map__fd(map), &info, &len))
+			skeleton->rodata->cpumap_ids[count++] = info.id;
+	}
+}
+
+static int load(struct fixtures *fixtures, bool fragments, const struct subject *watched)
 {
 	struct lab_bpf *skeleton = fixtures->skeleton = lab_bpf__open();
 	int result;
 
 	if (!skeleton)
 		return last_error();
-	skeleton->rodata->tested_id = tested_id;
-	bpf_program__set_autoload(skeleton->progs.fastpkt_aborts, tested_id);
-	bpf_program__set_autoload(skeleton->progs.fastpkt_strays, tested_id);
+	if (watched)
+		watch(skeleton, watched);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_aborts, watched);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_strays, watched);
+	bpf_program__set_autoload(skeleton->progs.fastpkt_spills, skeleton->rodata->cpumap_ids[0]);
 	bpf_program__set_flags(skeleton->progs.fastpkt_empty, fragments ? BPF_F_XDP_HAS_FRAGS : 0);
 	bpf_program__set_flags(skeleton->progs.fastpkt_trim, fragments ? BPF_F_XDP_HAS_FRAGS : 0);
 	result = lab_bpf__load(skeleton);
 	fixtures->trim_fd = bpf_program__fd(skeleton->progs.fastpkt_trim);
 	fixtures->empty_fd = bpf_program__fd(skeleton->progs.fastpkt_empty);
-	return result || !tested_id ? result : lab_bpf__attach(skeleton);
+	return result || !watched ? result : lab_bpf__attach(skeleton);
 }
 
-int fastpkt_fixtures_open(struct fixtures *fixtures, bool fragments, uint32_t tested_id,
+int fastpkt_fixtures_open(struct fixtures *fixtures, bool fragments, const struct subject *watched,
 			  struct fastpkt_error *error)
 {
 	struct bpf_log log;
 	int result;
 
 	fastpkt_bpf_log_begin(&log);
-	result = load(fixtures, fragments, tested_id);
+	result = load(fixtures, fragments, watched);
 	fastpkt_bpf_log_end(&log);
 	if (result)
 		return FAIL(

@@ -4,6 +4,7 @@
 
 #include "base/base.h"
 #include "lab_shared.h"
+#include "loadtest/subject.h"
 
 struct fixtures {
 	struct lab_bpf *skeleton;
@@ -11,8 +12,8 @@ struct fixtures {
 	int trim_fd;
 };
 
-/* With a tested_id, that program's mishaps are counted. Close whatever the result. */
-int fastpkt_fixtures_open(struct fixtures *fixtures, bool fragments, uint32_t tested_id,
+/* The mishaps of watched are counted, unless it is NULL. Close whatever the result. */
+int fastpkt_fixtures_open(struct fixtures *fixtures, bool fragments, const struct subject *watched,
 			  struct fastpkt_error *error);
 /* Loads the empty program once more. Returns a descriptor, or a negative errno. */
 int fastpkt_fixtures_copy_empty(const struct fixtures *fixtures);

@@ -160,7 +160,8 @@ static uint64_t count_verdicts(struct fastpkt_loadtest *test, struct fastpkt_loa
 	stats->verdicts[XDP_REDIRECT] =
 		fastpkt_counters_of_queues(input, "xdp_redirect") + mishaps.redirect_errors;
 	stats->redirect_errors =
-		mishaps.redirect_errors + fastpkt_counters_of_queues(input, "xdp_xmit_errors") +
+		mishaps.redirect_errors + mishaps.cpumap_drops +
+		fastpkt_counters_of_queues(input, "xdp_xmit_errors") +
 		fastpkt_counters_of_queues(&live->output.counters, "xdp_xmit_errors");
 	for (size_t verdict = 0; verdict < FASTPKT_VERDICTS; verdict++)
 		judged += stats->verdicts[verdict];

@@ -39,7 +39,8 @@ int fastpkt_loadtest_start(struct fastpkt_loadtest *test, struct fastpkt_error *
 	return fastpkt_crew_start(&test->crew, test->options.offline ? 1 : 0, error);
 }
 
-int fastpkt_loadtest_wait(struct fastpkt_loadtest *test, int timeout_ms, struct fastpkt_error *error)
+int fastpkt_loadtest_wait(struct fastpkt_loadtest *test, int timeout_ms,
+			  struct fastpkt_error *error)
 {
 	return fastpkt_crew_wait(&test->crew, timeout_ms, error);
 }
@@ -69,8 +70,10 @@ static void add_point(struct fastpkt_loadtest *test, struct fastpkt_loadtest_poi
 	test->point_count = count + 1;
 }
 
-void fastpkt_loadtest_publish(struct fastpkt_loadtest *test, const struct fastpkt_loadtest_stats *all,
-			      const struct fastpkt_loadtest_stats sizes[SIZE_CLASSES], uint64_t run_ns)
+void fastpkt_loadtest_publish(struct fastpkt_loadtest *test,
+			      const struct fastpkt_loadtest_stats *all,
+			      const struct fastpkt_loadtest_stats sizes[SIZE_CLASSES],
+			      uint64_t run_ns)
 {
 	pthread_mutex_lock(&test->lock);
 	test->all = *all;
@@ -126,7 +129,7 @@ unsigned int fastpkt_loadtest_timeline(struct fastpkt_loadtest *test,
 const char *fastpkt_verdict_name(uint32_t verdict)
 {
 	static const char *const names[FASTPKT_VERDICTS] = {
-		[XDP_ABORTED] = "aborted", [XDP_DROP] = "drop",	       [XDP_PASS] = "pass",
+		[XDP_ABORTED] = "aborted", [XDP_DROP] = "drop",		[XDP_PASS] = "pass",
 		[XDP_TX] = "tx",	   [XDP_REDIRECT] = "redirect",
 	};
 

@@ -2,6 +2,7 @@
 #include "loadtest/object.h"
 #include "xsk/bpf_log.h"
 
+#include <bpf/btf.h>
 #include <ctype.h>
 #include <elf.h>
 #include <fcntl.h>
@@ -14,7 +15,13 @@
 #define LOG_SIZE (64U << 20)
 #define LOG_LINES_SHOWN 20
 
+#define FRAGMENTS "xdp.frags"
 #define COMPILE "clang -O2 -g -target bpf -c FILE.c -o FILE.o"
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
 
 static int check_file(const char *path, struct fastpkt_error *error)
 {
@@ -40,11 +47,50 @@ static int check_file(const char *path, struct fastpkt_error *error)
 	return 0;
 }
 
-/* libbpf no longer knows section names such as "xdp_drop" or "prog", and leaves them untyped. */
+/* Whether the object's types say that the program is given a structure other than XDP's. */
+static bool takes_another_context(const struct btf *types, const struct bpf_program *program)
+{
+	int id = types ? btf__find_by_name_kind(types, bpf_program__name(program), BTF_KIND_FUNC)
+		       : -1;
+	const struct btf_type *type =
+		id > 0 ? btf__type_by_id(types, btf__type_by_id(types, (uint32_t)id)->type) : NULL;
+	const char *name;
+
+	if (!type || !btf_is_func_proto(type) || !btf_vlen(type))
+		return false;
+	type = btf__type_by_id(types, (uint32_t)btf__resolve_type(types, btf_params(type)->type));
+	if (!type || !btf_is_ptr(type))
+		return false;
+	type = btf__type_by_id(types, (uint32_t)btf__resolve_type(types, type->type));
+	name = type && btf_is_struct(type) ? btf__name_by_offset(types, type->name_off) : NULL;
+	return name && !starts_with(name, "xdp_");
+}
+
+/*
+ * libbpf no longer knows section names such as "xdp_drop", "prog" or "xdp_devmap/egress", and
+ * leaves their programs untyped.
+ */
+static void type_old_section(const struct btf *types, struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+	enum bpf_attach_type place = BPF_XDP;
+
+	if (bpf_program__type(program) != BPF_PROG_TYPE_UNSPEC ||
+	    takes_another_context(types, program))
+		return;
+	if (starts_with(section, "xdp_devmap/"))
+		place = BPF_XDP_DEVMAP;
+	else if (starts_with(section, "xdp_cpumap/"))
+		place = BPF_XDP_CPUMAP;
+	bpf_program__set_type(program, BPF_PROG_TYPE_XDP);
+	bpf_program__set_expected_attach_type(program, place);
+	if (starts_with(section, FRAGMENTS))
+		bpf_program__set_flags(program, BPF_F_XDP_HAS_FRAGS);
+}
+
 static bool is_xdp(const struct bpf_program *program)
 {
-	return bpf_program__type(program) == BPF_PROG_TYPE_XDP ||
-	       bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC;
+	return bpf_program__type(program) == BPF_PROG_TYPE_XDP;
 }
 
 static bool runs_in_a_map(const struct bpf_program *program)
@@ -83,20 +129,23 @@ static int explain_choice(const struct object *object, const char *name,
 {
 	char list[FASTPKT_MESSAGE_SIZE] = "";
 	struct bpf_program *program;
+	bool names_section = false;
 
 	bpf_object__for_each_program(program, object->bpf)
 	{
 		size_t len = strlen(list);
 
-		if (is_candidate(program))
-			snprintf(list + len, sizeof(list) - len, "%s%s", len ? ", " : "",
-				 bpf_program__name(program));
+		if (!is_candidate(program))
+			continue;
+		snprintf(list + len, sizeof(list) - len, "%s%s", len ? ", " : "",
+			 bpf_program__name(program));
+		names_section |= name && !strcmp(name, bpf_program__section_name(program));
 	}
 	if (!list[0])
 		return FAIL(error, -ENOEXEC,
 			    "'%.200s' has no XDP program: put SEC(\"xdp\") before its function",
 			    object->path);
-	if (name)
+	if (name && !names_section)
 		return FAIL(error, -EINVAL, "'%.100s' has no XDP program '%.64s': name one of %s",
 			    object->path, name, list);
 	return FAIL(error, -EINVAL, "'%.100s' has several XDP programs: name one of %s",
@@ -123,10 +172,6 @@ static void choose_what_loads(const struct object *object)
 			     (is_xdp(program) && (has_tail_calls || runs_in_a_map(program)));
 
 		bpf_program__set_autoload(program, loads);
-		if (loads && bpf_program__type(program) == BPF_PROG_TYPE_UNSPEC) {
-			bpf_program__set_type(program, BPF_PROG_TYPE_XDP);
-			bpf_program__set_expected_attach_type(program, BPF_XDP);
-		}
 		if (loads && object->log)
 			bpf_program__set_log_buf(program, object->log, LOG_SIZE);
 	}
@@ -136,14 +181,21 @@ static struct bpf_object *open_file(const char *path)
 {
 	/* The name begins those of the maps of global data, and must have no dot. */
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "tested");
+	struct bpf_object *bpf = bpf_object__open_file(path, &options);
+	struct bpf_program *program;
 
-	return bpf_object__open_file(path, &options);
+	if (!bpf)
+		return NULL;
+	bpf_object__for_each_program(program, bpf)
+	{
+		type_old_section(bpf_object__btf(bpf), program);
+	}
+	return bpf;
 }
 
 int fastpkt_object_open(struct object *object, const char *path, const char *name,
 			const char *liked, struct fastpkt_error *error)
 {
-
 	int result = check_file(path, error);
 	struct bpf_log log;
 
@@ -169,9 +221,8 @@ int fastpkt_object_open(struct object *object, const char *path, const char *nam
 
 static bool is_statistic(const char *line)
 {
-	return !strncmp(line, "processed ", strlen("processed ")) ||
-	       !strncmp(line, "verification time", strlen("verification time")) ||
-	       !strncmp(line, "stack depth", strlen("stack depth"));
+	return starts_with(line, "processed ") || starts_with(line, "verification time") ||
+	       starts_with(line, "stack depth");
 }
 
 /* Unlike an instruction, which starts with its number, or a line of source. */
@@ -221,9 +272,11 @@ int fastpkt_object_load(struct object *object, const struct fastpkt_notifier *no
 	reason = tell_log(object->log, notifier);
 	if (reason)
 		return FAIL(
-			error, -EBADMSG,
-			"the verifier rejects '%.100s': %.300s. The end of its log shows the way there",
-			object->path, reason);
+			error, -EBADMSG, "the verifier rejects '%.100s': %.300s. %s", object->path,
+			reason,
+			strstr(reason, "GPL")
+				? "If the code is under the GPL, say so: char LICENSE[] SEC(\"license\") = \"GPL\";"
+				: "The end of its log shows the way there");
 	return FAIL(error, -EBADMSG,
 		    "'%.100s' does not load (%s): %s. Check that this kernel has what it uses",
 		    object->path, fastpkt_strerror(result), log.warning);
@@ -268,7 +321,7 @@ int fastpkt_object_copy(const struct object *object)
 
 bool fastpkt_object_takes_fragments(const struct object *object)
 {
-	return strstr(bpf_program__section_name(object->program), "xdp.frags");
+	return starts_with(bpf_program__section_name(object->program), FRAGMENTS);
 }
 
 void fastpkt_object_close(struct object *object)

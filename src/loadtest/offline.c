@@ -300,8 +300,7 @@ static int offline_run(struct fastpkt_loadtest *test, struct fastpkt_error *erro
 	uint64_t limit_ns = clock_deadline(0, offline->plan.options.duration_ns), publish_ns = 0;
 	int result = 1;
 
-	while (result > 0 && !flag_is_raised(&test->crew.halt) &&
-	       offline->all.elapsed_ns < limit_ns) {
+	while (result > 0 && !flag_is_raised(&test->crew.halt)) {
 		int count = make_frames(test, error);
 
 		if (count > 0)
@@ -311,6 +310,12 @@ static int offline_run(struct fastpkt_loadtest *test, struct fastpkt_error *erro
 		else
 			result = count;
 		offline->all.elapsed_ns = clock_now() - test->crew.start_ns;
+		/* As a count, so that a comparison is still timed for long enough. */
+		if (offline->all.elapsed_ns >= limit_ns) {
+			offline->plan.options.count = offline->all.offered;
+			if (!offline->all.offered)
+				break;
+		}
 		if (offline->all.elapsed_ns >= publish_ns) {
 			fastpkt_loadtest_publish(test, &offline->all, offline->sizes,
 						 offline->run_ns);

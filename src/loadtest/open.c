@@ -125,7 +125,7 @@ static int load_programs(struct fastpkt_loadtest *test, const struct lab_plan *l
 	if (!result)
 		result = fastpkt_fixtures_open(&test->fixtures,
 					       lab->mtu + LAB_TAILROOM > LARGEST_WHOLE_MTU,
-					       options->offline ? 0 : test->tested.id, error);
+					       options->offline ? NULL : &test->tested, error);
 	/* Before the setup, because each load fills the object's own tail calls in afresh. */
 	if (!result && options->offline)
 		fastpkt_copies_load(&test->copies, &test->tested.object, &test->baseline.object,
@@ -145,7 +145,7 @@ static int install(struct fastpkt_loadtest *test, const struct traffic *traffic,
 		result = fastpkt_subject_set_up(&test->baseline, options->setup, error);
 	if (!result)
 		result = test->engine->open(test, &traffic->sender, error);
-	if (test->tested.lab.outside >= 0 &&
+	if (test->tested.lab.home >= 0 &&
 	    fastpkt_lab_enter(test->tested.lab.home, result ? NULL : error) && !result)
 		result = -EPERM;
 	return result;

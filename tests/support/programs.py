@@ -6,9 +6,9 @@ MULTIARCH = subprocess.check_output(["cc", "-print-multiarch"], text=True).strip
 XDP_FILTER = Path("/usr/lib", MULTIARCH, "bpf")
 
 
-def compile_object(path, code):
+def compile_object(path, code, licence="GPL"):
     source = ("#include <linux/bpf.h>\n#include <bpf/bpf_helpers.h>\n"
-              f'{code}\nchar terms[] SEC("license") = "GPL";\n')
+              f'{code}\nchar terms[] SEC("license") = "{licence}";\n')
     subprocess.run(["clang", "-O2", "-g", "-target", "bpf", f"-I/usr/include/{MULTIARCH}", "-c",
                     "-xc", "-", "-o", path], input=source, text=True, check=True)
     return path

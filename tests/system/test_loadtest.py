@@ -115,6 +115,33 @@ def test_a_map_pinned_by_name_is_not_the_machines(host):
     assert host.run(*dump).out == before
 
 
+def redirector(folder, kind, value, more=""):
+    return compile_object(folder / "redirect.o", f"""
+        struct {{ __uint(type, BPF_MAP_TYPE_{kind}); __uint(max_entries, 1);
+                 __type(key, __u32); __type(value, {value}); }} targets SEC(".maps");
+        SEC("xdp") int steer(void *context) {{ return bpf_redirect_map(&targets, 0, XDP_PASS); }}
+        {more}""")
+
+
+def test_what_a_full_cpumap_drops_is_a_redirect_error(host):
+    # The queue takes one frame, and its thread cannot run while the same CPU handles a batch.
+    summary = loadtest(host, "-n", 2000, "--cpus", 0, "--setup",
+                       "bpftool map update pinned $FASTPKT_MAPS/targets key 0 0 0 0 value 1 0 0 0",
+                       redirector(host.folder, "CPUMAP", "__u32")).summary
+    assert verdicts(summary) == {"redirect": 2000} and 0 < summary["redirect_errors"] < 2000
+
+
+def test_old_sections_keep_their_meaning(host):
+    path = redirector(host.folder, "DEVMAP", "struct bpf_devmap_val", """
+        struct { __uint(type, BPF_MAP_TYPE_PROG_ARRAY); __uint(max_entries, 1);
+                 __type(key, __u32); __type(value, __u32); } next SEC(".maps");
+        SEC("xdp_devmap/out") int out(struct xdp_md *context) { return context->egress_ifindex; }
+        SEC("tc_ingress") int classify(struct __sk_buff *packet) { return packet->hash; }""")
+    assert verdicts(loadtest(host, "-n", 100, path).summary) == {"pass": 100}
+    path = compile_object(path, 'SEC("xdp.frags/mine") int big(void *context) { return 1; }')
+    assert verdicts(loadtest(host, "-n", 100, "-s", 9000, path).summary) == {"drop": 100}
+
+
 def udp_ports_object(folder, name, dropped):
     return compile_object(folder / f"{name}.o", f"""
         SEC("xdp") int ports(struct xdp_md *context) {{
@@ -170,6 +197,35 @@ def test_twice_the_work_trips_the_slowdown_gate_and_the_same_does_not(host, old,
     assert (summary["offered"], summary["baseline"]["changed"]) == (1000, 0)
 
 
+@pytest.mark.parametrize("amount, status", [("-t 100", 3), ("-n 1G --offline", 3), ("-t 0", 0)])
+def test_a_test_that_is_cut_short_passes_no_gate(host, amount, status):
+    run = host.start(LOADTEST, "--json", "--program", "strip", "--expect", "drop", *amount.split(),
+                     SUBJECTS)
+    run.wait_for('"drop"')
+    summary = run.stop(status, signal.SIGTERM).summary
+    assert summary["offered"] and ("ended the test early" in str(summary["gates"])) == bool(status)
+
+
+def test_a_comparison_is_timed_on_past_a_short_duration(host):
+    # It turns slow only after what is counted, and so for three rounds in five: that is no noise.
+    path = compile_object(host.folder / "count.o", """
+        __u64 runs;
+        SEC("xdp") int count(void *context) {
+            if (++runs > 20000) for (volatile int i = 0; i < 2000; i++);
+            return XDP_PASS;
+        }""")
+    summary = loadtest(host, "--offline", "-s", 64, "-t", "1ms", "--max-slowdown", 10,
+                       "--baseline", worker(host.folder, 100), path, status=3).summary
+    assert summary["offered"] < 20000
+
+
+def test_a_duration_bounds_the_offline_half_of_a_looped_replay(host):
+    write_pcap(host.folder / "in.pcap", [frames.stamped(0)] * 1000)
+    summary = loadtest(host, "--replay", host.folder / "in.pcap", "--loop", "1G", "-t", "10ms",
+                       "--report", host.folder / "report.html", worker(host.folder, 0)).summary
+    assert summary["mode"] == "live" and summary["sizes"][0]["offered"] < 1000000
+
+
 def test_a_short_capture_is_too_little_to_compare(host):
     write_pcap(host.folder / "in.pcap", [frames.stamped(0)])
     program = worker(host.folder, 0)
@@ -195,6 +251,9 @@ def test_bad_input_is_named(host):
     no_xdp = compile_object(folder / "tc.o", 'SEC("tc") int classify(void *packet) { return 0; }')
     old_maps = compile_object(folder / "old.o", 'struct { int a[5]; } table SEC("maps") = {{1}};'
                               'SEC("xdp") int old(void *context) { return 2; }')
+    closed = compile_object(folder / "closed.o", 'SEC("xdp") int talk(void *context) '
+                            '{ bpf_printk("hello"); return 2; }', licence="")
+    (folder / "link").symlink_to(closed)
     strip = "--program", "strip", SUBJECTS
     for options, status, message in [
         ([], 2, "OBJECT.o is missing"),
@@ -208,6 +267,11 @@ def test_bad_input_is_named(host):
         ([old_maps], 1, 'SEC(".maps")'),
         ([SUBJECTS], 2, "by_source, strip, grow"),
         (["--program", "not_xdp", SUBJECTS], 2, "has no XDP program 'not_xdp'"),
+        (["--program", "xdp", SUBJECTS], 2, "has several XDP programs"),
+        ([closed], 1, 'SEC("license")'),
+        (["--report", folder / "link", closed], 2, "would overwrite"),
+        (["--baseline", closed, "--save-changed", closed, *strip], 2, "would overwrite"),
+        (["--report", folder, closed], 1, "Is a directory"),
         (["-s", 9018, *strip], 1, "xdp.frags"),
         (["-s", 2000, "--mtu", 1500, *strip], 2, "MTU of 1500"),
         (["--setup", "exit 7", *strip], 1, "status 7"),

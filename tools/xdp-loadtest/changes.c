@@ -32,14 +32,16 @@ static void describe(struct change *change, const struct fastpkt_packet *packet)
 		return;
 	}
 	family = decoded.network_layer == FASTPKT_LAYER_IPV6 ? AF_INET6 : AF_INET;
-	layer = fastpkt_layer_name(decoded.transport ? decoded.transport_layer : decoded.network_layer);
+	layer = fastpkt_layer_name(decoded.transport ? decoded.transport_layer
+						     : decoded.network_layer);
 	inet_ntop(family, decoded.source, source, sizeof(source));
 	inet_ntop(family, decoded.destination, destination, sizeof(destination));
 	if (decoded.has_ports)
 		snprintf(change->flow, sizeof(change->flow), "%s %s.%u > %s.%u", layer, source,
 			 decoded.source_port, destination, decoded.destination_port);
 	else
-		snprintf(change->flow, sizeof(change->flow), "%s %s > %s", layer, source, destination);
+		snprintf(change->flow, sizeof(change->flow), "%s %s > %s", layer, source,
+			 destination);
 }
 
 void changes_note(void *self, const struct fastpkt_verdict_change *given)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The checks that decide the exit status. None passes on a run without frames. */
+/* The checks that decide the exit status. None passes on a run without frames, or cut short. */
 #include "loadtest.h"
 
 #include <sys/param.h>
@@ -20,17 +20,23 @@ static void PRINTF_LIKE(4)
 	va_list arguments;
 
 	gate->option = option;
-	gate->passed = passed && main_run(results)->all.offered;
+	gate->passed = passed && main_run(results)->all.offered && !results->cut_short;
 	va_start(arguments, format);
 	vsnprintf(gate->message, sizeof(gate->message), format, arguments);
 	va_end(arguments);
+	if (results->cut_short)
+		snprintf(
+			gate->message, sizeof(gate->message),
+			"a signal ended the test early: let it finish, or give --duration 0 to stop it yourself");
 }
 
 static void judge_slowdown(struct results *results, const struct settings *settings)
 {
 	const struct fastpkt_loadtest_stats *stats = &results->offline.all;
 	bool over = slowdown_percent(stats) > settings->max_slowdown;
-	bool noise = stats->difference_low_ns < FASTPKT_COST_RESOLUTION_NS;
+	/* A slow path may spare a quarter of the rounds, but noise does not move the median far. */
+	bool noise = stats->difference_low_ns < FASTPKT_COST_RESOLUTION_NS &&
+		     stats->difference_ns < stats->overhead_ns;
 
 	if (settings->traffic.replay.path && stats->offered < LEAST_COMPARED_FRAMES)
 		add_gate(results, "max-slowdown", false,

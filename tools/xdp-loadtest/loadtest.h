@@ -60,6 +60,7 @@ struct results {
 	uint32_t instructions;
 	struct run_result offline;
 	struct run_result live;
+	bool cut_short; /* by a signal, before the end that was asked for */
 	struct changes changes;
 	unsigned int gate_count;
 	struct gate gates[MAX_GATES];

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The most that a live test's offline run takes of a count. */
@@ -116,13 +117,16 @@ static int run_offline(struct settings *settings, struct results *results,
 {
 	struct fastpkt_loadtest_options options = settings->test;
 	struct fastpkt_sender_options traffic = settings->traffic.sender;
+	const struct replay *replay = &settings->traffic.replay;
 
 	if (!options.offline) {
 		traffic.port = NULL;
 		traffic.rate = traffic.batch = 0;
 		traffic.count = MIN(traffic.count, MAX_SIDE_FRAMES);
-		traffic.duration_ns = 0;
-		if (!traffic.count && !settings->traffic.replay.loops)
+		/* The time may be all that ends a replay. */
+		if (!replay->path)
+			traffic.duration_ns = 0;
+		if (!traffic.count && !replay->loops)
 			traffic.count = MAX_SIDE_FRAMES;
 	}
 	options.offline = true;
@@ -159,7 +163,12 @@ static int refuse_page(const char *path, const struct output *output)
 static bool can_write(const char *path)
 {
 	char folder[PATH_MAX];
+	struct stat file;
 
+	if (!stat(path, &file) && S_ISDIR(file.st_mode)) {
+		errno = EISDIR;
+		return false;
+	}
 	snprintf(folder, sizeof(folder), "%s", path);
 	return !access(path, W_OK) || (errno == ENOENT && !access(dirname(folder), W_OK | X_OK));
 }
@@ -177,9 +186,21 @@ static int write_page(const struct settings *settings, const struct results *res
 	return fclose(page) || failed ? refuse_page(settings->report_path, output) : STATUS_DONE;
 }
 
+static bool runs_until_stopped(const struct traffic *traffic)
+{
+	uint64_t duration_ns = traffic->sender.duration_ns;
+
+	if (traffic->sender.count)
+		return false;
+	return duration_ns == UINT64_MAX || (!duration_ns && !traffic->replay.loops);
+}
+
 static int conclude(const struct settings *settings, struct results *results, int status,
 		    const struct output *output)
 {
+	results->cut_short =
+		run_was_interrupted() && (!runs_until_stopped(&settings->traffic) ||
+					  !(settings->test.offline || results->live.ran));
 	if (!gates_judge(results, settings) && status == STATUS_DONE)
 		status = STATUS_CHECK_FAILED;
 	if (settings->report_path && write_page(settings, results, output) != STATUS_DONE)

@@ -40,14 +40,15 @@ struct plot plot_begin(FILE *page, const char *title, const char *x_label, const
 	int ticks = (int)ceil(most / step);
 	struct plot plot = { page, x_end > 0 ? x_end : 1, ticks * step };
 
-	fprintf(page, "<h2>%s</h2>\n<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", title,
-		WIDTH, HEIGHT, title);
+	fprintf(page, "<h2>%s</h2>\n<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n",
+		title, WIDTH, HEIGHT, title);
 	for (int i = 0; i <= ticks; i++) {
 		plot_line(&plot, "grid", 0, i * step, plot.x_end, i * step);
 		fprintf(page, "<text class=\"end\" x=\"%.1f\" y=\"%.1f\">%g</text>\n", LEFT - 8,
 			y_of(&plot, i * step) + 4, i * step);
 	}
-	fprintf(page, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", (LEFT + RIGHT) / 2, HEIGHT - 6, x_label);
+	fprintf(page, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", (LEFT + RIGHT) / 2, HEIGHT - 6,
+		x_label);
 	fprintf(page, "<text transform=\"translate(14 %.1f) rotate(-90)\">%s</text>\n",
 		(TOP + BOTTOM) / 2, y_label);
 	return plot;
@@ -55,7 +56,8 @@ struct plot plot_begin(FILE *page, const char *title, const char *x_label, const
 
 void plot_x_label(const struct plot *plot, double x, const char *label)
 {
-	fprintf(plot->page, "<text x=\"%.1f\" y=\"%.1f\">%s</text>\n", x_of(plot, x), BOTTOM + 18, label);
+	fprintf(plot->page, "<text x=\"%.1f\" y=\"%.1f\">%s</text>\n", x_of(plot, x), BOTTOM + 18,
+		label);
 }
 
 void plot_x_ticks(const struct plot *plot)
@@ -72,7 +74,8 @@ void plot_x_ticks(const struct plot *plot)
 void plot_bar(const struct plot *plot, const char *style, double x, double width, double from,
 	      double to)
 {
-	fprintf(plot->page, "<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>\n",
+	fprintf(plot->page,
+		"<rect class=\"%s\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\"/>\n",
 		style, x_of(plot, x - width / 2), y_of(plot, to), x_of(plot, width) - LEFT,
 		fmax(y_of(plot, from) - y_of(plot, to), 0));
 }
@@ -80,14 +83,15 @@ void plot_bar(const struct plot *plot, const char *style, double x, double width
 void plot_line(const struct plot *plot, const char *style, double x1, double y1, double x2,
 	       double y2)
 {
-	fprintf(plot->page, "<line class=\"%s\" x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\"/>\n", style,
+	fprintf(plot->page,
+		"<line class=\"%s\" x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\"/>\n", style,
 		x_of(plot, x1), y_of(plot, y1), x_of(plot, x2), y_of(plot, y2));
 }
 
 void plot_note(const struct plot *plot, double x, double y, const char *text)
 {
-	fprintf(plot->page, "<text x=\"%.1f\" y=\"%.1f\">%s</text>\n", x_of(plot, x), y_of(plot, y) - 6,
-		text);
+	fprintf(plot->page, "<text x=\"%.1f\" y=\"%.1f\">%s</text>\n", x_of(plot, x),
+		y_of(plot, y) - 6, text);
 }
 
 void plot_end(const struct plot *plot)

@@ -63,7 +63,8 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 	const struct command command = {
 		.name = "xdp-loadtest",
 		.usage = "[options] OBJECT.o",
-		.purpose = "Loads an XDP program in a private lab, and reports its verdicts and cost.",
+		.purpose =
+			"Loads an XDP program in a private lab, and reports its verdicts and cost.",
 		.examples = examples,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
@@ -75,7 +76,8 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 
 static int read_verdict(struct settings *settings, const char *typed, const struct output *output)
 {
-	const char *name = strncasecmp(typed, "XDP_", strlen("XDP_")) ? typed : typed + strlen("XDP_");
+	const char *name =
+		strncasecmp(typed, "XDP_", strlen("XDP_")) ? typed : typed + strlen("XDP_");
 
 	settings->has_expected = true;
 	for (settings->expected = 0; settings->expected < FASTPKT_VERDICTS; settings->expected++)
@@ -92,6 +94,24 @@ static bool is_regular_or_missing(const char *path)
 	return strcmp(path, "-") != 0 && (stat(path, &file) || S_ISREG(file.st_mode));
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	if (!one || !other)
+		return false;
+	if (stat(one, &a) || stat(other, &b))
+		return !strcmp(one, other);
+	return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool is_input(const struct settings *settings, const char *path)
+{
+	return is_same_file(path, settings->test.object) ||
+	       is_same_file(path, settings->test.baseline) ||
+	       is_same_file(path, settings->traffic.replay.path);
+}
+
 static const char *find_conflict(const struct settings *settings)
 {
 	const struct fastpkt_loadtest_options *test = &settings->test;
@@ -102,6 +122,10 @@ static const char *find_conflict(const struct settings *settings)
 	if (!test->baseline &&
 	    (settings->has_max_slowdown || settings->changes_path || test->baseline_program))
 		return "--max-slowdown, --save-changed and --baseline-program need --baseline OLD.o";
+	if (is_input(settings, settings->report_path) ||
+	    is_input(settings, settings->changes_path) ||
+	    is_same_file(settings->report_path, settings->changes_path))
+		return "--report or --save-changed would overwrite another file of this test: give each a name of its own";
 	if (test->offline && replay->speed > 0)
 		return "--offline keeps no time between frames: give no --speed";
 	if (settings->changes_path && !strcmp(settings->changes_path, "-"))
@@ -132,7 +156,8 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 		return status;
 	if (find_conflict(settings))
 		return output_error(output, STATUS_USAGE, "%s", find_conflict(settings));
-	if (typed.destination && fastpkt_address_parse(typed.destination, &traffic->flow.destination, &error))
+	if (typed.destination &&
+	    fastpkt_address_parse(typed.destination, &traffic->flow.destination, &error))
 		return output_error(output, STATUS_USAGE, "--dst: %s", error.message);
 	if (traffic->replay.path && !typed.destination)
 		traffic->sender.flow = NULL;
