@@ -24,7 +24,8 @@ void fastpkt_copies_load(struct copies *copies, const struct object *tested,
 			int fd = runner == RUNNER_EMPTY
 					 ? fastpkt_fixtures_copy_empty(fixtures)
 					 : fastpkt_object_copy(runner == RUNNER_TESTED ? tested
-										       : baseline);
+										       : baseline,
+							       &copies->tail_calls);
 
 			if (fd >= 0)
 				copies->fds[runner][copies->counts[runner]++] = fd;
@@ -34,6 +35,7 @@ void fastpkt_copies_load(struct copies *copies, const struct object *tested,
 
 void fastpkt_copies_close(struct copies *copies)
 {
+	fastpkt_tail_calls_close(&copies->tail_calls);
 	for (size_t runner = 0; runner < RUNNERS; runner++)
 		while (copies->counts[runner])
 			close(copies->fds[runner][--copies->counts[runner]]);

@@ -15,6 +15,7 @@
 struct copies {
 	uint32_t counts[RUNNERS];
 	int fds[RUNNERS][MAX_COPIES];
+	struct tail_calls tail_calls;
 };
 
 /* Makes as many as load in a short time, maybe none. The baseline may have no program. */

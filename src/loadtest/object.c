@@ -282,7 +282,7 @@ int fastpkt_object_load(struct object *object, const struct fastpkt_notifier *no
 		    object->path, fastpkt_strerror(result), log.warning);
 }
 
-static int load_copy(struct object *copy, const struct object *object)
+static int load_copy(struct object *copy, const struct object *object, struct tail_calls *held)
 {
 	struct bpf_map *map, *original = NULL;
 	int result = 0;
@@ -294,18 +294,22 @@ static int load_copy(struct object *copy, const struct object *object)
 	bpf_object__for_each_map(map, copy->bpf)
 	{
 		original = bpf_object__next_map(object->bpf, original);
-		if (!result)
-			result = original ? bpf_map__reuse_fd(map, bpf_map__fd(original)) : -ENOENT;
+		if (!original)
+			return -ENOENT;
+		if (!result && bpf_map__type(map) != BPF_MAP_TYPE_PROG_ARRAY)
+			result = bpf_map__reuse_fd(map, bpf_map__fd(original));
 	}
 	if (!result)
 		result = bpf_object__load(copy->bpf);
+	if (!result)
+		result = fastpkt_tail_calls_mirror(held, copy->bpf, object->bpf);
 	if (result)
 		return result;
 	result = fcntl(bpf_program__fd(copy->program), F_DUPFD_CLOEXEC, 0);
 	return result < 0 ? last_error() : result;
 }
 
-int fastpkt_object_copy(const struct object *object)
+int fastpkt_object_copy(const struct object *object, struct tail_calls *held)
 {
 	struct object copy = { 0 };
 	struct bpf_log log;
@@ -313,7 +317,7 @@ int fastpkt_object_copy(const struct object *object)
 
 	fastpkt_bpf_log_begin(&log);
 	copy.bpf = open_file(object->path);
-	result = copy.bpf ? load_copy(&copy, object) : last_error();
+	result = copy.bpf ? load_copy(&copy, object, held) : last_error();
 	fastpkt_bpf_log_end(&log);
 	fastpkt_object_close(&copy);
 	return result;

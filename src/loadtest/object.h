@@ -2,7 +2,7 @@
 /* A user's BPF object, and the XDP program in it that is under test. */
 #pragma once
 
-#include "base/base.h"
+#include "loadtest/tail_calls.h"
 
 struct object {
 	const char *path; /* lasts only while opening */
@@ -19,8 +19,11 @@ int fastpkt_object_open(struct object *object, const char *path, const char *nam
 			const char *liked, struct fastpkt_error *error);
 int fastpkt_object_load(struct object *object, const struct fastpkt_notifier *notifier,
 			struct fastpkt_error *error);
-/* Loads the program once more, on the same maps. Returns a descriptor, or a negative errno. */
-int fastpkt_object_copy(const struct object *object);
+/*
+ * Loads the program once more, on the same maps but for its program arrays, which go into held.
+ * Returns a descriptor, or a negative errno.
+ */
+int fastpkt_object_copy(const struct object *object, struct tail_calls *held);
 
 bool fastpkt_object_takes_fragments(const struct object *object);
 void fastpkt_object_close(struct object *object);

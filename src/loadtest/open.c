@@ -126,10 +126,6 @@ static int load_programs(struct fastpkt_loadtest *test, const struct lab_plan *l
 		result = fastpkt_fixtures_open(&test->fixtures,
 					       lab->mtu + LAB_TAILROOM > LARGEST_WHOLE_MTU,
 					       options->offline ? NULL : &test->tested, error);
-	/* Before the setup, because each load fills the object's own tail calls in afresh. */
-	if (!result && options->offline)
-		fastpkt_copies_load(&test->copies, &test->tested.object, &test->baseline.object,
-				    &test->fixtures);
 	return result;
 }
 
@@ -143,6 +139,10 @@ static int install(struct fastpkt_loadtest *test, const struct traffic *traffic,
 		result = fastpkt_subject_set_up(&test->tested, options->setup, error);
 	if (!result && options->setup && options->baseline)
 		result = fastpkt_subject_set_up(&test->baseline, options->setup, error);
+	/* After the setup, whose tail calls they take over. */
+	if (!result && options->offline)
+		fastpkt_copies_load(&test->copies, &test->tested.object, &test->baseline.object,
+				    &test->fixtures);
 	if (!result)
 		result = test->engine->open(test, &traffic->sender, error);
 	if (test->tested.lab.home >= 0 &&

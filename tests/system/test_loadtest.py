@@ -82,6 +82,22 @@ def test_setup_reaches_global_data_and_tail_calls(host, mode):
     assert "lab0" in run.err and str(SUBJECTS) in run.err
 
 
+@pytest.mark.parametrize("setup, expected", [
+    ("true", "drop"), ("bpftool map delete pinned $FASTPKT_MAPS/next key 0 0 0 0", "pass")])
+def test_each_offline_load_has_its_own_tail_calls(host, setup, expected):
+    path = compile_object(host.folder / "tail.o", """
+        SEC("xdp") int last(void *context) { return XDP_DROP; }
+        struct { __uint(type, BPF_MAP_TYPE_PROG_ARRAY); __uint(max_entries, 1); __type(key, __u32);
+                 __array(values, int(void *)); } next SEC(".maps") = { .values = { last } };
+        SEC("xdp") int first(void *context) { bpf_tail_call(context, &next, 0); return 2; }""")
+    run = host.start(LOADTEST, "--json", "--offline", "--program", "first", "-t", 0, "--setup",
+                     setup, path)
+    run.wait_for('"drop"')
+    held = "".join(fd.read_text() for fd in Path(f"/proc/{run.popen.pid}/fdinfo").iterdir())
+    assert len(re.findall(r"^map_type:\s3$", held, re.MULTILINE)) > 2
+    assert list(verdicts(run.stop().summary)) == [expected]
+
+
 def test_offline_gives_each_size_its_row_and_an_estimate(host):
     summary = loadtest(host, "--offline", "--program", "by_size", "-n", 7001, SUBJECTS).summary
     rows = summary["sizes"]
