@@ -86,4 +86,6 @@ internals_dep = declare_dependency(
   include_directories: library_include,
   dependencies: library_dependencies)
 
+capture_sources = []
+subdir('stream')
 subdir('capture')

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* libfastpkt-capture: capturing, decoding and storing packets. The rules of fastpkt.h hold. */
+/* libfastpkt-capture: capturing, decoding, storing and shipping packets. The rules of fastpkt.h
+ * hold. */
 #ifndef FASTPKT_CAPTURE_H
 #define FASTPKT_CAPTURE_H
 
+#include <fastpkt/batch.h>
+#include <fastpkt/collector.h>
 #include <fastpkt/decode.h>
 #include <fastpkt/fastpkt.h>
 #include <fastpkt/packet.h>
@@ -10,6 +13,7 @@
 #include <fastpkt/reassembly.h>
 #include <fastpkt/recorder.h>
 #include <fastpkt/replay.h>
+#include <fastpkt/shipper.h>
 #include <fastpkt/source.h>
 
 #endif

@@ -30,6 +30,14 @@ struct fastpkt_filter;
 int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
 			struct fastpkt_error *error);
 
+/*
+ * Replaces *filter, which may be NULL to match all, by one that also refuses what the expression
+ * matches; on Ethernet, behind up to two VLAN tags too. Neither expression changes the other's
+ * meaning. Fails as above, and leaves *filter alone then.
+ */
+int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
+			   struct fastpkt_filter **filter, struct fastpkt_error *error);
+
 /* No other thread may still use it. NULL is allowed. */
 void fastpkt_filter_close(struct fastpkt_filter *filter);
 

@@ -57,6 +57,7 @@ struct fastpkt_port_options {
 	const char *filter;  /* a tcpdump expression, in place of udp_ports; "" takes every frame */
 	uint32_t timestamps; /* 1: note each frame's arrival, for fastpkt_queue_frame_time() */
 	uint32_t reserved2;
+	const char *exclude; /* with filter: never taken, as fastpkt_filter_exclude() has it */
 };
 
 struct fastpkt_port_info {

@@ -40,6 +40,7 @@ struct fastpkt_capture_options {
 		take_all; /* FASTPKT_BACKEND_XDP: go on without a filter though it has an address */
 	uint32_t reserved;
 	struct fastpkt_notifier notifier; /* also hears of the link, on the thread that runs it */
+	const char *exclude; /* live: never captured, as fastpkt_filter_exclude() has it */
 };
 
 struct fastpkt_capture_info {

@@ -1,10 +1,10 @@
-capture_sources = []
 subdir('decode')
 subdir('file')
 subdir('replay')
 subdir('source')
 
-capture_dependencies = [libfastpkt_dep, libpcap, dependency('zlib'), dependency('threads')]
+capture_libraries = [dependency('zlib'), dependency('openssl', version: '>= 3.0')]
+capture_dependencies = [libfastpkt_dep, libpcap, capture_libraries, dependency('threads')]
 capture_symbol_map = meson.current_source_dir() / 'libfastpkt-capture.map'
 
 # The core does not export src/base, so this library has its own copy.
@@ -29,4 +29,4 @@ import('pkgconfig').generate(libfastpkt_capture, name: 'libfastpkt-capture',
 capture_internals_dep = declare_dependency(
   link_with: static_library('capture-internals', build_by_default: false,
                             objects: libfastpkt_capture.extract_all_objects(recursive: false)),
-  dependencies: [internals_dep, dependency('zlib')])
+  dependencies: [internals_dep, capture_libraries])

@@ -220,6 +220,54 @@ int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastp
 	return compile(expression, link_type, false, filter, error);
 }
 
+/* Where the first program would match, this one refuses; where it would not, the second begins. */
+static struct fastpkt_filter *join_excluding(const struct fastpkt_filter *excluded,
+					     const struct fastpkt_filter *wanted)
+{
+	struct fastpkt_filter *filter = allocate((size_t)excluded->count + wanted->count);
+
+	if (!filter)
+		return NULL;
+	memcpy(filter->code + excluded->count, wanted->code, wanted->count * sizeof(*wanted->code));
+	for (uint32_t i = 0; i < excluded->count; i++) {
+		struct bpf_insn *instruction = &filter->code[i];
+
+		*instruction = excluded->code[i];
+		if (instruction->code == (BPF_RET | BPF_K) && instruction->k)
+			instruction->k = 0;
+		else if (instruction->code == (BPF_RET | BPF_K))
+			*instruction = (struct bpf_insn)BPF_STMT(BPF_JMP | BPF_JA,
+								 excluded->count - i - 1);
+	}
+	return filter;
+}
+
+int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
+			   struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	struct fastpkt_filter *excluded = NULL, *all = NULL, *joined = NULL;
+	char *tagged = NULL;
+	int result = *filter ? 0 : match_all(&all, error);
+
+	if (!result && link_type == DLT_EN10MB &&
+	    asprintf(&tagged, "(%s) or (vlan and ((%s) or (vlan and (%s))))", expression,
+		     expression, expression) < 0)
+		result = FAIL_NO_MEMORY(error);
+	if (!result)
+		result = fastpkt_filter_open(tagged ? tagged : expression, link_type, &excluded,
+					     error);
+	if (!result)
+		joined = join_excluding(excluded, all ? all : *filter);
+	free(tagged);
+	free(all);
+	free(excluded);
+	if (!joined)
+		return result ? result : FAIL_NO_MEMORY(error);
+	free(*filter);
+	*filter = joined;
+	return 0;
+}
+
 void fastpkt_filter_close(struct fastpkt_filter *filter)
 {
 	free(filter);

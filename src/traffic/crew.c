@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "traffic/crew.h"
+#include "base/thread.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -62,25 +62,7 @@ static void *run_overseer(void *argument)
 	return NULL;
 }
 
-/* On any CPU if cpus is NULL. Signals are left to the application's threads. */
-static int spawn(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-	int result;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	result = pthread_attr_setsigmask_np(&attributes, &all);
-	if (!result && cpus)
-		result = pthread_attr_setaffinity_np(&attributes, sizeof(*cpus), cpus);
-	if (!result)
-		result = pthread_create(thread, &attributes, run, argument);
-	pthread_attr_destroy(&attributes);
-	return -result;
-}
-
-static int spawn_all(struct crew *crew, uint32_t workers)
+static int spawn_all(struct crew *crew, uint32_t workers, struct fastpkt_error *error)
 {
 	crew->working = workers;
 	for (; crew->started < workers; crew->started++) {
@@ -91,11 +73,11 @@ static int spawn_all(struct crew *crew, uint32_t workers)
 		CPU_ZERO(&cpus);
 		CPU_SET(crew->placement.queues[crew->started].cpu.number, &cpus);
 		worker->crew = crew;
-		result = spawn(&worker->thread, &cpus, run_worker, worker);
+		result = thread_spawn(&worker->thread, &cpus, run_worker, worker, error);
 		if (result)
 			return result;
 	}
-	return spawn(&crew->overseer, NULL, run_overseer, crew);
+	return thread_spawn(&crew->overseer, NULL, run_overseer, crew, error);
 }
 
 int fastpkt_crew_start(struct crew *crew, uint32_t workers, struct fastpkt_error *error)
@@ -104,11 +86,10 @@ int fastpkt_crew_start(struct crew *crew, uint32_t workers, struct fastpkt_error
 
 	if (flag_is_raised(&crew->go))
 		return FAIL(error, -EALREADY, "this run was started before: open a new one");
-	result = spawn_all(crew, workers);
+	result = spawn_all(crew, workers, error);
 	if (result) {
 		halt_workers(crew);
-		return FAIL(error, result, "cannot start a thread: %s. Check `ulimit -u`",
-			    fastpkt_strerror(result));
+		return result;
 	}
 	crew->overseen = true;
 	while (!flag_wait(&crew->go, NO_DEADLINE))

@@ -9,10 +9,13 @@
 /* The printer is given no context. */
 static _Thread_local struct bpf_log *listening;
 
-__attribute__((format(printf, 2, 0))) static int
-keep_warning(enum libbpf_print_level level, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static int keep_warning(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
 {
 	if (level != LIBBPF_WARN || !listening || listening->warning[0])
+		return 0;
+	/* That one does not fail a load. */
+	if (strstr(format, "Retrying without BTF"))
 		return 0;
 	if (!strncmp(format, PREFIX, strlen(PREFIX)))
 		format += strlen(PREFIX);

@@ -53,6 +53,9 @@ static int check_program_options(const struct fastpkt_port_options *options,
 {
 	bool has_program = options->role != FASTPKT_ROLE_SEND && !options->xskmap;
 
+	if (options->exclude && !options->filter)
+		return FAIL(error, -EINVAL,
+			    "only a filter can exclude frames: give one, if only \"\"");
 	if (options->filter && !has_program)
 		return FAIL(error, -EINVAL,
 			    "a filter runs in the port's own XDP program, and a port that only "
@@ -461,6 +464,9 @@ static int create_port(const struct fastpkt_port_options *options, struct fastpk
 	if (!result && port->options.filter)
 		result = fastpkt_filter_open(port->options.filter, LINK_TYPE_ETHERNET,
 					     &port->filter, error);
+	if (!result && port->options.exclude)
+		result = fastpkt_filter_exclude(port->options.exclude, LINK_TYPE_ETHERNET,
+						&port->filter, error);
 	if (!result)
 		result = fastpkt_nic_open(&port->nic, port->options.interface, error);
 	return result ? result : fastpkt_nic_check_usable(&port->nic.info, error);

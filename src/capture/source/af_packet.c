@@ -125,9 +125,7 @@ static int open_rings(struct fastpkt_capture *capture, struct fastpkt_error *err
 	state->cooked = !capture->nic.ethernet && !capture->nic.loopback;
 	state->blocks = (uint32_t)MAX(capture->options.buffer_bytes / BLOCK_BYTES, MIN_BLOCKS);
 	capture->info.link_type = state->cooked ? FASTPKT_LINK_LINUX_SLL2 : FASTPKT_LINK_ETHERNET;
-	if (capture->options.filter)
-		result = fastpkt_filter_open(capture->options.filter, capture->info.link_type,
-					     &state->filter, error);
+	result = fastpkt_capture_compile(capture, &state->filter, error);
 	for (uint32_t i = 0; i < capture->info.threads && !result; i++)
 		result = open_ring(capture, &state->rings[i], error);
 	if (result)

@@ -60,9 +60,7 @@ static int open_handle(struct fastpkt_capture *capture, struct fastpkt_error *er
 	capture->info.link_type = pcap_datalink(state->handle) == DLT_RAW
 					  ? FASTPKT_LINK_RAW
 					  : (uint32_t)pcap_datalink(state->handle);
-	if (capture->options.filter)
-		result = fastpkt_filter_open(capture->options.filter, capture->info.link_type,
-					     &state->filter, error);
+	result = fastpkt_capture_compile(capture, &state->filter, error);
 	if (result)
 		return result;
 	result = fastpkt_prefilter_attach(capture, pcap_fileno(state->handle), state->filter,

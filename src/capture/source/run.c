@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs a capture: a thread for each lane, one handler, and an end that empties the ring. */
+#include "base/thread.h"
 #include "capture/source/source.h"
 
 #include <net/if.h>
-#include <signal.h>
+
 #include <string.h>
 
 #define TICKS_PER_LINK_CHECK 5
@@ -173,24 +174,19 @@ static void *run_lane(void *argument)
 	return NULL;
 }
 
-/* Signals are left to the caller's thread. Returns how many lanes run, its own included. */
+/* Returns how many lanes run, the caller's own included. */
 static unsigned int start_lanes(struct fastpkt_capture *capture, struct lane *lanes)
 {
 	struct fastpkt_error failure;
 	unsigned int started = 1;
-	sigset_t all, before;
 	int result = 0;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	for (; started < capture->info.threads && !result; started += !result) {
 		lanes[started] = (struct lane){ .capture = capture, .number = started };
-		result = -pthread_create(&lanes[started].thread, NULL, run_lane, &lanes[started]);
+		result = thread_spawn(&lanes[started].thread, NULL, run_lane, &lanes[started],
+				      &failure);
 	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (result) {
-		fastpkt_error_set(&failure, result, "cannot start a thread: %s. Check `ulimit -u`",
-				  fastpkt_strerror(result));
 		pthread_mutex_lock(&capture->lock);
 		fail(capture, &failure);
 		pthread_mutex_unlock(&capture->lock);

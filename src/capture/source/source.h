@@ -72,6 +72,10 @@ void fastpkt_capture_poll(struct fastpkt_capture *capture, struct pollfd *fds, n
 int fastpkt_capture_explain(const struct fastpkt_capture *capture, int result, const char *doing,
 			    struct fastpkt_error *error);
 
+/* The options' filter and exclusion for the capture's link type; NULL if there is neither. */
+int fastpkt_capture_compile(const struct fastpkt_capture *capture, struct fastpkt_filter **filter,
+			    struct fastpkt_error *error);
+
 /* Lasts as long as the packet socket. */
 int fastpkt_capture_set_promiscuous(const struct fastpkt_capture *capture, int fd,
 				    struct fastpkt_error *error);

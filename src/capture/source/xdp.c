@@ -118,6 +118,7 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 		.notifier = capture->options.notifier,
 		.filter = capture->options.filter ? capture->options.filter : "",
 		.timestamps = true,
+		.exclude = capture->options.exclude,
 	};
 	int result = check_options(capture, error);
 	struct xdp *state;

@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/backlog.h"
+#include "base/clock.h"
+
+#include <stdlib.h>
+
+struct waiting_batch {
+	struct waiting_batch *next;
+	uint8_t *bytes; /* NULL once it is in the spool */
+	struct spool_place place;
+	uint64_t added_ns;
+	uint32_t size;
+	uint32_t packets;
+	bool damaged; /* it is never sent, and goes when its turn comes */
+};
+
+void fastpkt_backlog_init(struct backlog *backlog)
+{
+	*backlog = (struct backlog){ .spool = SPOOL_NONE };
+	pthread_mutex_init(&backlog->disk_lock, NULL);
+	pthread_mutex_init(&backlog->lock, NULL);
+}
+
+static void append(struct backlog *backlog, struct waiting_batch *batch)
+{
+	struct backlog_state *state = &backlog->state;
+
+	batch->added_ns = clock_now();
+	pthread_mutex_lock(&backlog->lock);
+	*(backlog->first ? &backlog->last->next : &backlog->first) = batch;
+	backlog->last = batch;
+	if (!backlog->first_unsent)
+		backlog->first_unsent = batch;
+	if (!backlog->first_in_memory && batch->bytes)
+		backlog->first_in_memory = batch;
+	state->batches++;
+	state->memory_bytes += batch->bytes ? batch->size : 0;
+	*(batch->bytes ? &state->counts.in_memory : &state->counts.spooled) += batch->packets;
+	state->counts.recovered += batch->bytes ? 0 : batch->packets;
+	pthread_mutex_unlock(&backlog->lock);
+}
+
+static int recover(void *backlog, const struct fastpkt_batch_info *info, uint32_t size,
+		   struct spool_place place)
+{
+	struct waiting_batch *batch = malloc(sizeof(*batch));
+
+	if (!batch)
+		return -ENOMEM;
+	*batch = (struct waiting_batch){ .place = place, .size = size, .packets = info->count };
+	append(backlog, batch);
+	return 0;
+}
+
+int fastpkt_backlog_open_spool(struct backlog *backlog, const char *path, uint64_t limit,
+			       const char *id, const struct fastpkt_notifier *notifier,
+			       struct fastpkt_error *error)
+{
+	backlog->spool.path = path;
+	backlog->spool.limit = limit;
+	return fastpkt_spool_open(&backlog->spool, id, recover, backlog, notifier, error);
+}
+
+bool fastpkt_backlog_add(struct backlog *backlog, const uint8_t *bytes, size_t size)
+{
+	struct waiting_batch *batch = malloc(sizeof(*batch));
+	uint8_t *copy = batch ? malloc(size) : NULL;
+
+	if (!copy) {
+		free(batch);
+		return false;
+	}
+	*batch = (struct waiting_batch){ .bytes = memcpy(copy, bytes, size),
+					 .size = (uint32_t)size,
+					 .packets = get32(bytes + AT_COUNT) };
+	append(backlog, batch);
+	return true;
+}
+
+struct backlog_state fastpkt_backlog_state(struct backlog *backlog)
+{
+	struct backlog_state state;
+
+	pthread_mutex_lock(&backlog->lock);
+	state = backlog->state;
+	state.oldest_ns = backlog->first ? backlog->first->added_ns : 0;
+	pthread_mutex_unlock(&backlog->lock);
+	return state;
+}
+
+/* Under both locks, for the first that is in memory. */
+static void leave_memory(struct backlog *backlog, struct waiting_batch *batch)
+{
+	backlog->first_in_memory = batch->next;
+	backlog->state.memory_bytes -= batch->size;
+	backlog->state.counts.in_memory -= batch->packets;
+	free(batch->bytes);
+	batch->bytes = NULL;
+}
+
+/* Returns 1 if it moved one. */
+static int spill_one(struct backlog *backlog, uint64_t before_ns, uint64_t memory_bytes)
+{
+	struct waiting_batch *batch;
+	int result;
+
+	pthread_mutex_lock(&backlog->lock);
+	batch = backlog->first_in_memory;
+	if (batch && batch->added_ns >= before_ns && backlog->state.memory_bytes <= memory_bytes)
+		batch = NULL;
+	pthread_mutex_unlock(&backlog->lock);
+	if (!batch)
+		return 0;
+	result = fastpkt_spool_append(&backlog->spool, batch->bytes, batch->size, &batch->place);
+	if (result)
+		return result;
+	pthread_mutex_lock(&backlog->lock);
+	leave_memory(backlog, batch);
+	backlog->state.counts.spooled += batch->packets;
+	pthread_mutex_unlock(&backlog->lock);
+	return 1;
+}
+
+int fastpkt_backlog_spill(struct backlog *backlog, uint64_t before_ns, uint64_t memory_bytes)
+{
+	/* No more than are there now: the caller has other duties. */
+	uint64_t left = backlog->spool.folder < 0 ? 0 : fastpkt_backlog_state(backlog).batches;
+	int result = 1;
+
+	for (; left && result > 0; left--) {
+		pthread_mutex_lock(&backlog->disk_lock);
+		result = spill_one(backlog, before_ns, memory_bytes);
+		if (result <= 0 || left == 1)
+			fastpkt_spool_sync(&backlog->spool);
+		pthread_mutex_unlock(&backlog->disk_lock);
+	}
+	return MIN(result, 0);
+}
+
+void fastpkt_backlog_rewind(struct backlog *backlog)
+{
+	pthread_mutex_lock(&backlog->lock);
+	backlog->first_unsent = backlog->first;
+	backlog->acknowledged_here = 0;
+	pthread_mutex_unlock(&backlog->lock);
+}
+
+/* Under the disk's lock. Its packets are added to *count, unless that is NULL: then they stay
+ * spooled. */
+static void release_first(struct backlog *backlog, uint64_t *count)
+{
+	struct waiting_batch *batch;
+
+	pthread_mutex_lock(&backlog->lock);
+	batch = backlog->first;
+	backlog->first = batch->next;
+	if (backlog->first_unsent == batch)
+		backlog->first_unsent = batch->next;
+	if (batch->bytes)
+		leave_memory(backlog, batch);
+	else if (count)
+		backlog->state.counts.spooled -= batch->packets;
+	if (count)
+		*count += batch->packets;
+	backlog->state.batches--;
+	backlog->state.released++;
+	pthread_mutex_unlock(&backlog->lock);
+	if (batch->place.segment)
+		fastpkt_spool_release(&backlog->spool, batch->place, !count);
+	free(batch);
+}
+
+static struct waiting_batch *peek(struct backlog *backlog, struct waiting_batch *const *pointer)
+{
+	struct waiting_batch *batch;
+
+	pthread_mutex_lock(&backlog->lock);
+	batch = *pointer;
+	pthread_mutex_unlock(&backlog->lock);
+	return batch;
+}
+
+static void release_damaged(struct backlog *backlog)
+{
+	for (const struct waiting_batch *first;
+	     (first = peek(backlog, &backlog->first)) && first->damaged;)
+		release_first(backlog, &backlog->state.counts.damaged);
+}
+
+static bool is_damage(int result)
+{
+	return result == -EBADMSG || result == -EIO || result == -ENOENT;
+}
+
+int fastpkt_backlog_next(struct backlog *backlog, uint8_t bytes[FASTPKT_MAX_BATCH_SIZE])
+{
+	struct waiting_batch *batch;
+	int result = 0;
+
+	pthread_mutex_lock(&backlog->disk_lock);
+	while (!result && (batch = peek(backlog, &backlog->first_unsent))) {
+		if (batch->bytes)
+			memcpy(bytes, batch->bytes, batch->size);
+		else if (!batch->damaged)
+			result = fastpkt_spool_load(&backlog->spool, batch->place, bytes,
+						    batch->size);
+		if (result && !is_damage(result))
+			break;
+		batch->damaged |= result != 0;
+		result = batch->damaged ? 0 : (int)batch->size;
+		pthread_mutex_lock(&backlog->lock);
+		backlog->first_unsent = batch->next;
+		pthread_mutex_unlock(&backlog->lock);
+	}
+	release_damaged(backlog);
+	pthread_mutex_unlock(&backlog->disk_lock);
+	return result;
+}
+
+bool fastpkt_backlog_acknowledge(struct backlog *backlog, uint64_t batches)
+{
+	bool were_sent = true;
+
+	pthread_mutex_lock(&backlog->disk_lock);
+	for (; were_sent && backlog->acknowledged_here < batches; backlog->acknowledged_here++) {
+		pthread_mutex_lock(&backlog->lock);
+		were_sent = backlog->first != backlog->first_unsent;
+		pthread_mutex_unlock(&backlog->lock);
+		if (were_sent)
+			release_first(backlog, &backlog->state.counts.acknowledged);
+		release_damaged(backlog);
+	}
+	pthread_mutex_unlock(&backlog->disk_lock);
+	return were_sent;
+}
+
+void fastpkt_backlog_abandon(struct backlog *backlog)
+{
+	pthread_mutex_lock(&backlog->disk_lock);
+	for (const struct waiting_batch *first; (first = peek(backlog, &backlog->first));)
+		release_first(backlog, first->bytes ? &backlog->state.counts.abandoned : NULL);
+	pthread_mutex_unlock(&backlog->disk_lock);
+}
+
+void fastpkt_backlog_free(struct backlog *backlog)
+{
+	fastpkt_backlog_abandon(backlog);
+	fastpkt_spool_close(&backlog->spool);
+	pthread_mutex_destroy(&backlog->lock);
+	pthread_mutex_destroy(&backlog->disk_lock);
+}

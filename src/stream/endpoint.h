@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* HOST:PORT, as people type it and as the tools print it. */
+#pragma once
+
+#include "base/base.h"
+
+#include <fastpkt/collector.h>
+#include <netdb.h>
+
+struct endpoint {
+	char host[256]; /* may be "" */
+	char service[8];
+	uint16_t port;
+};
+
+int fastpkt_endpoint_parse(const char *text, struct endpoint *endpoint,
+			   struct fastpkt_error *error);
+
+/* Fails with -ENOENT. Release *found with freeaddrinfo(). May block on the resolver. */
+int fastpkt_endpoint_resolve(const struct endpoint *endpoint, struct addrinfo **found,
+			     struct fastpkt_error *error);
+
+void fastpkt_endpoint_format(const struct sockaddr_storage *address,
+			     char text[FASTPKT_ENDPOINT_SIZE]);

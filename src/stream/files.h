@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Storage in pcapng files. files.c has the directory as a whole; shelf.c one host's folder. */
+#pragma once
+
+#include "capture/file/archive.h"
+#include "stream/storage.h"
+
+#include <limits.h>
+#include <pthread.h>
+
+struct files {
+	struct storage storage;
+	char *path;
+	int folder;
+	uint64_t file_bytes;
+	uint64_t period_ns;
+
+	pthread_mutex_t lock;			 /* for all below */
+	struct fastpkt_recorder_options keeping; /* what the archive goes by */
+	struct archive archive;
+	uint64_t open_bytes;
+};
+
+/* Accounts for a change in an open file's size. Returns whether only open files are left to delete.
+ */
+bool fastpkt_files_grow(struct files *files, int64_t bytes);
+
+/* A file of this many open bytes has been closed; path is NULL if it is gone. */
+void fastpkt_files_retire(struct files *files, const char *path, uint64_t open_bytes);
+
+/* Undoes what a crash left in a host's folder. Gives the file that was open, or "". */
+int fastpkt_shelf_repair(struct files *files, const char *id, struct progress *progress,
+			 char repaired[PATH_MAX], struct fastpkt_error *error);
+
+extern const struct storage_calls fastpkt_file_calls;
+void fastpkt_files_close(struct storage *storage);

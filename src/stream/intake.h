@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* From a sender's batches to its shelf: each packet once, and each gap noted. */
+#pragma once
+
+#include "stream/storage.h"
+
+struct intake {
+	const struct storage_calls *calls;
+	struct shelf *shelf;
+	const struct fastpkt_notifier *notifier;
+	const char *id;
+	struct progress progress; /* with what is not yet committed */
+	uint64_t duplicates;
+	bool storage_failed;
+	uint8_t *workspace; /* made for the first compressed batch; release it with free() */
+};
+
+/* After either fails, only the shelf's close is left. */
+int fastpkt_intake_batch(struct intake *intake, const uint8_t *batch, struct fastpkt_error *error);
+int fastpkt_intake_commit(struct intake *intake, struct fastpkt_error *error);

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The key that senders and a collector share, and TLS 1.3 set up to use it and nothing else. */
+#pragma once
+
+#include "base/base.h"
+
+#include <openssl/ssl.h>
+
+#define KEY_SIZE 32
+
+struct security {
+	SSL_CTX *tls; /* NULL: plain TCP */
+	uint8_t key[KEY_SIZE];
+};
+
+/* It must not move afterwards. Close it whatever the result. */
+int fastpkt_security_open(struct security *security, const char *key_file, bool insecure,
+			  const struct fastpkt_notifier *notifier, struct fastpkt_error *error);
+void fastpkt_security_close(struct security *security);

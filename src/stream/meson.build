@@ -1,0 +1,3 @@
+capture_sources += files('backlog.c', 'batch.c', 'channel.c', 'collector.c', 'compress.c',
+                         'connection.c', 'crc32c.c', 'endpoint.c', 'files.c', 'folder.c', 'intake.c', 'journal.c',
+                         'key.c', 'link.c', 'message.c', 'progress.c', 'shelf.c', 'shipper.c', 'shipper_open.c', 'spool.c')

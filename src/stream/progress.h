@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* How far each of a host's runs is stored, and so which packets are new and which are missing. */
+#pragma once
+
+#include "stream/message.h"
+
+/* A spool may hold the batches of this many runs that were acknowledged before. */
+#define REMEMBERED_RUNS 32
+
+enum run_flag {
+	RUN_ENDED = 1 << 0,
+	RUN_MOURNED = 1 << 1, /* its death is in the gaps */
+};
+
+struct run_progress {
+	uint64_t id;
+	uint64_t next;	/* the number of the first packet that is not stored */
+	uint64_t known; /* it had at least this many */
+	uint64_t flags;
+};
+
+struct progress {
+	uint64_t packets;
+	uint64_t bytes;
+	uint64_t gaps;
+	uint64_t missing;
+	uint64_t run_count;
+	struct run_progress runs[REMEMBERED_RUNS]; /* the latest first */
+};
+
+struct gap {
+	uint64_t run;
+	uint64_t first;
+	uint64_t count;
+	bool open_ended; /* the run died, and may have had more */
+};
+
+struct admission {
+	uint32_t duplicates; /* the batch's first packets, which are stored already */
+	uint32_t gap_count;
+	struct gap gaps[2];
+};
+
+/* Before a batch's packets. Those that are not duplicates then belong to runs[0]. */
+struct admission fastpkt_progress_admit(struct progress *progress,
+					const struct fastpkt_batch_info *batch);
+void fastpkt_progress_store(struct progress *progress, const struct fastpkt_packet *packets,
+			    unsigned int count);
+
+/* After them. */
+void fastpkt_progress_close_batch(struct progress *progress,
+				  const struct fastpkt_batch_info *batch);
+
+/* From a heartbeat. */
+void fastpkt_progress_learn(struct progress *progress, uint64_t run, uint64_t packets);
+
+static inline bool progress_is_unfinished(const struct progress *progress)
+{
+	return progress->run_count && !progress->runs[0].flags;
+}

@@ -1,0 +1,362 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/shipper.h"
+#include "base/thread.h"
+#include "frame/address.h"
+
+#include <fastpkt/decode.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define TICK_NS (50 * NS_PER_MS)
+#define FLUSH_NS (300 * NS_PER_MS)
+
+/* A batch that has waited this long goes to the spool, where a kill cannot reach it. */
+#define SPILL_AGE_NS (2 * NS_PER_S)
+
+/* At the finish: the wait for the next acknowledgement, and the whole wait after a stop. */
+#define PATIENCE_NS (SILENCE_S * NS_PER_S)
+#define STOPPED_PATIENCE_NS (5 * NS_PER_S)
+#define SPOOLING_PATIENCE_NS (2 * NS_PER_S)
+
+/* The functions from here to keep() are called under the lock. */
+static void begin_batch(struct fastpkt_shipper *shipper, uint32_t flags)
+{
+	shipper->info.first = shipper->numbered;
+	shipper->info.flags = flags;
+	fastpkt_batch_begin(&shipper->cursor, &shipper->info, shipper->filling,
+			    sizeof(shipper->filling), NULL);
+}
+
+static bool has_room(struct fastpkt_shipper *shipper)
+{
+	return fastpkt_backlog_state(&shipper->backlog).memory_bytes + FASTPKT_MAX_BATCH_SIZE <=
+	       shipper->options.memory_bytes;
+}
+
+/* The packets of one that finds no room keep their numbers, and so show as a gap. */
+static void end_batch(struct fastpkt_shipper *shipper, bool regardless_of_room)
+{
+	size_t size = fastpkt_batch_end(&shipper->cursor);
+
+	if ((regardless_of_room || has_room(shipper)) &&
+	    fastpkt_backlog_add(&shipper->backlog, shipper->filling, size)) {
+		shipper->announced = shipper->info.first + shipper->cursor.count;
+		eventfd_write(shipper->wake_fd, 1);
+	} else {
+		if (!shipper->stats.drop_memory)
+			fastpkt_notify(
+				&shipper->options.notifier,
+				"packets are being dropped: there is no more room for those that wait for %s",
+				shipper->options.collector);
+		shipper->stats.drop_memory += shipper->cursor.count;
+	}
+	begin_batch(shipper, 0);
+}
+
+static void skip_numbers(struct fastpkt_shipper *shipper, uint64_t count)
+{
+	if (shipper->cursor.count)
+		end_batch(shipper, shipper->options.back_pressure);
+	shipper->numbered += count;
+	begin_batch(shipper, 0);
+}
+
+static void pause_until_changed(struct fastpkt_shipper *shipper)
+{
+	struct timespec deadline = clock_timespec(clock_now() + TICK_NS);
+
+	pthread_cond_clockwait(&shipper->changed, &shipper->lock, CLOCK_MONOTONIC, &deadline);
+}
+
+static uint32_t stops_of(const struct fastpkt_shipper *shipper)
+{
+	return __atomic_load_n(&shipper->stops, __ATOMIC_ACQUIRE);
+}
+
+static void add_packets(struct fastpkt_shipper *shipper, const struct fastpkt_packet *packets,
+			unsigned int count)
+{
+	while (count) {
+		bool was_empty = !shipper->cursor.count;
+		unsigned int added = fastpkt_batch_add(&shipper->cursor, packets, count);
+
+		if (was_empty)
+			shipper->first_packet_ns = clock_now();
+		shipper->numbered += added;
+		if (was_empty && !added) {
+			shipper->stats.drop_oversize++;
+			skip_numbers(shipper, added = 1);
+		} else if (added < count) {
+			end_batch(shipper, shipper->options.back_pressure);
+		}
+		shipper->stats.taken += added;
+		packets += added;
+		count -= added;
+		while (count && !shipper->cursor.count && shipper->options.back_pressure &&
+		       !has_room(shipper) && !stops_of(shipper) && !shipper->failure.code)
+			pause_until_changed(shipper);
+	}
+}
+
+static bool is_collector(const struct fastpkt_shipper *shipper,
+			 const struct fastpkt_decoded *packet, const uint8_t *address,
+			 uint16_t port)
+{
+	uint32_t version = packet->network_layer == FASTPKT_LAYER_IPV4 ? 4 : 6;
+
+	/* A snaplen may have cut the ports off. */
+	if (!address || (packet->has_ports && port != shipper->endpoint.port))
+		return false;
+	for (uint32_t i = 0; i < MIN(shipper->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++)
+		if (shipper->addresses[i].version == version &&
+		    !memcmp(shipper->addresses[i].bytes, address,
+			    address_len(&shipper->addresses[i])))
+			return true;
+	return false;
+}
+
+/* A capture's exclusion knows only the first addresses, and no tags behind a cooked header. */
+static bool is_own_stream(const struct fastpkt_shipper *shipper,
+			  const struct fastpkt_packet *packet)
+{
+	struct fastpkt_decoded decoded;
+
+	if (packet->origin)
+		return false;
+	fastpkt_decode(packet, &decoded);
+	return decoded.protocol == IPPROTO_TCP &&
+	       (is_collector(shipper, &decoded, decoded.source, decoded.source_port) ||
+		is_collector(shipper, &decoded, decoded.destination, decoded.destination_port));
+}
+
+static void flush_if_due(struct fastpkt_shipper *shipper)
+{
+	if (shipper->cursor.count ? clock_now() - shipper->first_packet_ns >= FLUSH_NS
+				  : shipper->announced < shipper->numbered)
+		if (has_room(shipper))
+			end_batch(shipper, true);
+}
+
+/* An empty batch that says how far the run had got. */
+static size_t write_note(const struct fastpkt_shipper *shipper, uint8_t note[MAX_BATCH_HEADER])
+{
+	struct fastpkt_batch_info info = shipper->info;
+	struct fastpkt_batch_cursor cursor;
+
+	info.first = shipper->numbered;
+	info.flags = FASTPKT_BATCH_ABANDONED;
+	fastpkt_batch_begin(&cursor, &info, note, MAX_BATCH_HEADER, NULL);
+	return fastpkt_batch_end(&cursor);
+}
+
+/* Returns the spool's errno, if it took less than it was given. */
+static int spill(struct fastpkt_shipper *shipper, uint64_t before_ns, int last_result)
+{
+	int result = fastpkt_backlog_spill(&shipper->backlog, before_ns,
+					   shipper->options.memory_bytes / 2);
+
+	if (result && !last_result)
+		fastpkt_notify(&shipper->options.notifier, "the spool '%.200s' takes no more: %s",
+			       shipper->options.spool,
+			       result == -EDQUOT ? "it has reached its limit"
+						 : fastpkt_strerror(result));
+	return result;
+}
+
+/* The thread that flushes a quiet link's batch, and spools. */
+static void *keep(void *self)
+{
+	struct fastpkt_shipper *shipper = self;
+	uint64_t noted = 0, noted_ns = 0;
+	int complained = 0;
+
+	while (!flag_wait(&shipper->halt, clock_now() + TICK_NS)) {
+		uint8_t note[MAX_BATCH_HEADER];
+		size_t note_size = 0;
+
+		pthread_mutex_lock(&shipper->lock);
+		flush_if_due(shipper);
+		if (shipper->numbered != noted && clock_now() - noted_ns >= HEARTBEAT_NS) {
+			note_size = write_note(shipper, note);
+			noted = shipper->numbered;
+			noted_ns = clock_now();
+		}
+		pthread_mutex_unlock(&shipper->lock);
+		if (note_size)
+			fastpkt_spool_note_run(&shipper->backlog.spool, note, note_size);
+		if (!fastpkt_backlog_state(&shipper->backlog).counts.spooled &&
+		    complained == -EDQUOT)
+			complained = 0;
+		if (!shipper->options.back_pressure)
+			complained = spill(shipper, subtract_or_zero(clock_now(), SPILL_AGE_NS),
+					   complained)
+					     ?: complained;
+	}
+	return NULL;
+}
+
+int fastpkt_shipper_write(struct fastpkt_shipper *shipper, const struct fastpkt_packet *packets,
+			  unsigned int count, struct fastpkt_error *error)
+{
+	unsigned int first_wanted = 0;
+	int result;
+
+	if (!shipper->thread_count)
+		return FAIL(error, -EINVAL,
+			    "the shipper is not running: write between start and finish");
+	pthread_mutex_lock(&shipper->lock);
+	for (unsigned int i = 0; i < count; i++) {
+		if (packets[i].data && !is_own_stream(shipper, &packets[i]))
+			continue;
+		add_packets(shipper, packets + first_wanted, i - first_wanted);
+		shipper->stats.taken += packets[i].data != NULL;
+		shipper->stats.excluded += packets[i].data != NULL;
+		first_wanted = i + 1;
+	}
+	if (first_wanted < count)
+		add_packets(shipper, packets + first_wanted, count - first_wanted);
+	result = shipper->failure.code;
+	if (result && error)
+		*error = shipper->failure;
+	pthread_mutex_unlock(&shipper->lock);
+	return result;
+}
+
+void fastpkt_shipper_note_loss(struct fastpkt_shipper *shipper, uint64_t count)
+{
+	pthread_mutex_lock(&shipper->lock);
+	if (count)
+		skip_numbers(shipper, count);
+	pthread_mutex_unlock(&shipper->lock);
+}
+
+/* A run that died is told of after its batches, and before this run's first. */
+static int open_spool(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
+{
+	const struct fastpkt_shipper_options *options = &shipper->options;
+	struct fastpkt_batch_info died;
+	uint8_t note[MAX_BATCH_HEADER];
+	size_t size;
+	int result =
+		fastpkt_backlog_open_spool(&shipper->backlog, options->spool, options->spool_bytes,
+					   shipper->info.id, &options->notifier, error);
+
+	if (result)
+		return result;
+	size = fastpkt_spool_read_note(&shipper->backlog.spool, note);
+	if (size && fastpkt_batch_header(note, size, &died, NULL) > 0 &&
+	    !strcmp(died.id, shipper->info.id) &&
+	    fastpkt_backlog_add(&shipper->backlog, note, size))
+		spill(shipper, NO_DEADLINE, 0);
+	fastpkt_spool_note_run(&shipper->backlog.spool, note, write_note(shipper, note));
+	return 0;
+}
+
+static void halt_threads(struct fastpkt_shipper *shipper)
+{
+	flag_raise(&shipper->halt);
+	while (shipper->thread_count)
+		pthread_join(shipper->threads[--shipper->thread_count], NULL);
+}
+
+int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
+{
+	void *(*const tasks[])(void *) = { keep, fastpkt_link_run };
+	int result;
+
+	if (shipper->thread_count || flag_is_raised(&shipper->halt))
+		return FAIL(error, -EALREADY, "this shipper was started before: open a new one");
+	result = shipper->options.spool ? open_spool(shipper, error) : 0;
+	/* An empty first batch makes the run known, even if it dies before its first packet. */
+	if (!result)
+		end_batch(shipper, true);
+	for (size_t i = 0; !result && i < ARRAY_SIZE(tasks); i++) {
+		result = thread_spawn(&shipper->threads[i], NULL, tasks[i], shipper, error);
+		shipper->thread_count += !result;
+	}
+	if (result)
+		halt_threads(shipper);
+	return result;
+}
+
+/* Under the lock. */
+static void await_acknowledgements(struct fastpkt_shipper *shipper)
+{
+	uint64_t released = 0, progress_ns = clock_now(), deadline = NO_DEADLINE;
+
+	for (;; pause_until_changed(shipper)) {
+		struct backlog_state state = fastpkt_backlog_state(&shipper->backlog);
+		uint64_t now = clock_now(), patience = PATIENCE_NS;
+
+		if (state.released != released)
+			progress_ns = now;
+		released = state.released;
+		if (stops_of(shipper))
+			deadline = MIN(deadline, now + STOPPED_PATIENCE_NS);
+		if (shipper->options.spool && !shipper->stats.connected)
+			patience = SPOOLING_PATIENCE_NS;
+		if (shipper->options.back_pressure && !stops_of(shipper))
+			progress_ns = now;
+		if (!state.batches || shipper->failure.code || stops_of(shipper) > 1 ||
+		    now >= deadline || now - progress_ns >= patience)
+			return;
+	}
+}
+
+int fastpkt_shipper_finish(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
+{
+	struct backlog *backlog = &shipper->backlog;
+	uint8_t note[MAX_BATCH_HEADER];
+	uint64_t abandoned;
+
+	if (!shipper->thread_count)
+		return FAIL(error, -EINVAL,
+			    "the shipper is not running: finish once, after the start");
+	pthread_mutex_lock(&shipper->lock);
+	if (shipper->cursor.count)
+		end_batch(shipper, true);
+	begin_batch(shipper, FASTPKT_BATCH_LAST);
+	end_batch(shipper, true);
+	await_acknowledgements(shipper);
+	pthread_mutex_unlock(&shipper->lock);
+	halt_threads(shipper);
+
+	/* If the spool is too full for the last batch, the note tells the collector of the loss. */
+	fastpkt_spool_note_run(&backlog->spool, note,
+			       spill(shipper, NO_DEADLINE, 0) ? write_note(shipper, note) : 0);
+	fastpkt_backlog_abandon(backlog);
+	abandoned = fastpkt_backlog_state(backlog).counts.abandoned;
+	if (shipper->failure.code)
+		return FAIL(error, shipper->failure.code, "%s", shipper->failure.message);
+	if (abandoned)
+		return FAIL(error, -ENOTCONN,
+			    "%" PRIu64 " packets were given up, not acknowledged by %s: %s",
+			    abandoned, shipper->options.collector,
+			    shipper->options.spool ? "give the spool more room"
+						   : "a spool would keep them for the next run");
+	return 0;
+}
+
+void fastpkt_shipper_stop(struct fastpkt_shipper *shipper)
+{
+	__atomic_fetch_add(&shipper->stops, 1, __ATOMIC_ACQ_REL);
+}
+
+int fastpkt_shipper_stats(struct fastpkt_shipper *shipper, struct fastpkt_shipper_stats *given)
+{
+	struct fastpkt_shipper_stats stats;
+	struct backlog_counts counts;
+
+	pthread_mutex_lock(&shipper->lock);
+	stats = shipper->stats;
+	counts = fastpkt_backlog_state(&shipper->backlog).counts;
+	stats.waiting = counts.in_memory + shipper->cursor.count;
+	pthread_mutex_unlock(&shipper->lock);
+	stats.recovered = counts.recovered;
+	stats.acknowledged = counts.acknowledged;
+	stats.spooled = counts.spooled;
+	stats.drop_spool = counts.damaged;
+	stats.drop_memory += counts.abandoned;
+	return fastpkt_sized_write(given, &stats, sizeof(stats));
+}

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: MIT */
+#include "stream/spool.h"
+#include "stream/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SEGMENT_BYTES (16U << 20)
+#define LEAST_SEGMENTS 8
+#define NAME_DIGITS 16
+#define ENDING ".batches"
+#define NAME_SIZE (NAME_DIGITS + sizeof(ENDING))
+#define RUN_FILE "run"
+
+/* Each batch also takes a little memory, which this bounds. */
+#define LEAST_CHARGE 1024
+
+struct segment {
+	uint64_t number;
+	uint64_t charge;
+	uint32_t size;
+	uint32_t batches; /* not yet released */
+	bool keep;
+};
+
+static const char *name_of(const struct segment *segment, char name[NAME_SIZE])
+{
+	snprintf(name, NAME_SIZE, "%0*" PRIx64 ENDING, NAME_DIGITS, segment->number);
+	return name;
+}
+
+static int is_segment(const struct dirent *entry)
+{
+	return strspn(entry->d_name, "0123456789abcdef") == NAME_DIGITS &&
+	       !strcmp(entry->d_name + NAME_DIGITS, ENDING);
+}
+
+static int by_name(const struct dirent **left, const struct dirent **right)
+{
+	return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+static struct spool_place add_batch(struct spool *spool, struct segment *segment, uint32_t size)
+{
+	segment->size += size;
+	segment->batches++;
+	segment->charge += MAX(size, LEAST_CHARGE);
+	spool->used += MAX(size, LEAST_CHARGE);
+	return (struct spool_place){ segment, segment->size - size };
+}
+
+static void stop_writing(struct spool *spool)
+{
+	fastpkt_spool_sync(spool);
+	close(spool->write_fd);
+	spool->writing = NULL;
+}
+
+static void retire(struct spool *spool, struct segment *segment)
+{
+	char name[NAME_SIZE];
+
+	if (!segment->keep)
+		unlinkat(spool->folder, name_of(segment, name), 0);
+	if (segment == spool->writing) {
+		spool->unsynced &= segment->keep;
+		stop_writing(spool);
+	}
+	if (segment == spool->reading) {
+		close(spool->read_fd);
+		spool->reading = NULL;
+	}
+	spool->used -= segment->charge;
+	free(segment);
+}
+
+struct scan {
+	const char *id;
+	spool_visitor *visit;
+	void *context;
+	const struct fastpkt_notifier *notifier;
+};
+
+/* Returns the size of the whole batch that starts there, or 0 if none does. */
+static int read_header(int fd, uint64_t offset, uint64_t end, struct fastpkt_batch_info *info)
+{
+	uint8_t header[MAX_BATCH_HEADER];
+	ssize_t got = pread(fd, header, sizeof(header), (off_t)offset);
+	int size = got < FASTPKT_BATCH_PREFIX_SIZE ? 0 : fastpkt_batch_size(header, NULL);
+
+	if (got < 0)
+		return last_error();
+	if (size == -EPROTONOSUPPORT)
+		return size;
+	return size > 0 && offset + (uint64_t)size <= end &&
+			       fastpkt_batch_header(header, (size_t)MIN(got, size), info, NULL) > 0
+		       ? size
+		       : 0;
+}
+
+/* Damage costs the batch that it is in: the next one is found by its magic number. */
+static uint64_t find_next_batch(int fd, uint64_t offset, uint64_t end)
+{
+	char bytes[4096];
+	ssize_t got;
+
+	for (; (got = pread(fd, bytes, sizeof(bytes), (off_t)offset)) >= AT_CHECKSUM;
+	     offset += (uint64_t)got - (AT_CHECKSUM - 1)) {
+		const char *magic = memmem(bytes, (size_t)got, STREAM_MAGIC, AT_CHECKSUM);
+
+		if (magic)
+			return offset + (uint64_t)(magic - bytes);
+	}
+	return end;
+}
+
+static int scan_batches(struct spool *spool, struct segment *segment, int fd, uint32_t end,
+			const struct scan *scan, struct fastpkt_error *error)
+{
+	bool damaged = false;
+	int result = 0;
+
+	while (!result && segment->size < end) {
+		struct fastpkt_batch_info info = { 0 };
+		int size = read_header(fd, segment->size, end, &info);
+		bool foreign = size > 0 && strcmp(info.id, scan->id) != 0;
+
+		if (foreign && !segment->size)
+			return FAIL(
+				error, -EEXIST,
+				"the spool '%.200s' holds packets of the id '%s': use that id until "
+				"they are sent, or another folder",
+				spool->path, info.id);
+		if (size < 0 && (size != -EPROTONOSUPPORT || !segment->size))
+			return FAIL(error, size, "cannot read the spool '%.200s': %s", spool->path,
+				    size == -EPROTONOSUPPORT
+					    ? "a later version wrote it, so use that"
+					    : fastpkt_strerror(size));
+		damaged |= size <= 0 || foreign;
+		if (size <= 0 || foreign)
+			segment->size = (uint32_t)find_next_batch(fd, segment->size + 1ULL, end);
+		else
+			result = scan->visit(scan->context, &info, (uint32_t)size,
+					     add_batch(spool, segment, (uint32_t)size));
+	}
+	if (damaged)
+		fastpkt_notify(
+			scan->notifier,
+			"a file in the spool has a torn or damaged batch, which will show as a gap");
+	return result ? FAIL(error, result, "out of memory for the spool: free some") : 0;
+}
+
+static int scan_segment(struct spool *spool, const char *name, const struct scan *scan,
+			struct fastpkt_error *error)
+{
+	struct segment *segment = calloc(1, sizeof(*segment));
+	int fd = openat(spool->folder, name, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+	int result = !segment || fd < 0 || fstat(fd, &status) ? last_error() : 0;
+
+	if (result) {
+		fastpkt_error_set(
+			error, result,
+			"cannot read %s in the spool '%.200s': %s. Give its files to this user",
+			name, spool->path, fastpkt_strerror(result));
+		free(segment);
+	} else {
+		segment->number = strtoull(name, NULL, 16);
+		spool->next_number = segment->number + 1;
+		result = scan_batches(spool, segment, fd, (uint32_t)MIN(status.st_size, INT32_MAX),
+				      scan, error);
+		segment->keep = result;
+		if (!segment->batches)
+			retire(spool, segment);
+	}
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+int fastpkt_spool_open(struct spool *spool, const char *id, spool_visitor *visit, void *context,
+		       const struct fastpkt_notifier *notifier, struct fastpkt_error *error)
+{
+	const struct scan scan = { id, visit, context, notifier };
+	struct dirent **entries = NULL;
+	int count, result = fastpkt_folder_claim(spool->path, "spool", error);
+
+	if (result < 0)
+		return result;
+	spool->folder = result;
+	spool->run_fd = openat(spool->folder, RUN_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	count = spool->run_fd < 0 ? -1
+				  : scandirat(spool->folder, ".", &entries, is_segment, by_name);
+	result = count < 0 ? last_error() : 0;
+	if (result)
+		return FAIL(
+			error, result,
+			"cannot use the spool '%.200s': %s. Give it to this user, with some free space",
+			spool->path, fastpkt_strerror(result));
+	for (int i = 0; i < count; i++) {
+		if (!result)
+			result = scan_segment(spool, entries[i]->d_name, &scan, error);
+		free(entries[i]);
+	}
+	free(entries);
+	return result;
+}
+
+void fastpkt_spool_close(struct spool *spool)
+{
+	if (spool->run_fd >= 0)
+		close(spool->run_fd);
+	if (spool->folder >= 0)
+		close(spool->folder);
+}
+
+static int start_writing(struct spool *spool)
+{
+	struct segment *segment = calloc(1, sizeof(*segment));
+	char name[NAME_SIZE];
+	int result;
+
+	if (!segment)
+		return -ENOMEM;
+	segment->number = spool->next_number++;
+	spool->write_fd = openat(spool->folder, name_of(segment, name),
+				 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (spool->write_fd < 0) {
+		result = last_error();
+		free(segment);
+		return result;
+	}
+	fsync(spool->folder);
+	spool->writing = segment;
+	return 0;
+}
+
+int fastpkt_spool_append(struct spool *spool, const uint8_t *batch, uint32_t size,
+			 struct spool_place *place)
+{
+	int result;
+
+	if (spool->used + MAX(size, LEAST_CHARGE) > spool->limit)
+		return -EDQUOT;
+	/* Room comes back only a file at a time. */
+	if (spool->writing &&
+	    spool->writing->charge >= MIN(SEGMENT_BYTES, spool->limit / LEAST_SEGMENTS))
+		stop_writing(spool);
+	result = spool->writing ? 0 : start_writing(spool);
+	if (result)
+		return result;
+	result = fastpkt_write_at(spool->write_fd, batch, size, spool->writing->size);
+	if (!result) {
+		*place = add_batch(spool, spool->writing, size);
+		spool->unsynced = true;
+	} else if (!spool->writing->batches) {
+		retire(spool, spool->writing);
+	} else if (ftruncate(spool->write_fd, spool->writing->size)) {
+		stop_writing(spool);
+	}
+	return result;
+}
+
+void fastpkt_spool_sync(struct spool *spool)
+{
+	if (spool->unsynced)
+		fdatasync(spool->write_fd);
+	spool->unsynced = false;
+}
+
+int fastpkt_spool_load(struct spool *spool, struct spool_place place, uint8_t *batch, uint32_t size)
+{
+	char name[NAME_SIZE];
+	ssize_t got;
+
+	if (spool->reading != place.segment) {
+		int fd = openat(spool->folder, name_of(place.segment, name), O_RDONLY | O_CLOEXEC);
+
+		if (fd < 0)
+			return last_error();
+		if (spool->reading)
+			close(spool->read_fd);
+		spool->reading = place.segment;
+		spool->read_fd = fd;
+	}
+	got = pread(spool->read_fd, batch, size, place.offset);
+	if (got < 0)
+		return last_error();
+	return got == size && get32(batch + AT_SIZE) == size &&
+			       fastpkt_message_check(batch, NULL) > 0
+		       ? 0
+		       : -EBADMSG;
+}
+
+void fastpkt_spool_release(struct spool *spool, struct spool_place place, bool keep)
+{
+	place.segment->keep |= keep;
+	if (!--place.segment->batches)
+		retire(spool, place.segment);
+}
+
+void fastpkt_spool_note_run(const struct spool *spool, const uint8_t *batch, size_t size)
+{
+	uint8_t note[MAX_BATCH_HEADER] = { 0 };
+
+	if (size)
+		memcpy(note, batch, size);
+	/* In place, so that it needs no new room on a full disk. */
+	if (spool->run_fd >= 0)
+		fastpkt_write_at(spool->run_fd, note, sizeof(note), 0);
+}
+
+size_t fastpkt_spool_read_note(const struct spool *spool, uint8_t batch[MAX_BATCH_HEADER])
+{
+	int size = pread(spool->run_fd, batch, MAX_BATCH_HEADER, 0) == MAX_BATCH_HEADER
+			   ? fastpkt_batch_size(batch, NULL)
+			   : 0;
+
+	return size > 0 && size <= MAX_BATCH_HEADER && fastpkt_message_check(batch, NULL) > 0
+		       ? (size_t)size
+		       : 0;
+}
