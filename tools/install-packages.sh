@@ -3,7 +3,7 @@
 set -euo pipefail
 
 build=(gcc libc6-dev clang bpftool meson ninja-build pkg-config scdoc iproute2
-	libxdp-dev libbpf-dev libelf-dev zlib1g-dev libmnl-dev libjansson-dev libpcap-dev)
+	libxdp-dev libbpf-dev libelf-dev zlib1g-dev libmnl-dev libjansson-dev libpcap-dev libssl-dev)
 
 if ! command -v apt-get >/dev/null; then
 	echo "This is not Debian. Make sure that you have the like of: ${build[*]} $*" >&2

@@ -12,6 +12,7 @@ tools = {
   'xdp-server': ['main.c', 'report.c', 'settings.c'],
   'xdp-loadtest': ['changes.c', 'gates.c', 'main.c', 'plot.c', 'report.c', 'report_html.c',
                    'report_json.c', 'settings.c'],
+  'fastpkt-collect': ['main.c', 'metrics.c', 'settings.c', 'view.c'],
   'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
                       'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',
                       'settings.c'],
@@ -31,6 +32,8 @@ foreach tool, names : tools
                install_dir: get_option('datadir') / 'bash-completion' / 'completions')
 endforeach
 
-configure_file(input: 'fastpkt-capture/fastpkt-capture@.service.in', output: 'fastpkt-capture@.service',
-               configuration: {'bindir': get_option('prefix') / get_option('bindir')},
-               install_dir: 'lib/systemd/system')
+foreach unit : ['fastpkt-capture/fastpkt-capture@.service.in',
+                'fastpkt-collect/fastpkt-collect.service.in']
+  configure_file(input: unit, output: '@BASENAME@', install_dir: 'lib/systemd/system',
+                 configuration: {'bindir': get_option('prefix') / get_option('bindir')})
+endforeach

@@ -102,6 +102,26 @@ on an idle link, and fails when a write does.
 
 ## Printing
 
+*--send* _HOST:PORT_
+	Stream the packets to *fastpkt-collect*(1) instead of printing them; *-w* may
+	be given too. The stream itself is never captured. With *-r* the file is read
+	no faster than it is acknowledged, and the run ends when all of it is.
+
+*--key-file* _FILE_; *--insecure*
+	The collector's key, for TLS; or plain TCP. One of them is needed.
+
+*--id* _NAME_
+	This host's folder at the collector: up to 63 letters, digits, dots, dashes
+	and underscores. Default: the host name.
+
+*--compress*
+	Compress each batch with zlib.
+
+*--memory* _SIZE_; *--spool* _DIR_; *--spool-size* _SIZE_
+	Where packets wait for the collector: in memory (64 MiB), and then in _DIR_
+	(1 GiB), which the next run takes up. Without *-Z*, the daemon becomes the
+	owner of _DIR_.
+
 *--json*
 	Print JSON Lines.
 

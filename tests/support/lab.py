@@ -13,6 +13,7 @@ CLIENT = BUILD / "tools/xdp-client"
 SERVER = BUILD / "tools/xdp-server"
 LOADTEST = BUILD / "tools/xdp-loadtest"
 CAPTURE = BUILD / "tools/fastpkt-capture"
+COLLECT = BUILD / "tools/fastpkt-collect"
 # Public captures, which the tests use in addition to their own when they are there.
 CAPTURES = Path(os.environ.get("FASTPKT_CAPTURES", ROOT.parent / "shared/captures"))
 # The emulated guest sets this: everything takes longer there.

@@ -31,4 +31,4 @@ _fastpkt() {
 	return 0
 }
 
-complete -F _fastpkt xdp-client xdp-server xdp-loadtest fastpkt-capture
+complete -F _fastpkt xdp-client xdp-server xdp-loadtest fastpkt-capture fastpkt-collect

@@ -10,6 +10,8 @@
 #define JSON_DIGITS 12
 #define BAR_WIDTH 30
 
+#define CURSOR_UP "\033[%uA"
+#define ERASE_BELOW "\033[J"
 #define GREEN "\033[32m"
 #define PLAIN "\033[0m"
 
@@ -81,6 +83,13 @@ int output_finish(const struct output *output, int status)
 		"%s: cannot write to standard output: its reader has gone, or the disk is full\n",
 		output->tool);
 	return STATUS_FAILED;
+}
+
+void output_erase_lines(unsigned int *lines)
+{
+	if (*lines)
+		printf("\r" CURSOR_UP ERASE_BELOW, *lines);
+	*lines = 0;
 }
 
 void output_row(const char *label, const char *format, ...)

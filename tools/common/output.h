@@ -10,6 +10,10 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
+/* Around a live view, whose lines could not be counted if they wrapped. */
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
+
 /* Exit statuses. */
 enum {
 	STATUS_DONE,
@@ -51,6 +55,9 @@ struct fastpkt_notifier output_notifier(struct output *output);
 
 /* Returns status, or STATUS_FAILED if the output could not be written. */
 int output_finish(const struct output *output, int status);
+
+/* Takes a live view of this many lines off the screen, and sets that to 0. */
+void output_erase_lines(unsigned int *lines);
 
 /* A summary's line: the label, then the rest. */
 void output_row(const char *label, const char *format, ...) PRINTF_LIKE(2);

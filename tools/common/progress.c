@@ -9,10 +9,6 @@
 #define LIVE_PERIOD_NS (LINE_PERIOD_NS / 4)
 #define LINES_BESIDE_QUEUES 6
 
-#define CURSOR_UP "\033[%uA"
-#define ERASE_BELOW "\033[J"
-#define WRAP_OFF "\033[?7l"
-#define WRAP_ON "\033[?7h"
 #define RED "\033[31m"
 #define PLAIN "\033[0m"
 
@@ -167,7 +163,5 @@ void progress_show(struct progress *progress, const struct sample *sample)
 
 void progress_clear(struct progress *progress)
 {
-	if (progress->lines_drawn)
-		printf("\r" CURSOR_UP ERASE_BELOW, progress->lines_drawn);
-	progress->lines_drawn = 0;
+	output_erase_lines(&progress->lines_drawn);
 }

@@ -30,7 +30,7 @@ static int check_options(const struct traffic *traffic, const struct output *out
 		if (options[i].given && !flow->destination.version)
 			return output_error(
 				output, STATUS_USAGE,
-				"--%s needs DEST, a destination: without one, --replay keeps "
+				"--%s needs DEST (in a load test, --dst): without one, --replay keeps "
 				"the file's addresses",
 				options[i].name);
 	}

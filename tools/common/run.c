@@ -45,7 +45,7 @@ bool run_was_interrupted(void)
 	return interrupted;
 }
 
-static int64_t now_ms(void)
+int64_t run_clock_ms(void)
 {
 	struct timespec now;
 
@@ -56,11 +56,11 @@ static int64_t now_ms(void)
 static int follow(const struct run *run, struct progress *progress, struct fastpkt_error *error)
 {
 	int64_t period = (int64_t)(progress_period_ns(progress) / NS_PER_MS);
-	int64_t due = now_ms() + period;
+	int64_t due = run_clock_ms() + period;
 	int result = 1;
 
 	while (result > 0) {
-		int64_t left = due - now_ms();
+		int64_t left = due - run_clock_ms();
 		struct sample sample = { 0 };
 
 		if (ferror(stdout))

@@ -25,6 +25,7 @@ void run_catch_signals(void);
 void run_on_signal(const struct run *run);
 
 bool run_was_interrupted(void);
+int64_t run_clock_ms(void);
 
 /* Starts a run and shows it until it ends. Returns STATUS_DONE, or reports its failure. */
 int run_to_end(const struct run *run, struct progress *progress);

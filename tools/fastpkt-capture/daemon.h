@@ -9,6 +9,7 @@
 struct settings {
 	struct fastpkt_capture_options capture;
 	struct fastpkt_recorder_options recorder; /* in use if it has a path */
+	struct fastpkt_shipper_options shipper;	  /* in use if it has a collector */
 	struct print_options print;
 	const char *user;
 	char interface[FASTPKT_NAME_SIZE];
@@ -21,10 +22,13 @@ struct daemon {
 	struct output output;
 	struct fastpkt_capture *capture;
 	struct fastpkt_capture_info info;
-	struct fastpkt_recorder *recorder; /* or else */
+	struct fastpkt_recorder *recorder; /* this, */
+	struct fastpkt_shipper *shipper;   /* this or both, or else */
 	struct printer *printer;
 	struct progress progress;
 	struct fastpkt_error write_failure;
+	uint64_t losses_noted; /* to the shipper */
+	bool cannot_ship;
 	bool ended;
 };
 

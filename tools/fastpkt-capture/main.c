@@ -21,6 +21,13 @@ static const struct hint direction_hints[] = {
 	{ 0 },
 };
 
+static const struct hint shipping_hints[] = {
+	{ -EADDRINUSE, "--id" },
+	{ -ENOTCONN, "--spool" },
+	{ -EPROTO, "--key-file or --insecure, alike on both sides" },
+	{ 0 },
+};
+
 static const struct hint file_hints[] = {
 	{ -EACCES,
 	  "privileges are dropped first: -Z USER chooses who writes, and -Z root keeps them" },
@@ -28,6 +35,7 @@ static const struct hint file_hints[] = {
 };
 
 static struct fastpkt_capture *volatile running;
+static struct fastpkt_shipper *volatile shipping;
 static volatile sig_atomic_t interrupted, wants_counts, wants_flush;
 
 static void on_request(int number)
@@ -42,6 +50,7 @@ static void on_request(int number)
 static void on_stop(int number)
 {
 	struct fastpkt_capture *capture = running;
+	struct fastpkt_shipper *shipper = shipping;
 
 	if (interrupted)
 		sigaction(number, &(struct sigaction){ .sa_handler = on_stop }, NULL);
@@ -49,6 +58,8 @@ static void on_stop(int number)
 		alarm(GIVE_UP_S);
 	if (capture)
 		fastpkt_capture_stop(capture);
+	if (shipper)
+		fastpkt_shipper_stop(shipper);
 }
 
 /* Without SA_RESTART at first, because opening a FIFO may block. */
@@ -77,6 +88,10 @@ static struct fastpkt_capture_stats note_drops(struct daemon *daemon)
 
 	if (daemon->recorder && !daemon->settings.capture.path)
 		fastpkt_recorder_note_drops(daemon->recorder, &drops);
+	if (daemon->shipper)
+		fastpkt_shipper_note_loss(daemon->shipper,
+					  drops.dropped_by_kernel - daemon->losses_noted);
+	daemon->losses_noted = drops.dropped_by_kernel;
 	return stats;
 }
 
@@ -113,13 +128,16 @@ static int handle(void *context, const struct fastpkt_packet *packets, unsigned 
 	}
 	if (!count)
 		result = tick(daemon);
+	/* The finish reports its failure. */
+	if (daemon->shipper && fastpkt_shipper_write(daemon->shipper, packets, count, NULL))
+		daemon->cannot_ship = true;
 	if (daemon->recorder && !result)
 		result = fastpkt_recorder_write(daemon->recorder, packets, count,
 						&daemon->write_failure);
 	if (result > 0)
 		fprintf(stderr, "Maximum file limit reached: %u\n",
 			daemon->settings.recorder.file_count);
-	return result;
+	return result || daemon->cannot_ship;
 }
 
 static int open_output(struct daemon *daemon)
@@ -127,6 +145,10 @@ static int open_output(struct daemon *daemon)
 	struct fastpkt_recorder_options *options = &daemon->settings.recorder;
 	struct fastpkt_error error;
 
+	if (daemon->shipper && fastpkt_shipper_start(daemon->shipper, &error))
+		return output_failure(&daemon->output, &error, file_hints);
+	if (daemon->shipper && !options->path)
+		return KEEP_GOING;
 	if (!options->path) {
 		daemon->printer = printer_open(&daemon->settings.print);
 		return daemon->printer ? KEEP_GOING
@@ -142,6 +164,15 @@ static int open_output(struct daemon *daemon)
 	return KEEP_GOING;
 }
 
+static int finish_shipping(struct daemon *daemon, int status)
+{
+	struct fastpkt_error error;
+
+	if (!fastpkt_shipper_finish(daemon->shipper, &error))
+		return status;
+	return output_failure(&daemon->output, &error, shipping_hints);
+}
+
 static int finish_output(struct daemon *daemon)
 {
 	struct fastpkt_error *failure = &daemon->write_failure;
@@ -150,7 +181,7 @@ static int finish_output(struct daemon *daemon)
 	progress_clear(&daemon->progress);
 	if (daemon->recorder)
 		fastpkt_recorder_finish(daemon->recorder, failure->code ? NULL : failure);
-	else
+	if (daemon->printer)
 		printer_flush(daemon->printer);
 	if (daemon->printer && ferror(stdout) && !failure->code)
 		failure->code = -errno;
@@ -171,13 +202,19 @@ static int capture_packets(struct daemon *daemon)
 	catch_signals(SA_RESTART);
 	report_ready(daemon);
 	running = daemon->capture;
+	shipping = daemon->shipper;
 	if (interrupted)
 		fastpkt_capture_stop(daemon->capture);
+	if (interrupted && daemon->shipper)
+		fastpkt_shipper_stop(daemon->shipper);
 	result = fastpkt_capture_run(daemon->capture, handle, daemon, &error);
 	running = NULL;
 	daemon->ended = true;
 
 	status = finish_output(daemon);
+	if (daemon->shipper)
+		status = finish_shipping(daemon, status);
+	shipping = NULL;
 	if (result)
 		status = output_error(&daemon->output, STATUS_FAILED, "%s", error.message);
 	report_summary(daemon);
@@ -190,6 +227,11 @@ static int open_capture(struct daemon *daemon)
 	struct fastpkt_error error;
 
 	catch_signals(0);
+	if (daemon->settings.shipper.collector &&
+	    fastpkt_shipper_open(&daemon->settings.shipper, &daemon->shipper, &error))
+		return output_failure(&daemon->output, &error, NULL);
+	if (daemon->shipper && !daemon->settings.capture.path)
+		daemon->settings.capture.exclude = fastpkt_shipper_exclusion(daemon->shipper);
 	if (fastpkt_capture_open(&daemon->settings.capture, &daemon->capture, &error))
 		return output_failure(&daemon->output, &error,
 				      strstr(error.message, "inbound/outbound") ? direction_hints
@@ -214,6 +256,7 @@ int main(int argc, char **argv)
 		printer_close(daemon.printer);
 	fastpkt_recorder_close(daemon.recorder);
 	fastpkt_capture_close(daemon.capture);
+	fastpkt_shipper_close(daemon.shipper);
 	free(daemon.settings.filter);
 	return status;
 }

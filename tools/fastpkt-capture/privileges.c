@@ -24,16 +24,20 @@ struct identity {
 };
 
 /* Whoever owns the folder can certainly write the files, and is who wants them; but not /tmp's. */
-static struct identity default_identity(const char *path)
+static struct identity default_identity(const struct settings *settings)
 {
+	const char *path = settings->recorder.path, *spool = settings->shipper.spool;
 	const char *invoker = getenv("SUDO_USER");
 	const struct passwd *user = invoker ? getpwnam(invoker) : NULL;
 	struct stat status = { 0 };
 	char name[PATH_MAX], *folder;
 
-	if (!path || !strcmp(path, "-"))
+	if (spool)
+		snprintf(name, sizeof(name), "%s/file", spool);
+	else if (path && strcmp(path, "-") != 0)
+		snprintf(name, sizeof(name), "%s", path);
+	else
 		return (struct identity){ NOBODY, NOBODY };
-	snprintf(name, sizeof(name), "%s", path);
 	/* Rotation may have yet to make the last folders. */
 	for (folder = dirname(name); stat(folder, &status) && folder[1];)
 		folder = dirname(folder);
@@ -66,7 +70,7 @@ int privileges_drop(const struct settings *settings, const struct output *output
 {
 	const struct passwd *named = settings->user ? getpwnam(settings->user) : NULL;
 	struct identity identity = named ? (struct identity){ named->pw_uid, named->pw_gid }
-					 : default_identity(settings->recorder.path);
+					 : default_identity(settings);
 	bool changes_user = named ? named->pw_uid != geteuid() : !geteuid() && identity.user;
 
 	if (settings->user && !named)

@@ -24,6 +24,20 @@ static struct fastpkt_recorder_stats writing_of(const struct daemon *daemon)
 	return stats;
 }
 
+static struct fastpkt_shipper_stats shipping_of(const struct daemon *daemon)
+{
+	struct fastpkt_shipper_stats stats = { .struct_size = sizeof(stats) };
+
+	if (daemon->shipper)
+		fastpkt_shipper_stats(daemon->shipper, &stats);
+	return stats;
+}
+
+static uint64_t not_shipped(const struct fastpkt_shipper_stats *stats)
+{
+	return stats->drop_memory + stats->drop_spool + stats->drop_oversize;
+}
+
 void report_ready(const struct daemon *daemon)
 {
 	const struct fastpkt_capture_info *info = &daemon->info;
@@ -55,13 +69,21 @@ void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *
 		.elapsed_ns = stats->elapsed_ns,
 		.frames = stats->captured,
 		.bytes = stats->bytes + stats->captured * FASTPKT_FCS_SIZE,
-		.tallies = { { "dropped",
-			       stats->drop_ring + stats->drop_oversize + stats->drop_nic } },
 	};
-	bool output_is_free =
-		daemon->recorder ? strcmp(settings->recorder.path, "-") != 0 : daemon->output.json;
+	bool output_is_free = daemon->recorder ? strcmp(settings->recorder.path, "-") != 0
+					       : daemon->shipper || daemon->output.json;
+	struct fastpkt_shipper_stats shipping = shipping_of(daemon);
 
-	if (output_is_free && !settings->capture.path &&
+	if (daemon->shipper) {
+		sample.tallies[sample.good_tallies++] =
+			(struct tally){ "acknowledged", shipping.acknowledged };
+		sample.tallies[sample.good_tallies++] =
+			(struct tally){ "spooled", shipping.spooled };
+	}
+	sample.tallies[sample.good_tallies] =
+		(struct tally){ "dropped", stats->drop_ring + stats->drop_oversize +
+						   stats->drop_nic + not_shipped(&shipping) };
+	if (output_is_free && (!settings->capture.path || daemon->shipper) &&
 	    stats->elapsed_ns / progress_period_ns(progress) >
 		    progress->last.elapsed_ns / progress_period_ns(progress))
 		progress_show(progress, &sample);
@@ -75,6 +97,7 @@ static void print_count(const char *before, uint64_t count, const char *what)
 void report_counts(const struct daemon *daemon, const char *between)
 {
 	uint64_t limit = daemon->settings.capture.count;
+	struct fastpkt_shipper_stats shipping = shipping_of(daemon);
 	struct fastpkt_capture_stats stats = stats_of(daemon);
 
 	print_count("", stats.captured, "captured");
@@ -86,26 +109,52 @@ void report_counts(const struct daemon *daemon, const char *between)
 		print_count(between, stats.unread, "left unread");
 	if (writing_of(daemon).lost)
 		print_count(between, writing_of(daemon).lost, "not written");
+	if (daemon->shipper)
+		print_count(between, shipping.acknowledged, "acknowledged");
+	if (shipping.spooled)
+		print_count(between, shipping.spooled, "in the spool");
+	if (not_shipped(&shipping))
+		print_count(between, not_shipped(&shipping), "not sent");
 	fputc('\n', stderr);
+}
+
+static void add_shipping(const struct daemon *daemon, json_t *summary)
+{
+	struct fastpkt_shipper_stats stats = shipping_of(daemon);
+
+	json_object_update_new(json_object_get(summary, "drops"),
+			       json_pack("{so so so}", "memory", json_count(stats.drop_memory),
+					 "spool", json_count(stats.drop_spool), "too_long",
+					 json_count(stats.drop_oversize)));
+	json_object_update_new(summary, json_pack("{so so so so so so}", "acknowledged",
+						  json_count(stats.acknowledged), "stream_bytes",
+						  json_count(stats.stream_bytes), "spooled",
+						  json_count(stats.spooled), "recovered",
+						  json_count(stats.recovered), "excluded",
+						  json_count(stats.excluded), "connections",
+						  json_count(stats.connections)));
 }
 
 void report_summary(struct daemon *daemon)
 {
 	struct fastpkt_capture_stats stats = stats_of(daemon);
 	struct fastpkt_recorder_stats writing = writing_of(daemon);
-	json_t *drops;
+	json_t *drops, *summary;
 
-	if (!daemon->settings.capture.path)
+	if (!daemon->settings.capture.path || daemon->shipper)
 		report_counts(daemon, "\n");
 	if (!daemon->output.json)
 		return;
 	drops = json_pack("{so so so so}", "nic", json_count(stats.drop_nic), "ring",
 			  json_count(stats.drop_ring), "oversize", json_count(stats.drop_oversize),
 			  "disk", json_count(writing.lost));
-	output_json(json_pack(
+	summary = json_pack(
 		"{ss so so so so so so so sf so}", "type", "summary", "received",
 		json_count(stats.received), "captured", json_count(stats.captured), "unread",
 		json_count(stats.unread), "written", json_count(writing.written), "files",
 		json_count(writing.files), "bytes", json_count(stats.bytes), "link_gaps",
-		json_count(stats.link_gaps), "seconds", seconds(stats.elapsed_ns), "drops", drops));
+		json_count(stats.link_gaps), "seconds", seconds(stats.elapsed_ns), "drops", drops);
+	if (daemon->shipper)
+		add_shipping(daemon, summary);
+	output_json(summary);
 }

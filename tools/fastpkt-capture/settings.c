@@ -22,12 +22,14 @@ static const char examples[] =
 	"  sudo fastpkt-capture -i eth0 udp port 53\n"
 	"  sudo fastpkt-capture -i any -w '%H%M.pcapng.gz' -G 1h --max-disk 10G\n"
 	"  sudo fastpkt-capture -i eth1 --backend xdp -w - | wireshark -k -i -\n"
+	"  sudo fastpkt-capture -i eth0 --send collector:7461 --key-file key --spool dir\n"
 	"  fastpkt-capture -r in.pcap --json tcp\n";
 
 static int parse(struct settings *settings, struct typed *typed, int argc, char **argv,
 		 struct output *output)
 {
 	struct fastpkt_capture_options *capture = &settings->capture;
+	struct fastpkt_shipper_options *shipper = &settings->shipper;
 	struct fastpkt_recorder_options *recorder = &settings->recorder;
 	/* clang-format off */
 	const struct tool_option options[] = {
@@ -78,6 +80,19 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		  .help = "run on each finished file, without a shell" },
 		{ "relinquish-privileges", 'Z', OPTION_TEXT, &settings->user, "USER",
 		  .help = "become USER (the folder's owner, or nobody)" },
+		{ "send", 0, OPTION_TEXT, &shipper->collector, "HOST:PORT",
+		  .help = "instead of printing, stream to fastpkt-collect" },
+		{ "id", 0, OPTION_TEXT, &shipper->id, "NAME", .help = "this host's, there (its host name)" },
+		{ "key-file", 0, OPTION_TEXT, &shipper->key_file, "FILE",
+		  .help = "from fastpkt-collect --new-key, for TLS" },
+		{ "insecure", 0, OPTION_FLAG, &shipper->insecure, .help = "plain TCP, with no key" },
+		{ "compress", 0, OPTION_FLAG, &shipper->compress, .help = "the stream, with zlib" },
+		{ "spool", 0, OPTION_TEXT, &shipper->spool, "DIR",
+		  .help = "keeps what waits for the collector, across restarts" },
+		{ "spool-size", 0, OPTION_SIZE, &shipper->spool_bytes, "SIZE",
+		  .help = "the most that it holds (1GiB)", .max = 1 },
+		{ "memory", 0, OPTION_SIZE, &shipper->memory_bytes, "SIZE",
+		  .help = "for what waits for the collector (64MiB)", .max = 1 },
 		{ "check-sums", 0, OPTION_SWITCH, &settings->print.check_sums,
 		  .help = "check the checksums of printed packets" },
 		{ "reassemble", 0, OPTION_SWITCH, &settings->print.reassemble,
@@ -152,6 +167,7 @@ static int check_output(const struct settings *settings, const struct typed *typ
 			const struct output *output)
 {
 	const struct fastpkt_recorder_options *recorder = &settings->recorder;
+	const struct fastpkt_shipper_options *shipper = &settings->shipper;
 
 	if (!recorder->path &&
 	    (recorder->file_bytes || recorder->period_ns || recorder->file_count ||
@@ -159,10 +175,24 @@ static int check_output(const struct settings *settings, const struct typed *typ
 		return output_error(
 			output, STATUS_USAGE,
 			"-C, -G, -W, -z, --max-disk and --format are about files: add -w FILE");
-	if (recorder->path && (settings->print.check_sums || settings->print.reassemble))
+	if (!shipper->collector && (shipper->id || shipper->key_file || shipper->insecure ||
+				    shipper->compress || shipper->spool || shipper->memory_bytes))
 		return output_error(
 			output, STATUS_USAGE,
-			"--check-sums and --reassemble are for printing, and -w stores packets as they are: leave out one");
+			"--id, --key-file, --insecure, --compress, --spool and --memory are about "
+			"a collector: add --send HOST:PORT");
+	if (shipper->collector && !shipper->key_file == !shipper->insecure)
+		return output_error(
+			output, STATUS_USAGE,
+			"--send needs either --key-file FILE, from `fastpkt-collect --new-key FILE`, "
+			"or --insecure on both sides");
+	if (shipper->spool_bytes && !shipper->spool)
+		return output_error(output, STATUS_USAGE, "--spool-size needs --spool DIR");
+	if ((recorder->path || shipper->collector) &&
+	    (settings->print.check_sums || settings->print.reassemble))
+		return output_error(
+			output, STATUS_USAGE,
+			"--check-sums and --reassemble are for printing, and -w and --send keep packets as they are: leave out one");
 	if (recorder->path && !strcmp(recorder->path, "-") && output->json)
 		return output_error(output, STATUS_USAGE,
 				    "-w - and --json both take standard output: write to a file");
@@ -195,6 +225,8 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 
 	*settings = (struct settings){
 		.capture = { .struct_size = sizeof(*capture), .notifier = output_notifier(output) },
+		.shipper = { .struct_size = sizeof(settings->shipper),
+			     .notifier = output_notifier(output) },
 		.recorder = { .struct_size = sizeof(*recorder),
 			      .notifier = output_notifier(output) },
 	};
@@ -213,6 +245,8 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	capture->filter = recorder->filter = settings->filter;
 	recorder->format =
 		typed.has_format ? FASTPKT_FORMAT_PCAP + typed.format : FASTPKT_FORMAT_BY_NAME;
+	settings->shipper.interface = capture->interface;
+	settings->shipper.back_pressure = capture->path != NULL;
 	settings->print.json = output->json;
 	settings->line_buffered |=
 		recorder->unbuffered || output->live || (output->json && !capture->path);

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+#include "collect.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#define PERIOD_MS 1000
+#define NS_PER_MS 1000000
+
+struct screen {
+	pthread_mutex_t lock; /* the collector's threads print too */
+	struct output output;
+	struct view view;
+};
+
+static void notify(void *self, const char *message)
+{
+	struct screen *screen = self;
+
+	pthread_mutex_lock(&screen->lock);
+	view_clear(&screen->view);
+	fprintf(stderr, "%s: %s\n", screen->output.tool, message);
+	pthread_mutex_unlock(&screen->lock);
+}
+
+static void stop(void *collector)
+{
+	fastpkt_collector_stop(collector);
+}
+
+static int make_key(const char *path, const struct output *output)
+{
+	struct fastpkt_error error;
+
+	if (fastpkt_key_create(path, &error))
+		return output_failure(output, &error, NULL);
+	if (output->json)
+		output_json(json_pack("{ss so}", "type", "summary", "key_file", json_text(path)));
+	else
+		printf("made %s: copy it to each sender, and keep it from everyone else\n",
+		       text_safe(path).chars);
+	return STATUS_DONE;
+}
+
+static void report_ready(const struct settings *settings, const struct fastpkt_collector *collector,
+			 const struct output *output)
+{
+	const char *address = fastpkt_collector_address(collector);
+
+	fprintf(stderr, "%s: listening on %s, %s\n", output->tool, address,
+		settings->collector.insecure ? "in plain TCP" : "with TLS");
+	if (output->json)
+		output_json(json_pack("{ss ss so sb}", "type", "ready", "listen", address, "dir",
+				      json_text(settings->collector.directory), "tls",
+				      !settings->collector.insecure));
+}
+
+static int refuse_metrics(const struct settings *settings, const struct output *output)
+{
+	return output_error(output, STATUS_FAILED,
+			    "--metrics '%.200s': %s. Name a file in a folder that can be written",
+			    settings->metrics, strerror(errno));
+}
+
+/* Metrics that cannot be written are no reason to stop storing packets. */
+static void follow(const struct settings *settings, struct fastpkt_collector *collector,
+		   struct screen *screen)
+{
+	int64_t start_ms = run_clock_ms(), due_ms = start_ms + PERIOD_MS;
+	bool metrics_work = true;
+
+	for (bool going = true; going;) {
+		int64_t now_ms = run_clock_ms();
+		bool worked = metrics_work;
+
+		going = fastpkt_collector_wait(
+				collector, due_ms > now_ms ? (int)(due_ms - now_ms) : 0, NULL) > 0;
+		now_ms = run_clock_ms();
+		if (going && now_ms < due_ms)
+			continue;
+		due_ms = now_ms + PERIOD_MS;
+		view_refresh(&screen->view, collector, (uint64_t)(now_ms - start_ms) * NS_PER_MS);
+		metrics_work =
+			!settings->metrics || metrics_write(settings->metrics, &screen->view);
+		if (worked && !metrics_work)
+			notify(screen,
+			       "the metrics cannot be written, and are going stale: check their disk");
+		pthread_mutex_lock(&screen->lock);
+		if (going)
+			view_show(&screen->view, &screen->output);
+		pthread_mutex_unlock(&screen->lock);
+	}
+}
+
+static int collect(struct settings *settings, struct screen *screen)
+{
+	const struct output *output = &screen->output;
+	struct fastpkt_collector *collector;
+	struct fastpkt_error error;
+	struct run run = { .stop = stop };
+	int status = STATUS_DONE;
+
+	settings->collector.notifier = (struct fastpkt_notifier){ notify, screen };
+	if (fastpkt_collector_open(&settings->collector, &collector, &error))
+		return output_failure(output, &error, NULL);
+	view_refresh(&screen->view, collector, 0);
+	run.self = collector;
+	run_on_signal(&run);
+	if (settings->metrics && !metrics_write(settings->metrics, &screen->view))
+		status = refuse_metrics(settings, output);
+	else if (fastpkt_collector_start(collector, &error))
+		status = output_failure(output, &error, NULL);
+	if (status == STATUS_DONE) {
+		report_ready(settings, collector, output);
+		follow(settings, collector, screen);
+		view_summarise(&screen->view, output);
+	}
+	run_on_signal(NULL);
+	fastpkt_collector_close(collector);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	static struct screen screen = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct settings settings;
+	struct rlimit files;
+	int status = settings_read(&settings, argc, argv, &screen.output);
+
+	if (status != KEEP_GOING)
+		return status;
+	if (settings.new_key)
+		return output_finish(&screen.output, make_key(settings.new_key, &screen.output));
+	run_catch_signals();
+	signal(SIGXFSZ, SIG_IGN);
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	return output_finish(&screen.output, collect(&settings, &screen));
+}

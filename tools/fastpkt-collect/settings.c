@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+#include "collect.h"
+
+#define MEGABYTE 1000000
+
+static const char examples[] =
+	"  fastpkt-collect --new-key site.key\n"
+	"  fastpkt-collect --listen :7461 --key-file site.key --dir packets\n"
+	"  fastpkt-collect --key-file site.key --dir packets -G 10m --max-disk 500G\n";
+
+static int parse(struct settings *settings, int argc, char **argv, struct output *output)
+{
+	struct fastpkt_collector_options *collector = &settings->collector;
+	/* clang-format off */
+	const struct tool_option options[] = {
+		{ "listen", 0, OPTION_TEXT, &collector->listen, "HOST:PORT",
+		  .help = ":PORT is every address (127.0.0.1:7461)" },
+		{ "dir", 0, OPTION_TEXT, &collector->directory, "DIR", .help = "stores DIR/ID/TIME.pcapng" },
+		{ "key-file", 0, OPTION_TEXT, &collector->key_file, "FILE",
+		  .help = "the key that the senders have too" },
+		{ "insecure", 0, OPTION_FLAG, &collector->insecure,
+		  .help = "plain TCP: anyone can read it, and send" },
+		{ "new-key", 0, OPTION_TEXT, &settings->new_key, "FILE", .help = "make a key file, and end" },
+		{ "file-size", 'C', OPTION_SIZE, &collector->file_bytes, "MB",
+		  .help = "start a new file beyond this size (100)", .max = MEGABYTE },
+		{ "rotate-seconds", 'G', OPTION_DURATION, &collector->period_ns, "TIME",
+		  .help = "close a file this long after its first packet (1h)" },
+		{ "max-disk", 0, OPTION_SIZE, &collector->max_disk_bytes, "SIZE",
+		  .help = "delete the oldest files beyond it, as 500G", .max = 1 },
+		{ "postrotate-command", 'z', OPTION_TEXT, &collector->hook, "PATH",
+		  .help = "run on each finished file, without a shell" },
+		{ "metrics", 0, OPTION_TEXT, &settings->metrics, "FILE",
+		  .help = "rewritten each second, in Prometheus's text format" },
+	};
+	/* clang-format on */
+	const struct command command = {
+		.name = "fastpkt-collect",
+		.usage = "--dir DIR --key-file FILE [options]",
+		.purpose =
+			"Stores what `fastpkt-capture --send` streams from many hosts, each packet once.",
+		.examples = examples,
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+	};
+
+	return options_parse(&command, argc, argv, output);
+}
+
+int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
+{
+	const struct fastpkt_collector_options *collector = &settings->collector;
+	const char *problem = NULL;
+	int status;
+
+	*settings = (struct settings){ .collector.struct_size = sizeof(*collector) };
+	status = parse(settings, argc, argv, output);
+	if (status != KEEP_GOING)
+		return status;
+	if (settings->new_key)
+		problem =
+			collector->directory || collector->key_file || collector->insecure ||
+					collector->listen
+				? "--new-key only makes the key: run it alone, then give --key-file"
+				: NULL;
+	else if (!collector->key_file == !collector->insecure)
+		problem =
+			"give either --key-file FILE, from --new-key FILE, or --insecure on both sides";
+	else if (!collector->directory)
+		problem = "say where to store the packets, with --dir DIR";
+	return problem ? output_error(output, STATUS_USAGE, "%s", problem) : KEEP_GOING;
+}
