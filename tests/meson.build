@@ -9,7 +9,7 @@ foreach name : ['address', 'base', 'bracket', 'builder', 'findings', 'latency', 
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
 endforeach
-foreach name : ['decode', 'filter', 'reader', 'reassembly', 'recorder', 'replay']
+foreach name : ['batch', 'decode', 'filter', 'reader', 'reassembly', 'recorder', 'replay']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]))
 endforeach
@@ -30,9 +30,13 @@ endforeach
 
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)
+msgpack = dependency('msgpack', 'msgpack-c', required: false)
+if msgpack.found() and jansson.found()
+  executable('bench-codec', 'bench/codec.c', dependencies: [capture_internals_dep, jansson, msgpack])
+endif
 executable('bench-decode', 'bench/decode.c', dependencies: capture_internals_dep)
 
-foreach name : get_option('fuzz') ? ['decoder', 'filter', 'reader', 'reassembler'] : []
+foreach name : get_option('fuzz') ? ['decoder', 'filter', 'reader', 'reassembler', 'stream'] : []
   executable('fuzz-' + name, 'fuzz/fuzz_' + name + '.c', dependencies: capture_internals_dep,
              link_args: '-fsanitize=fuzzer')
 endforeach

@@ -36,7 +36,7 @@ guest_tests() {
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
-	libclang-rt-dev systemd python3-pytest-xdist procps
+	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 
 seconds=$1 build=build-test/fuzz
 targets=("${@:2}")
-((${#targets[@]})) || targets=(decoder reassembler reader filter)
+((${#targets[@]})) || targets=(decoder reassembler reader filter stream)
 
 CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=disabled -Dman=disabled \
 	-Ddefault_library=static -Db_sanitize=address,undefined -Db_lundef=false \

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a collector does with a sender's bytes, into a shelf that only checks. Checksums are mended
+ * on the way, or the fuzzer would never get past them.
+ */
+#include "stream/crc32c.h"
+#include "stream/intake.h"
+
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct shelf {
+	uint64_t packets;
+	uint64_t gaps;
+	uint32_t room; /* until the next commit */
+	uint32_t sum;
+};
+
+static void require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+static int append(struct shelf *shelf, const struct fastpkt_batch_info *batch,
+		  const struct fastpkt_packet *packets, unsigned int count,
+		  struct fastpkt_error *error)
+{
+	count = MIN(count, shelf->room);
+	for (unsigned int i = 0; i < count; i++) {
+		require(packets[i].caplen <= FASTPKT_MAX_SNAPLEN);
+		require(packets[i].direction <= FASTPKT_DIRECTION_OUT);
+		shelf->sum ^= fastpkt_crc32c(packets[i].data, packets[i].caplen);
+	}
+	shelf->room -= count;
+	shelf->packets += count;
+	return (int)count;
+}
+
+static int note_gap(struct shelf *shelf, const struct gap *gap, struct fastpkt_error *error)
+{
+	require(gap->count || gap->open_ended);
+	shelf->gaps++;
+	return 0;
+}
+
+static int commit(struct shelf *shelf, const struct progress *progress, struct fastpkt_error *error)
+{
+	require(progress->packets == shelf->packets && progress->gaps == shelf->gaps);
+	require(progress->run_count <= REMEMBERED_RUNS);
+	shelf->room = 3;
+	return 0;
+}
+
+/* A batch that comes again must add nothing. */
+static int take_batch(struct intake *intake, const uint8_t *message)
+{
+	int result = fastpkt_intake_batch(intake, message, NULL);
+	struct shelf before = *intake->shelf;
+
+	if (result)
+		return result;
+	require(!fastpkt_intake_batch(intake, message, NULL));
+	require(intake->shelf->packets == before.packets && intake->shelf->gaps == before.gaps);
+	return fastpkt_intake_commit(intake, NULL);
+}
+
+static int take_message(struct intake *intake, const uint8_t *data, size_t size)
+{
+	/* Of the exact size, so that the sanitizer sees any overrun. */
+	uint8_t *message = memcpy(malloc(size), data, size);
+	struct control control;
+	int result;
+
+	fastpkt_message_seal(message, message[AT_KIND], size);
+	if (message[AT_KIND] == KIND_BATCH) {
+		result = take_batch(intake, message);
+	} else {
+		result = fastpkt_control_read(message, &control, NULL);
+		require(result || (control.id[0] != '.' && !strchr(control.id, '/')));
+		if (!result)
+			fastpkt_progress_learn(&intake->progress, control.run, control.number);
+	}
+	free(message);
+	return result;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct storage_calls calls = { .append = append,
+						    .note_gap = note_gap,
+						    .commit = commit };
+	static const struct fastpkt_notifier nobody;
+	struct shelf shelf = { 0 };
+	struct intake intake = { &calls, &shelf, &nobody, .id = "host" };
+
+	while (size >= FASTPKT_BATCH_PREFIX_SIZE) {
+		int length = fastpkt_message_size(data, NULL);
+
+		if (length < 0 || (size_t)length > size ||
+		    take_message(&intake, data, (size_t)length))
+			break;
+		data += length;
+		size -= (size_t)length;
+	}
+	free(intake.workspace);
+	return 0;
+}
