@@ -16,6 +16,10 @@
 #define LONG_HEAD 25
 #define LONG_DIRECTION_SHIFT 2
 
+/* A packet of one to three of these is copied as two or three, which overlap. */
+#define SMALL_PIECE 48L
+#define LARGEST_SMALL (3 * SMALL_PIECE)
+
 #define KNOWN_FLAGS (FASTPKT_BATCH_COMPRESSED | FASTPKT_BATCH_LAST | FASTPKT_BATCH_ABANDONED)
 
 /* Leaves the numbers of a run's packets room to be added to. */
@@ -78,8 +82,7 @@ int fastpkt_batch_begin(struct fastpkt_batch_cursor *cursor, const struct fastpk
 	return 0;
 }
 
-static NEVER_INLINE uint8_t *put_long_head(uint8_t *at, const struct fastpkt_packet *packet,
-					   uint32_t direction)
+static uint8_t *put_long_head(uint8_t *at, const struct fastpkt_packet *packet, uint32_t direction)
 {
 	*at++ = (uint8_t)(DIRECTION_MASK | direction << LONG_DIRECTION_SHIFT);
 	at = put32(put32(put64(at, packet->time_ns), packet->caplen), packet->len);
@@ -87,8 +90,8 @@ static NEVER_INLINE uint8_t *put_long_head(uint8_t *at, const struct fastpkt_pac
 }
 
 /* It may write up to 9 bytes, whatever it keeps. */
-ALWAYS_INLINE uint8_t *put_short_head(uint8_t *at, const struct fastpkt_packet *packet,
-				      uint32_t direction, uint64_t step)
+static uint8_t *put_short_head(uint8_t *at, const struct fastpkt_packet *packet, uint32_t direction,
+			       uint64_t step)
 {
 	bool far = !fits_signed(step, NEAR_STEP_BITS), cut = packet->caplen != packet->len;
 
@@ -98,37 +101,73 @@ ALWAYS_INLINE uint8_t *put_short_head(uint8_t *at, const struct fastpkt_packet *
 	return cut ? put16(at, (uint16_t)packet->len) : at;
 }
 
-unsigned int fastpkt_batch_add(struct fastpkt_batch_cursor *cursor,
-			       const struct fastpkt_packet *packets, unsigned int count)
+/* Returns whether it fits. */
+static bool add_any(struct fastpkt_batch_cursor *cursor, const struct fastpkt_packet *packet)
+{
+	uint32_t direction = packet->direction < DIRECTION_MASK ? packet->direction : 0;
+	uint64_t step = packet->time_ns - cursor->time_ns;
+	uint8_t *at = cursor->at;
+
+	if (!packet->data || packet->caplen > FASTPKT_MAX_SNAPLEN ||
+	    packet->link_type > UINT16_MAX ||
+	    (size_t)(cursor->end - at) < LONG_HEAD + (size_t)packet->caplen)
+		return false;
+	if (link_of(packet) == cursor->link && fits_signed(step, FAR_STEP_BITS) &&
+	    !(packet->caplen >> CAPLEN_BITS) && packet->len <= UINT16_MAX)
+		at = put_short_head(at, packet, direction, step);
+	else
+		at = put_long_head(at, packet, direction);
+	cursor->at = mempcpy(at, packet->data, packet->caplen);
+	cursor->time_ns = packet->time_ns;
+	cursor->link = link_of(packet);
+	return true;
+}
+
+/* Small, whole packets of one link in quick succession, without a call. Returns the first other. */
+static const struct fastpkt_packet *add_small(struct fastpkt_batch_cursor *cursor,
+					      const struct fastpkt_packet *packet,
+					      const struct fastpkt_packet *end)
 {
 	/* Copies, because a store to the batch could alias the cursor. */
-	uint64_t time_ns = cursor->time_ns, link = cursor->link;
-	uint8_t *at = cursor->at, *end = cursor->end;
-	unsigned int added = 0;
+	uint32_t interface = (uint32_t)cursor->link, link_type = (uint16_t)(cursor->link >> 32);
+	uint16_t queue = (uint16_t)(cursor->link >> 48);
+	uint64_t time_ns = cursor->time_ns;
+	uint8_t *at = cursor->at;
 
-	for (; added < count; added++) {
-		const struct fastpkt_packet packet = packets[added];
-		uint32_t direction = packet.direction < DIRECTION_MASK ? packet.direction : 0;
-		uint64_t step = packet.time_ns - time_ns;
+	end = packet + MIN(end - packet, (cursor->end - at) / (LONG_HEAD + LARGEST_SMALL));
+	for (; packet < end; packet++) {
+		const uint8_t *data = packet->data;
+		uint64_t step = packet->time_ns - time_ns, len = packet->caplen;
 
-		if (unlikely(!packet.data || packet.caplen > FASTPKT_MAX_SNAPLEN ||
-			     packet.link_type > UINT16_MAX ||
-			     (size_t)(end - at) < LONG_HEAD + (size_t)packet.caplen))
+		if (unlikely(!data || len - SMALL_PIECE > LARGEST_SMALL - SMALL_PIECE ||
+			     len != packet->len || packet->interface != interface ||
+			     packet->link_type != link_type || packet->queue != queue ||
+			     packet->direction >= DIRECTION_MASK ||
+			     !fits_signed(step, NEAR_STEP_BITS)))
 			break;
-		if (likely(link_of(&packet) == link && fits_signed(step, FAR_STEP_BITS) &&
-			   !(packet.caplen >> CAPLEN_BITS) && packet.len <= UINT16_MAX))
-			at = put_short_head(at, &packet, direction, step);
-		else
-			at = put_long_head(at, &packets[added], direction);
-		at = mempcpy(at, packet.data, packet.caplen);
-		time_ns = packet.time_ns;
-		link = link_of(&packet);
+		time_ns += step;
+		put64(at, packet->direction | len << CAPLEN_SHIFT | step << STEP_SHIFT);
+		at += SHORT_HEAD;
+		memcpy(at, data, SMALL_PIECE);
+		if (len > 2 * SMALL_PIECE)
+			memcpy(at + SMALL_PIECE, data + SMALL_PIECE, SMALL_PIECE);
+		memcpy(at + len - SMALL_PIECE, data + len - SMALL_PIECE, SMALL_PIECE);
+		at += len;
 	}
 	cursor->at = at;
 	cursor->time_ns = time_ns;
-	cursor->link = link;
-	cursor->count += added;
-	return added;
+	return packet;
+}
+
+unsigned int fastpkt_batch_add(struct fastpkt_batch_cursor *cursor,
+			       const struct fastpkt_packet *packets, unsigned int count)
+{
+	const struct fastpkt_packet *next = packets, *end = packets + count;
+
+	while (next < end && add_any(cursor, next))
+		next = add_small(cursor, next + 1, end);
+	cursor->count += (uint32_t)(next - packets);
+	return (unsigned int)(next - packets);
 }
 
 size_t fastpkt_batch_end(struct fastpkt_batch_cursor *cursor)

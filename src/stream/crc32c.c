@@ -69,6 +69,7 @@ WITH_INSTRUCTION static uint32_t crc_in_lanes(const uint8_t *bytes, size_t size)
 	size_t lane = size < LEAST_FOR_LANES ? 0 : size / 24 * 8, at;
 	uint64_t a = UINT32_MAX, b = 0, c = 0;
 
+#pragma GCC unroll 8
 	for (at = 0; at < lane; at += 8) {
 		a = STEP_WORD(a, le64toh(load64(bytes + at)));
 		b = STEP_WORD(b, le64toh(load64(bytes + lane + at)));

@@ -110,11 +110,17 @@ static uint64_t near_an_edge(uint64_t *seed, uint32_t bits)
 
 static struct fastpkt_packet random_successor(uint64_t *seed, struct fastpkt_packet packet)
 {
+	uint64_t time_ns = packet.time_ns;
+
 	packet.data = noise + random_below(seed, 1000);
 	packet.time_ns += random_below(seed, 2) ? near_an_edge(seed, 64) : -near_an_edge(seed, 64);
 	packet.caplen = (uint32_t)near_an_edge(seed, random_below(seed, 20) ? 8 : 18);
 	packet.len = random_below(seed, 2) ? packet.caplen : (uint32_t)near_an_edge(seed, 32);
 	packet.direction = (uint8_t)random_below(seed, 3);
+	if (random_below(seed, 2)) {
+		packet.time_ns = time_ns + near_an_edge(seed, 23);
+		packet.caplen = packet.len = 40 + random_below(seed, 110);
+	}
 	if (!random_below(seed, 10)) {
 		packet.interface = (uint32_t)near_an_edge(seed, 32);
 		packet.link_type = (uint32_t)near_an_edge(seed, 16);
