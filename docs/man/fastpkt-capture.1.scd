@@ -100,19 +100,21 @@ on an idle link, and fails when a write does.
 	write there; or nobody if it writes no file. It keeps no capability.
 	*-Z root* keeps everything.
 
-## Printing
+## Sending
 
 *--send* _HOST:PORT_
 	Stream the packets to *fastpkt-collect*(1) instead of printing them; *-w* may
 	be given too. The stream itself is never captured. With *-r* the file is read
-	no faster than it is acknowledged, and the run ends when all of it is.
+	no faster than it is acknowledged, and the run ends when all of it is. With
+	*xdp* on the link that it sends over, give an address, and a filter that
+	leaves ARP and neighbour discovery to the host.
 
 *--key-file* _FILE_; *--insecure*
 	The collector's key, for TLS; or plain TCP. One of them is needed.
 
 *--id* _NAME_
 	This host's folder at the collector: up to 63 letters, digits, dots, dashes
-	and underscores. Default: the host name.
+	and underscores, the first a letter or digit. Default: the host name.
 
 *--compress*
 	Compress each batch with zlib.
@@ -121,6 +123,8 @@ on an idle link, and fails when a write does.
 	Where packets wait for the collector: in memory (64 MiB), and then in _DIR_
 	(1 GiB), which the next run takes up. Without *-Z*, the daemon becomes the
 	owner of _DIR_.
+
+## Printing
 
 *--json*
 	Print JSON Lines.

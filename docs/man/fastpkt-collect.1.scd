@@ -17,8 +17,9 @@ _DIR_/_ID_/_TIME_.pcapng. It acknowledges packets only once they are on the disk
 and stores each once and in its order, whenever either side is killed. What a
 sender lost is a line in _DIR_/_ID_/gaps.log. It needs no privilege.
 
-On a terminal it shows a table of the hosts. SIGINT and SIGTERM end it, with that
-table as its summary.
+On a terminal it shows a table of the hosts: _lag_ is the age of the oldest packet
+that waits at the sender, and _clock_ is the sender's clock less this host's.
+SIGINT and SIGTERM end it, with that table as its summary.
 
 # OPTIONS
 

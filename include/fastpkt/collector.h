@@ -23,8 +23,7 @@ struct fastpkt_collector_options {
 	const char *key_file;  /* give this or insecure */
 	const char *hook;      /* a program, run on each closed file */
 	uint64_t file_bytes;   /* a new file beyond this size; 100 MB, or an eighth of the next */
-	uint64_t max_disk_bytes; /* deletes the oldest closed files of any host and run beyond this
-				  */
+	uint64_t max_disk_bytes; /* beyond it, the oldest closed files of any host and run go */
 	uint64_t period_ns;	 /* a file is closed this long after its first packet; 1 h */
 	uint32_t insecure;	 /* plain TCP */
 	uint32_t reserved;

@@ -73,8 +73,7 @@ static void reap(struct fastpkt_collector *collector, bool all)
 	pthread_mutex_unlock(&collector->lock);
 }
 
-/* Connections that never shake hands must not keep a sender out, so the oldest of them gives way.
- */
+/* Connections that never shake hands must not keep a sender out, so the oldest gives way. */
 static bool make_room(struct fastpkt_collector *collector)
 {
 	struct connection *each, *stranger = NULL;

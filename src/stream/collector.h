@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A collector's state. collector.c accepts connections; connection.c serves one, on its own thread.
- */
+/* A collector's state. collector.c accepts connections; connection.c serves each on a thread. */
 #pragma once
 
 #include "stream/channel.h"

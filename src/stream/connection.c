@@ -3,8 +3,8 @@
 #include "stream/collector.h"
 #include "stream/intake.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 
 #define HANDSHAKE_NS (5 * NS_PER_S)
@@ -21,9 +21,9 @@
 #define COMMIT_AGE_NS (200 * NS_PER_MS)
 #define COMMIT_BYTES (8U << 20)
 
-/* Heartbeats wait behind batches, so of the last ones the least delayed tells the clock's offset.
- */
+/* Heartbeats wait behind batches, so the least delayed of the last ones tells the offset. */
 #define CLOCK_SAMPLES 30
+#define TRUSTED_LAG_NS (500 * NS_PER_MS)
 #define NOTABLE_OFFSET_NS ((int64_t)NS_PER_S)
 
 struct session {
@@ -40,11 +40,23 @@ struct session {
 	struct control heartbeat;
 	uint64_t sample_count;
 	int64_t offsets[CLOCK_SAMPLES];
+	bool has_told_of_clock;
 };
 
 static int refuse(struct session *session, enum refusal refusal, int result)
 {
 	session->refusal = refusal;
+	return result;
+}
+
+/* For a result that may be the connection's fault, or a message's. */
+static int refuse_if_malformed(struct session *session, int result)
+{
+	/* That refusal ends a sender, and after the hello another version is only damage. */
+	if (result == -EPROTONOSUPPORT && !session->host)
+		return refuse(session, REFUSAL_VERSION, result);
+	if (result == -EPROTONOSUPPORT || result == -EBADMSG || result == -EMSGSIZE)
+		return refuse(session, REFUSAL_BAD_MESSAGE, result);
 	return result;
 }
 
@@ -86,10 +98,7 @@ static int hear_hello(struct session *session, struct fastpkt_error *error)
 					      error);
 	if (!result && session->hello.kind != KIND_HELLO)
 		result = FAIL(error, -EBADMSG, "it did not say who it is");
-	if (result == -EBADMSG || result == -EPROTONOSUPPORT)
-		return refuse(session, result == -EBADMSG ? REFUSAL_BAD_MESSAGE : REFUSAL_VERSION,
-			      result);
-	return result;
+	return refuse_if_malformed(session, result);
 }
 
 /* Under the lock. Returns whether the owner has shown that it is alive, and another sender. */
@@ -155,7 +164,22 @@ static int64_t clock_offset(const struct session *session)
 	for (uint64_t i = 0; i < MIN(session->sample_count, CLOCK_SAMPLES); i++)
 		offset = MAX(offset, session->offsets[i]);
 	getsockopt(session->channel.fd, IPPROTO_TCP, TCP_INFO, &tcp, &len);
-	return (int64_t)((uint64_t)offset + tcp.tcpi_rtt * NS_PER_US / 2);
+	/* The mean round trip would include queues and delayed acknowledgements. */
+	return (int64_t)((uint64_t)offset + MIN(tcp.tcpi_min_rtt, tcp.tcpi_rtt) * NS_PER_US / 2);
+}
+
+/* Once, until the clock has been nearly right again. */
+static void tell_of_clock(struct session *session, int64_t offset)
+{
+	int64_t limit = session->has_told_of_clock ? NOTABLE_OFFSET_NS / 2 : NOTABLE_OFFSET_NS;
+	bool is_off = offset > limit || offset < -limit;
+
+	if (is_off && !session->has_told_of_clock)
+		fastpkt_notify(
+			&session->collector->notifier,
+			"the clock of %s is off by %+.1f s, and its packets' times with it: check NTP on both hosts",
+			session->hello.id, (double)offset / NS_PER_S);
+	session->has_told_of_clock = is_off;
 }
 
 /* The progress is shown only once it is durable. */
@@ -184,6 +208,8 @@ static void show(struct session *session, bool committed)
 	if (recovered)
 		fastpkt_notify(&session->collector->notifier,
 			       "packets of %s are being stored again", session->hello.id);
+	if (!shown->storage_failed)
+		tell_of_clock(session, offset);
 }
 
 static int tell(struct session *session, enum message_kind kind, uint64_t number,
@@ -225,7 +251,9 @@ static int take_message(struct session *session, struct fastpkt_error *error)
 		return result;
 	fastpkt_progress_learn(&session->intake.progress, session->heartbeat.run,
 			       session->heartbeat.number);
-	sample_clock(session, session->heartbeat.time_ns);
+	/* While the sender lags, every heartbeat may be seconds late. */
+	if (session->heartbeat.lag_ns < TRUSTED_LAG_NS)
+		sample_clock(session, session->heartbeat.time_ns);
 	show(session, false);
 	return 0;
 }
@@ -252,7 +280,8 @@ static int receive_all(struct session *session, struct fastpkt_error *error)
 	while (result >= 0 && !flag_is_raised(&session->collector->stop)) {
 		uint64_t now = clock_now();
 
-		result = fastpkt_channel_receive(&session->channel, error);
+		result = refuse_if_malformed(session,
+					     fastpkt_channel_receive(&session->channel, error));
 		if (result == -EAGAIN) {
 			result = rest(session, now, error);
 		} else if (!result) {
@@ -271,20 +300,6 @@ static int receive_all(struct session *session, struct fastpkt_error *error)
 			*error = failure;
 	}
 	return MIN(result, 0);
-}
-
-static void announce(struct session *session)
-{
-	const struct fastpkt_notifier *notifier = &session->collector->notifier;
-	int64_t offset = clock_offset(session);
-
-	fastpkt_notify(notifier, "%s has connected from %s", session->hello.id,
-		       session->connection->peer);
-	if (offset > NOTABLE_OFFSET_NS || offset < -NOTABLE_OFFSET_NS)
-		fastpkt_notify(
-			notifier,
-			"the clock of %s is off by %+.1f s, and its packets' times with it: check NTP on both hosts",
-			session->hello.id, (double)offset / NS_PER_S);
 }
 
 static int store_stream(struct session *session, bool quietly, struct fastpkt_error *error)
@@ -306,7 +321,8 @@ static int store_stream(struct session *session, bool quietly, struct fastpkt_er
 	if (result)
 		return result;
 	if (!quietly)
-		announce(session);
+		fastpkt_notify(intake->notifier, "%s has connected from %s", intake->id,
+			       session->connection->peer);
 	session->channel.heard_ns = clock_now();
 	session->commit_ns = clock_now() + HEARTBEAT_NS;
 	show(session, true);
@@ -326,6 +342,10 @@ static void serve_host(struct session *session)
 	struct fastpkt_error failure;
 	int result = store_stream(session, shown->storage_failed, &failure);
 
+	pthread_mutex_lock(&collector->lock);
+	if (session->connection->is_evicted)
+		result = FAIL(&failure, -ECONNABORTED, "a new connection has taken its id");
+	pthread_mutex_unlock(&collector->lock);
 	if (session->intake.storage_failed) {
 		session->refusal = REFUSAL_STORAGE;
 		if (!shown->storage_failed)

@@ -12,11 +12,11 @@ int fastpkt_endpoint_parse(const char *text, struct endpoint *endpoint, struct f
 {
 	const char *colon = strrchr(text, ':'), *port = colon ? colon + 1 : "";
 	size_t len = colon ? (size_t)(colon - text) : 0, digits = strspn(port, "0123456789");
-	bool bracketed = len >= 2 && text[0] == '[' && text[len - 1] == ']';
+	bool bracketed = len > 2 && text[0] == '[' && text[len - 1] == ']';
 	unsigned long number = strtoul(port, NULL, 10);
 
 	if (!digits || port[digits] || number > UINT16_MAX || len >= sizeof(endpoint->host) ||
-	    (!bracketed && memchr(text, ':', len)))
+	    (!bracketed && strcspn(text, ":[]") < len))
 		return FAIL(error, -EINVAL,
 			    "'%.200s' is not HOST:PORT: write collector:7461, 198.19.0.2:7461 or "
 			    "[2001:2::2]:7461",

@@ -67,6 +67,10 @@ static int read_key(uint8_t key[KEY_SIZE], const char *path,
 	if (!result && !parse_key(text, (size_t)size, key))
 		result = -ENOKEY;
 	explicit_bzero(text, sizeof(text));
+	if (result == -EACCES)
+		return FAIL(error, result,
+			    "this user may not read the key in '%.200s': give it its own copy",
+			    path);
 	if (result)
 		return FAIL(error, result,
 			    "cannot read a key from '%.200s': %s. Copy the whole file that "

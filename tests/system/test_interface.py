@@ -7,10 +7,10 @@ import signal
 import subprocess
 
 import pytest
-from lab import CAPTURE, CLIENT, LOADTEST, ROOT, SERVER, wait_until
+from lab import CAPTURE, CLIENT, COLLECT, LOADTEST, ROOT, SERVER, wait_until
 from wire import wait_for_frames
 
-TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER, LOADTEST, CAPTURE],
+TOOLS = pytest.mark.parametrize("tool", [CLIENT, SERVER, LOADTEST, CAPTURE, COLLECT],
                                 ids=lambda tool: tool.name)
 
 
@@ -44,6 +44,10 @@ def complete(tool, previous, current):
 @TOOLS
 def test_completion(tool):
     assert complete(tool, str(tool), "--") == options_of(tool)
+    if tool == COLLECT:
+        assert complete(tool, "--json", "--di") == ["--dir"]
+        assert complete(tool, "--listen", "") == []
+        return
     assert complete(tool, "--json", "--du") == ["--duration"]
     assert "lo" in complete(tool, "-i", "l")
     assert complete(tool, "--count", "") == []

@@ -49,11 +49,40 @@ def test_the_installed_tools_run(prefix, pair):
     assert pair.B in capture.wait().out
 
 
-def test_the_service_is_valid_and_hardened(prefix, tmp_path):
-    unit = tmp_path / "fastpkt-capture@eth0.service"
-    shutil.copy(prefix / "lib/systemd/system/fastpkt-capture@.service", unit)
+def drop_in(prefix):
+    """The one that fastpkt-collect(1) shows, as its reader sees it."""
+    page = shell("man -M share/man fastpkt-collect", prefix, MANWIDTH=100, LC_ALL="C")
+    text = re.search(r"\[Service\].*?\$FILTER\n", page, re.DOTALL)[0]
+    return text.replace("=fastpkt-capture", f"={prefix}/bin/fastpkt-capture")
+
+
+@pytest.mark.parametrize("name, sends", [
+    ("fastpkt-capture@eth0", False), ("fastpkt-capture@eth0", True), ("fastpkt-collect", False)])
+def test_the_service_is_valid_and_hardened(prefix, tmp_path, name, sends):
+    unit = tmp_path / f"{name}.service"
+    installed = prefix / "lib/systemd/system" / unit.name.replace("eth0", "")
+    unit.write_text(installed.read_text() + (drop_in(prefix) if sends else ""))
     assert "fastpkt" not in shell(f"systemd-analyze verify --man=no {unit} 2>&1", prefix)
     shell(f"systemd-analyze security --offline=true --threshold=25 {unit}", prefix)
+
+
+def test_the_collectors_service_stores_what_the_drop_in_sends(prefix, pair):
+    def command_of(unit):
+        command = re.findall(r"^ *ExecStart=(.+)", unit.replace("\\\n", ""), re.MULTILINE)[-1]
+        for name, value in [("%S/fastpkt-capture/%I", "%S/spool"), ("%S", pair.folder),
+                            ("%d", pair.folder), ("%I", "a0"), ("%H", "host"), ("$FILTER", "udp"),
+                            ("$OPTIONS", options), ("collector:", f"{pair.B}:")]:
+            command = command.replace(name, str(value))
+        return command.split()
+    unit = (prefix / "lib/systemd/system/fastpkt-collect.service").read_text()
+    options = re.search('"OPTIONS=(.*?)"', unit)[1]
+    pair.b.run(prefix / "bin/fastpkt-collect", "--new-key", pair.folder / "key")
+    pair.b.start("setpriv", "--bounding-set", "-all", *command_of(unit)).wait_for("listening on")
+    capture = pair.a.start("setpriv", "--bounding-set", "-all,+net_raw",
+                           *command_of(drop_in(prefix))).wait_for("listening on")
+    pair.a.run("bash", "-c", f"echo > /dev/udp/{pair.B}/9")
+    capture.stop()
+    assert shell("tshark -r fastpkt-collect/host-a0/*.pcapng | wc -l", pair.folder) == "1\n"
 
 
 def test_the_services_command_runs_with_just_its_capability(prefix, pair):
@@ -70,7 +99,7 @@ def test_the_services_command_runs_with_just_its_capability(prefix, pair):
 
 
 @pytest.mark.parametrize("page", ["xdp-client", "xdp-server", "xdp-loadtest", "fastpkt-capture",
-                                  "libfastpkt"])
+                                  "fastpkt-collect", "libfastpkt"])
 def test_man_pages_and_completions_are_installed(prefix, page):
     assert "SEE ALSO" in shell(f"man -M share/man {page}", prefix)
     assert page == "libfastpkt" or (prefix / "share/bash-completion/completions" / page).exists()

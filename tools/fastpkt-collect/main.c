@@ -16,14 +16,19 @@ struct screen {
 	struct view view;
 };
 
+/* Only a live table needs the lock. Waiting for it behind a full pipe would keep senders out. */
 static void notify(void *self, const char *message)
 {
 	struct screen *screen = self;
+	bool has_table = screen->output.live && !screen->output.json;
 
-	pthread_mutex_lock(&screen->lock);
-	view_clear(&screen->view);
+	if (has_table) {
+		pthread_mutex_lock(&screen->lock);
+		view_clear(&screen->view);
+	}
 	fprintf(stderr, "%s: %s\n", screen->output.tool, message);
-	pthread_mutex_unlock(&screen->lock);
+	if (has_table)
+		pthread_mutex_unlock(&screen->lock);
 }
 
 static void stop(void *collector)

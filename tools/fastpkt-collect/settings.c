@@ -46,6 +46,15 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 	return options_parse(&command, argc, argv, output);
 }
 
+static bool has_run_options(const struct settings *settings)
+{
+	const struct fastpkt_collector_options *collector = &settings->collector;
+
+	return collector->listen || collector->directory || collector->key_file ||
+	       collector->insecure || collector->file_bytes || collector->period_ns ||
+	       collector->max_disk_bytes || collector->hook || settings->metrics;
+}
+
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
 {
 	const struct fastpkt_collector_options *collector = &settings->collector;
@@ -58,8 +67,7 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 		return status;
 	if (settings->new_key)
 		problem =
-			collector->directory || collector->key_file || collector->insecure ||
-					collector->listen
+			has_run_options(settings)
 				? "--new-key only makes the key: run it alone, then give --key-file"
 				: NULL;
 	else if (!collector->key_file == !collector->insecure)

@@ -2,11 +2,19 @@
 /* The hosts: a table on a terminal, a line each second when piped, or JSON. */
 #include "collect.h"
 
+#include <math.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define LINES_BESIDE_HOSTS 4
+#define COLUMNS 8
+#define LEAST_ID_WIDTH 8
+
+struct row {
+	struct text cells[COLUMNS];
+};
 
 void view_refresh(struct view *view, struct fastpkt_collector *collector, uint64_t elapsed_ns)
 {
@@ -14,7 +22,8 @@ void view_refresh(struct view *view, struct fastpkt_collector *collector, uint64
 	unsigned int i = 0;
 
 	for (; i < FASTPKT_MAX_HOSTS && !fastpkt_collector_host(collector, i, &host); i++) {
-		view->pps[i] = per_second(host.packets - view->hosts[i].packets,
+		/* The count starts again if a host's state is deleted. */
+		view->pps[i] = per_second(host.packets - MIN(view->hosts[i].packets, host.packets),
 					  elapsed_ns - view->elapsed_ns);
 		view->hosts[i] = host;
 	}
@@ -58,24 +67,77 @@ static void print_json(const struct view *view, const char *type, bool with_rate
 			      "hosts", hosts));
 }
 
-/* Returns how many lines. */
-static unsigned int print_table(const struct view *view, unsigned int most)
+static struct text text_seconds(const char *sign, double value, int decimals)
 {
+	struct text text;
+
+	snprintf(text.chars, sizeof(text.chars), "%s%.*f s", sign, value < 100 ? decimals : 0,
+		 value);
+	return text;
+}
+
+/* Line 0 is the heading. */
+static struct row row_of(const struct view *view, unsigned int line)
+{
+	struct row row = { { { "host" },
+			     { "state" },
+			     { "rate" },
+			     { "packets" },
+			     { "lag" },
+			     { "gaps" },
+			     { "missing" },
+			     { "clock" } } };
+	const struct fastpkt_collector_host *host;
+	const struct text none = { "-" };
+	double offset;
+
+	if (!line)
+		return row;
+	host = &view->hosts[line - 1];
+	offset = (double)host->clock_offset_ns / 1e9;
+	return (struct row){ {
+		text_safe(host->id),
+		text_safe(state_of(host)),
+		host->connected ? text_scaled(view->pps[line - 1], "pps") : none,
+		text_count(host->packets),
+		text_seconds("", seconds(host->lag_ns), 1),
+		text_count(host->gaps),
+		text_count(host->missing),
+		host->heard_at_ns ? text_seconds(offset < 0 ? "-" : "+", fabs(offset), 3) : none,
+	} };
+}
+
+/* Each column is as wide as its cells. On a narrow screen the ids give way. */
+static void measure(const struct view *view, unsigned int shown, int room, int widths[COLUMNS])
+{
+	for (unsigned int line = 0; line <= shown; line++) {
+		struct row row = row_of(view, line);
+
+		for (int i = 0; i < COLUMNS; i++)
+			widths[i] = MAX(widths[i], (int)strlen(row.cells[i].chars));
+	}
+	for (int i = 1; i < COLUMNS; i++)
+		room -= 1 + widths[i];
+	widths[0] = MIN(widths[0], MAX(room, LEAST_ID_WIDTH));
+}
+
+/* Returns how many lines. */
+static unsigned int print_table(const struct view *view, unsigned int most, int room)
+{
+	/* With room for the usual values, so that the columns seldom move. */
+	int widths[COLUMNS] = { 0, 10, 11, 11, 6, 5, 8, 9 };
 	unsigned int shown = MIN(view->count, most);
 
-	printf("%-16s %-10s %10s %13s %7s %4s %8s %8s\n", "host", "state", "rate", "packets", "lag",
-	       "gaps", "missing", "clock");
-	for (unsigned int i = 0; i < shown; i++) {
-		const struct fastpkt_collector_host *host = &view->hosts[i];
-		char offset[32] = "-";
+	measure(view, shown, room, widths);
+	for (unsigned int line = 0; line <= shown; line++) {
+		struct row row = row_of(view, line);
 
-		if (host->heard_at_ns)
-			snprintf(offset, sizeof(offset), "%+.3f s",
-				 (double)host->clock_offset_ns / 1e9);
-		printf("%-16s %-10s %10s %13s %5.1f s %4s %8s %8s\n", host->id, state_of(host),
-		       host->connected ? text_scaled(view->pps[i], "pps").chars : "-",
-		       text_count(host->packets).chars, seconds(host->lag_ns),
-		       text_count(host->gaps).chars, text_count(host->missing).chars, offset);
+		if ((int)strlen(row.cells[0].chars) > widths[0])
+			memcpy(row.cells[0].chars + widths[0] - 1, "~", sizeof("~"));
+		printf("%-*s", widths[0], row.cells[0].chars);
+		for (int i = 1; i < COLUMNS; i++)
+			printf(" %*s", widths[i], row.cells[i].chars);
+		putchar('\n');
 	}
 	if (shown < view->count)
 		printf("and %u more\n", view->count - shown);
@@ -118,9 +180,10 @@ void view_show(struct view *view, const struct output *output)
 		fputs(WRAP_OFF, stdout);
 		/* The cursor cannot go back to lines that have scrolled away. */
 		view->lines_drawn = print_table(
-			view, window.ws_row
-				      ? (unsigned int)MAX(window.ws_row - LINES_BESIDE_HOSTS, 0)
-				      : UINT_MAX);
+			view,
+			window.ws_row ? (unsigned int)MAX(window.ws_row - LINES_BESIDE_HOSTS, 0)
+				      : UINT_MAX,
+			window.ws_col ? window.ws_col - 1 : INT_MAX);
 		fputs(WRAP_ON, stdout);
 		fflush(stdout);
 	} else {
@@ -134,5 +197,5 @@ void view_summarise(struct view *view, const struct output *output)
 	if (output->json)
 		print_json(view, "summary", false);
 	else
-		print_table(view, UINT_MAX);
+		print_table(view, UINT_MAX, INT_MAX);
 }
