@@ -44,8 +44,8 @@ Each header states its calls' errors, ownership and thread safety.
 	tcpdump's filter expressions.
 
 *fastpkt/capture.h*
-	Sources, the decoder and capture files, behind *fastpkt-capture*(1), and
-	replay. Its pkg-config name is libfastpkt-capture.
+	Sources, the decoder and capture files, replay, the shipper and the collector,
+	behind *fastpkt-capture*(1) and *fastpkt-collect*(1). Its pkg-config name is libfastpkt-capture.
 
 A frame's size counts its FCS: a 64-byte frame is 60 bytes in memory and takes
 84 on the wire. Bit rates are on the wire.
@@ -93,4 +93,5 @@ Root, or these capabilities:
 
 # SEE ALSO
 
-*xdp-client*(1), *xdp-server*(1), *xdp-loadtest*(1), *fastpkt-capture*(1)
+*xdp-client*(1), *xdp-server*(1), *xdp-loadtest*(1), *fastpkt-capture*(1),
+*fastpkt-collect*(1)
