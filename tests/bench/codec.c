@@ -109,10 +109,17 @@ static uint64_t decode_json(size_t size)
 	return sum;
 }
 
+static int write_encoded(void *size, const char *part, size_t len)
+{
+	memcpy(encoded + *(size_t *)size, part, len);
+	*(size_t *)size += len;
+	return 0;
+}
+
 static size_t encode_msgpack(unsigned int count)
 {
-	msgpack_sbuffer buffer = { 0, (char *)encoded, sizeof(encoded) };
-	msgpack_packer packer = { &buffer, msgpack_sbuffer_write };
+	size_t size = 0;
+	msgpack_packer packer = { &size, write_encoded };
 
 	for (const struct fastpkt_packet *packet = packets; packet < packets + count; packet++) {
 		msgpack_pack_array(&packer, FIELDS);
@@ -123,7 +130,7 @@ static size_t encode_msgpack(unsigned int count)
 		msgpack_pack_uint32(&packer, packet->link_type);
 		msgpack_pack_bin_with_body(&packer, packet->data, packet->caplen);
 	}
-	return buffer.size;
+	return size;
 }
 
 static uint64_t decode_msgpack(size_t size)

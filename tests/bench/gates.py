@@ -15,7 +15,8 @@ from programs import XDP_FILTER, worker  # noqa: E402
 
 
 def report(name: str, old: Path, new: Path, tries: int) -> None:
-    command = [LOADTEST, "--json", "--offline", "--baseline", old, "--max-slowdown", "10", new]
+    command = [str(LOADTEST), "--json", "--offline", "--baseline", str(old), "--max-slowdown", "10",
+               str(new)]
     runs = [subprocess.run(command, capture_output=True, text=True) for _ in range(tries)]
     summaries = [json.loads(run.stdout.splitlines()[-1]) for run in runs]
     differences = [summary["baseline"]["difference_ns"] for summary in summaries]
@@ -32,7 +33,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         steps = {count: worker(Path(folder), count) for count in (0, 16, 32, 100, 200)}
         report("empty, against itself", steps[0], steps[0], tries)
-        report("xdp-filter, against itself", *[XDP_FILTER / "xdpfilt_alw_all.o"] * 2, tries)
+        debians = XDP_FILTER / "xdpfilt_alw_all.o"
+        report("xdp-filter, against itself", debians, debians, tries)
         for count in 16, 100:
             report(f"{2 * count} steps against {count}", steps[count], steps[2 * count], tries)
 

@@ -176,7 +176,7 @@ const char *parse_factor(const char *text, double *factor)
 	const char *rest = read_number(text, &number);
 
 	*factor = (double)number;
-	if (!rest || (*rest && strcasecmp(rest, "x")) || !(*factor > 0))
+	if (!rest || (*rest && strcasecmp(rest, "x") != 0) || !(*factor > 0))
 		return "write a number above 0, as 2, 0.5 or 10x";
 	return NULL;
 }
