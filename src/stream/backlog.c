@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/backlog.h"
 #include "base/clock.h"
+#include "stream/progress.h"
 
 #include <stdlib.h>
+
+/* The collector can pass over a repeated batch only while it remembers the run. */
+#define RUNS_IN_FLIGHT (REMEMBERED_RUNS / 2)
 
 struct waiting_batch {
 	struct waiting_batch *next;
 	uint8_t *bytes; /* NULL once it is in the spool */
 	struct spool_place place;
 	uint64_t added_ns;
+	uint64_t run;
+	uint32_t run_index; /* rises with each change of the run */
 	uint32_t size;
 	uint32_t packets;
 	bool damaged; /* it is never sent, and goes when its turn comes */
@@ -27,6 +33,8 @@ static void append(struct backlog *backlog, struct waiting_batch *batch)
 
 	batch->added_ns = clock_now();
 	pthread_mutex_lock(&backlog->lock);
+	if (backlog->first)
+		batch->run_index = backlog->last->run_index + (batch->run != backlog->last->run);
 	*(backlog->first ? &backlog->last->next : &backlog->first) = batch;
 	backlog->last = batch;
 	if (!backlog->first_unsent)
@@ -47,7 +55,9 @@ static int recover(void *backlog, const struct fastpkt_batch_info *info, uint32_
 
 	if (!batch)
 		return -ENOMEM;
-	*batch = (struct waiting_batch){ .place = place, .size = size, .packets = info->count };
+	*batch = (struct waiting_batch){
+		.place = place, .run = info->run, .size = size, .packets = info->count
+	};
 	append(backlog, batch);
 	return 0;
 }
@@ -71,6 +81,7 @@ bool fastpkt_backlog_add(struct backlog *backlog, const uint8_t *bytes, size_t s
 		return false;
 	}
 	*batch = (struct waiting_batch){ .bytes = memcpy(copy, bytes, size),
+					 .run = get64(bytes + AT_RUN),
 					 .size = (uint32_t)size,
 					 .packets = get32(bytes + AT_COUNT) };
 	append(backlog, batch);
@@ -198,7 +209,8 @@ int fastpkt_backlog_next(struct backlog *backlog, uint8_t bytes[FASTPKT_MAX_BATC
 	int result = 0;
 
 	pthread_mutex_lock(&backlog->disk_lock);
-	while (!result && (batch = peek(backlog, &backlog->first_unsent))) {
+	while (!result && (batch = peek(backlog, &backlog->first_unsent)) &&
+	       batch->run_index - peek(backlog, &backlog->first)->run_index < RUNS_IN_FLIGHT) {
 		if (batch->bytes)
 			memcpy(bytes, batch->bytes, batch->size);
 		else if (!batch->damaged)

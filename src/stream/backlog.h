@@ -56,7 +56,7 @@ int fastpkt_backlog_spill(struct backlog *backlog, uint64_t before_ns, uint64_t 
 /* For a new connection. */
 void fastpkt_backlog_rewind(struct backlog *backlog);
 
-/* Copies the next batch to send. Returns its size, 0 if there is none, or the spool's errno. */
+/* Copies the next batch to send. Returns its size, 0 if none is due, or the spool's errno. */
 int fastpkt_backlog_next(struct backlog *backlog, uint8_t batch[FASTPKT_MAX_BATCH_SIZE]);
 
 /* This many since the rewind are durable. Returns false if so many were never sent. */

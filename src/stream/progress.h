@@ -4,7 +4,7 @@
 
 #include "stream/message.h"
 
-/* A spool may hold the batches of this many runs that were acknowledged before. */
+/* A sender has fewer runs than this unacknowledged on the way, however many its spool holds. */
 #define REMEMBERED_RUNS 32
 
 enum run_flag {
