@@ -3,6 +3,8 @@
 #include "base/clock.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,15 +15,18 @@
 
 static int make_durably(const char *path)
 {
+	char parent[PATH_MAX];
 	int fd;
 
 	if (mkdir(path, 0750))
 		return errno == EEXIST ? 0 : last_error();
-	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return last_error();
-	fsync(fd);
-	close(fd);
+	/* The new name is in the parent, which need not be readable. */
+	snprintf(parent, sizeof(parent), "%s/..", path);
+	fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0) {
+		fsync(fd);
+		close(fd);
+	}
 	return 0;
 }
 

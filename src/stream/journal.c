@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define JOURNAL_MAGIC "FPKS"
@@ -77,8 +78,12 @@ int fastpkt_journal_write(struct journal *journal, const struct checkpoint *chec
 /* Both slots get their room at once, so that a full disk never fails a later write. */
 static int create(struct journal *journal, int folder)
 {
+	struct stat log;
 	int result = 0;
 
+	/* A log that has outlived its journal is not for cutting off. */
+	if (!fstatat(folder, LOG_NAME, &log, 0))
+		journal->durable.log_bytes = (uint64_t)log.st_size;
 	journal->fd =
 		openat(folder, JOURNAL_NAME ".new", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
 	if (journal->fd < 0)

@@ -5,6 +5,7 @@
 #include "stream/progress.h"
 
 #define JOURNAL_NAME ".state"
+#define LOG_NAME "gaps.log"
 
 struct checkpoint {
 	uint64_t file_us;   /* names the latest capture file; 0 if there has been none */

@@ -17,7 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOG_NAME "gaps.log"
 #define STAMP_SIZE 32
 #define US_PER_S 1000000
 
