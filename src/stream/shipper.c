@@ -172,12 +172,15 @@ static void *keep(void *self)
 	int complained = 0;
 
 	while (!flag_wait(&shipper->halt, clock_now() + TICK_NS)) {
+		bool has_spooled = fastpkt_backlog_state(&shipper->backlog).counts.spooled;
 		uint8_t note[MAX_BATCH_HEADER];
 		size_t note_size = 0;
 
 		pthread_mutex_lock(&shipper->lock);
 		flush_if_due(shipper);
-		if (shipper->numbered != noted && clock_now() - noted_ns >= HEARTBEAT_NS) {
+		/* While the collector keeps up, heartbeats tell it the same, and the disk rests. */
+		if ((has_spooled || !shipper->stats.connected) && shipper->numbered != noted &&
+		    clock_now() - noted_ns >= HEARTBEAT_NS) {
 			note_size = write_note(shipper, note);
 			noted = shipper->numbered;
 			noted_ns = clock_now();
@@ -185,8 +188,7 @@ static void *keep(void *self)
 		pthread_mutex_unlock(&shipper->lock);
 		if (note_size)
 			fastpkt_spool_note_run(&shipper->backlog.spool, note, note_size);
-		if (!fastpkt_backlog_state(&shipper->backlog).counts.spooled &&
-		    complained == -EDQUOT)
+		if (!has_spooled && complained == -EDQUOT)
 			complained = 0;
 		if (!shipper->options.back_pressure)
 			complained = spill(shipper, subtract_or_zero(clock_now(), SPILL_AGE_NS),

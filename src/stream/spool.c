@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "stream/spool.h"
+#include "stream/crc32c.h"
 #include "stream/folder.h"
 
 #include <dirent.h>
@@ -19,6 +20,9 @@
 
 /* Each batch also takes a little memory, which this bounds. */
 #define LEAST_CHARGE 1024
+
+/* Kept for empty batches, so that a full spool can still tell of runs that die. */
+#define RESERVE_BYTES (UINT64_C(128) * LEAST_CHARGE)
 
 struct segment {
 	uint64_t number;
@@ -84,6 +88,7 @@ struct scan {
 	spool_visitor *visit;
 	void *context;
 	const struct fastpkt_notifier *notifier;
+	uint8_t *buffer;
 };
 
 /* Returns the size of the whole batch that starts there, or 0 if none does. */
@@ -101,6 +106,24 @@ static int read_header(int fd, uint64_t offset, uint64_t end, struct fastpkt_bat
 			       fastpkt_batch_header(header, (size_t)MIN(got, size), info, NULL) > 0
 		       ? size
 		       : 0;
+}
+
+/* Whatever its version. The buffer has room for the largest batch. */
+static bool is_sound(int fd, uint64_t offset, uint8_t *buffer)
+{
+	ssize_t got = pread(fd, buffer, FASTPKT_MAX_BATCH_SIZE, (off_t)offset);
+	uint32_t size = got < FASTPKT_BATCH_PREFIX_SIZE ? 0 : get32(buffer + AT_SIZE);
+
+	return size >= FASTPKT_BATCH_PREFIX_SIZE && size <= got &&
+	       get32(buffer + AT_CHECKSUM) == fastpkt_crc32c(buffer + AT_SIZE, size - AT_SIZE);
+}
+
+static bool is_boundary(int fd, uint64_t offset, uint64_t end)
+{
+	char magic[AT_CHECKSUM];
+
+	return offset == end || (pread(fd, magic, sizeof(magic), (off_t)offset) == sizeof(magic) &&
+				 !memcmp(magic, STREAM_MAGIC, sizeof(magic)));
 }
 
 /* Damage costs the batch that it is in: the next one is found by its magic number. */
@@ -130,7 +153,12 @@ static int scan_batches(struct spool *spool, struct segment *segment, int fd, ui
 		int size = read_header(fd, segment->size, end, &info);
 		bool foreign = size > 0 && strcmp(info.id, scan->id) != 0;
 
-		if (foreign && !segment->size)
+		/* Reading every batch would delay the start, so only odd ones are checked now. */
+		if ((foreign || size == -EPROTONOSUPPORT ||
+		     (size > 0 && !is_boundary(fd, segment->size + (uint64_t)size, end))) &&
+		    !is_sound(fd, segment->size, scan->buffer))
+			size = 0;
+		if (size && foreign && !segment->size)
 			return FAIL(
 				error, -EEXIST,
 				"the spool '%.200s' holds packets of the id '%s': use that id until "
@@ -186,7 +214,7 @@ static int scan_segment(struct spool *spool, const char *name, const struct scan
 int fastpkt_spool_open(struct spool *spool, const char *id, spool_visitor *visit, void *context,
 		       const struct fastpkt_notifier *notifier, struct fastpkt_error *error)
 {
-	const struct scan scan = { id, visit, context, notifier };
+	struct scan scan = { id, visit, context, notifier, NULL };
 	struct dirent **entries = NULL;
 	int count, result = fastpkt_folder_claim(spool->path, "spool", error);
 
@@ -202,12 +230,16 @@ int fastpkt_spool_open(struct spool *spool, const char *id, spool_visitor *visit
 			error, result,
 			"cannot use the spool '%.200s': %s. Give it to this user, with some free space",
 			spool->path, fastpkt_strerror(result));
+	scan.buffer = malloc(FASTPKT_MAX_BATCH_SIZE);
+	if (!scan.buffer)
+		result = FAIL(error, -ENOMEM, "out of memory for the spool: free some");
 	for (int i = 0; i < count; i++) {
 		if (!result)
 			result = scan_segment(spool, entries[i]->d_name, &scan, error);
 		free(entries[i]);
 	}
 	free(entries);
+	free(scan.buffer);
 	return result;
 }
 
@@ -243,9 +275,10 @@ static int start_writing(struct spool *spool)
 int fastpkt_spool_append(struct spool *spool, const uint8_t *batch, uint32_t size,
 			 struct spool_place *place)
 {
+	uint64_t reserve = get32(batch + AT_COUNT) ? RESERVE_BYTES : 0;
 	int result;
 
-	if (spool->used + MAX(size, LEAST_CHARGE) > spool->limit)
+	if (spool->used + MAX(size, LEAST_CHARGE) + reserve > spool->limit)
 		return -EDQUOT;
 	/* Room comes back only a file at a time. */
 	if (spool->writing &&
@@ -311,8 +344,8 @@ void fastpkt_spool_note_run(const struct spool *spool, const uint8_t *batch, siz
 	if (size)
 		memcpy(note, batch, size);
 	/* In place, so that it needs no new room on a full disk. */
-	if (spool->run_fd >= 0)
-		fastpkt_write_at(spool->run_fd, note, sizeof(note), 0);
+	if (spool->run_fd >= 0 && !fastpkt_write_at(spool->run_fd, note, sizeof(note), 0))
+		fdatasync(spool->run_fd);
 }
 
 size_t fastpkt_spool_read_note(const struct spool *spool, uint8_t batch[MAX_BATCH_HEADER])

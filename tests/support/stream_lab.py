@@ -88,10 +88,10 @@ class Sender:
         for (host, name, _, other), cut in zip(self.ends, (outward, inward)):
             host.ip(f"neigh replace {other} lladdr {NOBODYS_MAC if cut else MAC} dev {name}")
 
-    def launch(self, *options, port=PORT):
+    def launch(self, *options, port=PORT, **streams):
         spool = ["--spool", self.spool] if self.spool else []
         return self.host.start(CAPTURE, "--json", "--send", f"{self.hub}:{port}", "--id", self.id,
-                               *self.site.security, *spool, *self.options, *options)
+                               *self.site.security, *spool, *self.options, *options, **streams)
 
     def start(self, *options):
         process = self.launch("-i", "s0", *options, "udp").wait_for('"ready"')
