@@ -57,7 +57,7 @@ static int read_key(uint8_t key[KEY_SIZE], const char *path,
 		    const struct fastpkt_notifier *notifier, struct fastpkt_error *error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[MAX_KEY_FILE + 1];
+	char text[MAX_KEY_FILE + 1] = "";
 	struct stat status = { 0 };
 	ssize_t size = fd < 0 || fstat(fd, &status) ? -1 : read(fd, text, MAX_KEY_FILE);
 	int result = size < 0 ? last_error() : 0;

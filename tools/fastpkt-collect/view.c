@@ -94,7 +94,7 @@ static struct row row_of(const struct view *view, unsigned int line)
 	if (!line)
 		return row;
 	host = &view->hosts[line - 1];
-	offset = (double)host->clock_offset_ns / 1e9;
+	offset = (double)(int64_t)(host->clock_offset_ns / 1000000) / 1e3;
 	return (struct row){ {
 		text_safe(host->id),
 		text_safe(state_of(host)),
@@ -125,7 +125,7 @@ static void measure(const struct view *view, unsigned int shown, int room, int w
 static unsigned int print_table(const struct view *view, unsigned int most, int room)
 {
 	/* With room for the usual values, so that the columns seldom move. */
-	int widths[COLUMNS] = { 0, 10, 11, 11, 6, 5, 8, 9 };
+	int widths[COLUMNS] = { 0, 10, 10, 9, 6, 5, 7, 9 };
 	unsigned int shown = MIN(view->count, most);
 
 	measure(view, shown, room, widths);
