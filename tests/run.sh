@@ -36,7 +36,7 @@ guest_tests() {
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
-	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace
+	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace openssl
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
@@ -44,8 +44,18 @@ CC=gcc tools/build.sh build-test/plain "${options[@]}"
 CC=gcc tools/build.sh build-test/sanitized "${options[@]}" -Db_sanitize=address,undefined
 CC=clang tools/build.sh build-test/clang "${options[@]}"
 
+step "Guest tests, begun: igb and virtio-net on the newest kernel, and Linux 6.1"
+{
+	status=0
+	guest_tests backports || status=1
+	guest_tests stable && exit $status
+} >build-test/guest.log 2>&1 &
+guests=$!
+
+# The next three take the time that the guests leave. If one fails, the guests still get to end.
+trap wait EXIT
 step "Linters"
-tests/lint.sh build-test/clang
+nice -n 19 tests/lint.sh build-test/clang
 
 step "Unit tests"
 for build in plain sanitized clang; do
@@ -53,16 +63,12 @@ for build in plain sanitized clang; do
 done
 
 step "Fuzz targets, briefly"
-tests/fuzz/run.sh 5
+nice -n 19 tests/fuzz/run.sh 5
 
-step "Guest tests: igb and virtio-net on the newest kernel, and Linux 6.1"
-# The shorter one runs beside the longer.
-guest_tests stable >build-test/guest-stable.log 2>&1 &
-stable=$!
+step "Guest tests, ended"
 status=0
-guest_tests backports || status=$?
-wait $stable || status=$?
-cat build-test/guest-stable.log
+wait $guests || status=$?
+cat build-test/guest.log
 ((status == 0))
 
 step "System tests under ASan and UBSan"

@@ -10,7 +10,7 @@ _fastpkt_words() {
 		$1 ~ /,$/ && $2 == option { print $3 }' <<<"$help")
 	case $previous:$value in
 	-i:* | --interface:*) ip -br link | awk '{ sub(/@.*/, "", $1); print $1 }' ;;
-	*:PATH | *:FILE) return 1 ;;
+	*:PATH | *:DIR | *:FILE*) return 1 ;;
 	*:[[:lower:]]*\|*) echo "${value//|/ }" ;;
 	*:[[:upper:]]*) ;;
 	*) grep -oE '^ +(-., )?--[a-z-]+' <<<"$help" | grep -oE -- '--.*' ;;
