@@ -189,9 +189,10 @@ static int scan_segment(struct spool *spool, const char *name, const struct scan
 	struct segment *segment = calloc(1, sizeof(*segment));
 	int fd = openat(spool->folder, name, O_RDONLY | O_CLOEXEC);
 	struct stat status;
-	int result = !segment || fd < 0 || fstat(fd, &status) ? last_error() : 0;
+	int result;
 
-	if (result) {
+	if (!segment || fd < 0 || fstat(fd, &status)) {
+		result = last_error();
 		fastpkt_error_set(
 			error, result,
 			"cannot read %s in the spool '%.200s': %s. Give its files to this user",
@@ -285,7 +286,7 @@ int fastpkt_spool_append(struct spool *spool, const uint8_t *batch, uint32_t siz
 	    spool->writing->charge >= MIN(SEGMENT_BYTES, spool->limit / LEAST_SEGMENTS))
 		stop_writing(spool);
 	result = spool->writing ? 0 : start_writing(spool);
-	if (result)
+	if (!spool->writing)
 		return result;
 	result = fastpkt_write_at(spool->write_fd, batch, size, spool->writing->size);
 	if (!result) {

@@ -4,6 +4,7 @@ import concurrent.futures
 import ctypes
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -19,6 +20,7 @@ CLONE_NEWNET = 0x40000000
 MAC, NOBODYS_MAC = "02:00:00:00:00:01", "02:00:00:00:00:ff"
 
 Gap = collections.namedtuple("Gap", "run first count kind")
+Batch = collections.namedtuple("Batch", "path offset run first count")
 
 
 def payload(life, number):
@@ -58,6 +60,7 @@ class Life:
         self.index, self.process = index, process
         self.sent = 0
         self.killed = False
+        self.safe = 0  # a death can take no packet before this
         self.run = None
         self.stored = []  # [first, end] of each stretch
 
@@ -117,8 +120,24 @@ class Sender:
             life.sent += 1
 
     def kill(self):
-        self.lives[-1].killed = True
-        kill(self.lives[-1].process)
+        life = self.lives[-1]
+        life.killed = True
+        kill(life.process)
+        safe = [batch.first + batch.count for batch in self.spooled() if batch.run == life.run]
+        if not self.spool:  # or else earlier runs' packets are counted too
+            safe = [line["totals"]["acknowledged"] for line in life.process.of_type("interval")]
+        life.safe = max(safe, default=0)
+
+    def spooled(self):
+        """The whole batches in the spool that have packets."""
+        batches = []
+        for path in sorted(self.spool.glob("*.batches")) if self.spool else ():
+            data = path.read_bytes()
+            for at in (found.start() for found in re.finditer(b"FPKT", data[:-36])):
+                size, run, first, count = struct.unpack_from("<I4xQQI", data, at + 8)
+                if count and at + size <= len(data):
+                    batches.append(Batch(path, at, run, first, count))
+        return batches
 
     def stop(self, status=0):
         """Returns the summary, which must add up."""
@@ -171,7 +190,7 @@ class Sender:
                 reached = end
             assert bool(death) == life.killed, where
             if death:
-                assert death.first == reached and reached + death.count <= life.sent, where
+                assert life.safe <= death.first == reached <= life.sent - death.count, where
             else:
                 assert reached == life.sent, where
         runs = {life.run for life in self.lives}

@@ -16,7 +16,6 @@ from stream_lab import PORT, Gap, Site, added_up, frames_of, kill, payload, sock
 from wire import write_pcap
 
 SMALL = "--memory", "1M"
-BATCH_MAGIC = b"FPKT"
 
 
 @pytest.fixture
@@ -42,18 +41,6 @@ def figure(process, file, name):
 
 def await_stored(sender, count):
     wait_until(lambda: sender.site.shown(sender)["packets"] == count, f"{count} stored packets")
-
-
-def spooled(sender):
-    """The file, offset and number of packets of each batch in the spool that has any."""
-    batches = []
-    for path in sorted(sender.spool.glob("*.batches")):
-        data = path.read_bytes()
-        for found in re.finditer(BATCH_MAGIC, data):
-            size, count = struct.unpack_from("<I20xI", data, found.start() + 8)
-            if count and found.start() + size <= len(data):
-                batches.append((path, found.start(), count))
-    return batches
 
 
 def stop_at_once(sender, status=0):
@@ -97,7 +84,7 @@ def test_a_file_waits_in_flat_memory_for_a_collector_that_starts_late(site):
         summary = added_up(process.wait().summary)
     assert 0 < peak * 1024 < path.stat().st_size / 4
     assert summary["acknowledged"] == len(stored(sender)) == 100000
-    assert not sender.gaps() and not spooled(sender)
+    assert not sender.gaps() and not sender.spooled()
 
 
 def test_a_file_arrives_whole_through_collectors_that_are_killed(site):
@@ -201,7 +188,7 @@ def test_the_spool_survives_a_restart_and_a_kill(site):
     fill_spool(sender, 500)
     sender.start()
     sender.send(700)
-    wait_until(lambda: sum(count for *_, count in spooled(sender)) == 1200, "the spool")
+    wait_until(lambda: sum(batch.count for batch in sender.spooled()) == 1200, "the spool")
     sender.kill()
     site.start()
     summary = drain_spool(sender)
@@ -215,8 +202,7 @@ def test_the_spool_survives_a_restart_and_a_kill(site):
 def test_damage_in_the_spool_costs_one_batch_which_is_a_gap(site, victim, offset):
     sender = site.add_sender()
     fill_spool(sender, 2000)
-    batches = spooled(sender)
-    path, at, count = batches[victim]
+    path, at, _, first, count = sender.spooled()[victim]
     data = bytearray(path.read_bytes())
     if not victim:  # as in each file but a run's first, no empty batch comes before it
         del data[:at]
@@ -228,13 +214,13 @@ def test_damage_in_the_spool_costs_one_batch_which_is_a_gap(site, victim, offset
     path.write_bytes(data)
     site.start()
     assert drain_spool(sender)["acknowledged"] == 2000 - count
-    assert sender.audit() == [Gap(sender.lives[0].run, victim * batches[0][2], count, "dropped")]
+    assert sender.audit() == [Gap(sender.lives[0].run, first, count, "dropped")]
 
 
 def test_a_torn_spool_file_gives_its_whole_batches(site):
     sender = site.add_sender()
     fill_spool(sender, 1000)
-    path, at, count = spooled(sender)[-1]
+    path, at, *_, count = sender.spooled()[-1]
     path.write_bytes(path.read_bytes()[:at + 60])
     sender.lives[0].killed = True
     site.start()

@@ -46,7 +46,15 @@ class Storm:
         self.site, self.traffic, self.random = site, traffic, random.Random(SEED)
         self.under_way, self.struck = {}, collections.Counter()
 
+    def hold_commits(self):
+        """A random kill seldom falls between a commit and its acknowledgement, so widen that."""
+        self.site.host.start("strace", "-fp", self.site.collector.pid, "-e", "trace=pwrite64", "-e",
+                             "inject=pwrite64:delay_exit=500ms").wait_for("attached")
+        time.sleep(0.45)
+
     def kill_collector(self, _, dice):
+        if self.struck["kill_collector"] % 3 != 2:
+            self.hold_commits()
         kill(self.site.collector)
         yield dice.choice([0, 0, 0.3, 2.5])
         if dice.random() < 0.3:
