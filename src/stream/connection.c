@@ -104,7 +104,11 @@ static int hear_hello(struct session *session, struct fastpkt_error *error)
 /* Under the lock. Returns whether the owner has shown that it is alive, and another sender. */
 static bool contest(struct session *session, struct connection *owner, uint64_t since_ns)
 {
-	if (owner->run == session->hello.run || clock_now() >= owner->heard_ns + DISPLACE_NS) {
+	/* A slow disk may keep the owner reading what a sender left before it was killed. */
+	bool has_hung_up = poll(&(struct pollfd){ owner->fd, POLLRDHUP, 0 }, 1, 0) > 0;
+
+	if (has_hung_up || owner->run == session->hello.run ||
+	    clock_now() >= owner->heard_ns + DISPLACE_NS) {
 		owner->is_evicted = true;
 		shutdown(owner->fd, SHUT_RDWR);
 	}

@@ -104,11 +104,14 @@ static bool is_collector(const struct fastpkt_shipper *shipper,
 			 uint16_t port)
 {
 	uint32_t version = packet->network_layer == FASTPKT_LAYER_IPV4 ? 4 : 6;
+	/* A snaplen may have cut the ports off, after the exclusion had looked at them. */
+	uint32_t first = packet->has_ports || shipper->addresses_seen > MAX_COLLECTOR_ADDRESSES
+				 ? 0
+				 : shipper->addresses_excluded;
 
-	/* A snaplen may have cut the ports off. */
 	if (!address || (packet->has_ports && port != shipper->endpoint.port))
 		return false;
-	for (uint32_t i = 0; i < MIN(shipper->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++)
+	for (uint32_t i = first; i < MIN(shipper->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++)
 		if (shipper->addresses[i].version == version &&
 		    !memcmp(shipper->addresses[i].bytes, address,
 			    address_len(&shipper->addresses[i])))

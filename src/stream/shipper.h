@@ -34,6 +34,7 @@ struct fastpkt_shipper {
 	struct fastpkt_shipper_stats stats;
 	struct fastpkt_error failure;
 	uint32_t addresses_seen;
+	uint32_t addresses_excluded; /* the first ones, which the exclusion has */
 	struct fastpkt_address addresses[MAX_COLLECTOR_ADDRESSES];
 	uint8_t filling[FASTPKT_MAX_BATCH_SIZE];
 };

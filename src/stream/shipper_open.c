@@ -61,6 +61,7 @@ static int write_exclusion(struct fastpkt_shipper *shipper, struct fastpkt_error
 			shipper->endpoint.port);
 	}
 	fputc(')', expression);
+	shipper->addresses_excluded = shipper->addresses_seen;
 	return fclose(expression) ? FAIL(error, -ENOMEM, "out of memory: free some") : 0;
 }
 

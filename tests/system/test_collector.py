@@ -134,6 +134,13 @@ def test_the_stream_is_never_captured_but_other_tcp_to_the_collector_is(site, ba
     assert ports == [80] * wanted or backend == "xdp" and set(ports) == {80}
 
 
+def test_other_tcp_is_captured_when_the_snaplen_cuts_its_ports_off(site):
+    site.collect()
+    sender = site.send("-i", "a0", "-s", 34, "tcp").wait_for("listening on")
+    knock(site.pair.a, site.pair.B, 80)
+    assert sender.stop().summary["acknowledged"] == 2
+
+
 def test_the_stream_is_not_captured_behind_vlan_tags(site):
     def segment(port, tags):
         return ipv4(struct.pack("!HH8xB7x", 50000, port, 0x50), protocol=6, tags=tags)
@@ -152,6 +159,8 @@ def test_a_name_that_resolves_only_later_is_left_out_too(site):
         (site.folder / name).chmod(0o644)
         site.pair.a.run("mount", "--bind", site.folder / name, f"/etc/{name}")
     site.collect()
+    for options in ("--backend", "xdp"), ("-s", 20):
+        assert "give an address" in site.send("-i", "a0", *options, "tcp", to="late").wait(1).err
     sender = site.send("-i", "a0", "tcp", to="late").wait_for("cannot look up")
     (site.folder / "hosts").write_text(f"{site.pair.B} late\n")
     site.collector.wait_for("has connected")

@@ -401,3 +401,15 @@ def test_deleting_a_damaged_state_keeps_the_files_and_the_gaps(site):
     site.start()
     drain_spool(sender)
     assert gaps and sender.audit() == gaps
+
+
+def test_what_the_capture_ring_drops_is_a_gap_of_the_same_size(site):
+    site.start()
+    sender = site.add_sender(spool=False)
+    process = sender.start("-B", 1024)
+    process.popen.send_signal(signal.SIGSTOP)
+    sender.send(5000)
+    process.popen.send_signal(signal.SIGCONT)
+    summary = process.stop().summary
+    assert 0 < summary["drops"]["ring"] == sum(gap.count for gap in sender.gaps())
+    assert summary["acknowledged"] + summary["drops"]["ring"] == 5000

@@ -222,6 +222,16 @@ static int capture_packets(struct daemon *daemon)
 						    : output_finish(&daemon->output, status);
 }
 
+/* Room for a link header with tags, an IPv6 header and the ports. */
+#define SNAPLEN_WITH_PORTS 68
+
+/* Without an exclusion XDP would take the acknowledgements, and a cut packet is not recognised. */
+static bool needs_exclusion(const struct fastpkt_capture_options *capture)
+{
+	return !capture->path && (capture->backend == FASTPKT_BACKEND_XDP ||
+				  (capture->snaplen && capture->snaplen < SNAPLEN_WITH_PORTS));
+}
+
 static int open_capture(struct daemon *daemon)
 {
 	struct fastpkt_error error;
@@ -232,6 +242,12 @@ static int open_capture(struct daemon *daemon)
 		return output_failure(&daemon->output, &error, NULL);
 	if (daemon->shipper && !daemon->settings.capture.path)
 		daemon->settings.capture.exclude = fastpkt_shipper_exclusion(daemon->shipper);
+	if (daemon->shipper && !daemon->settings.capture.exclude &&
+	    needs_exclusion(&daemon->settings.capture))
+		return output_error(
+			&daemon->output, STATUS_FAILED,
+			"cannot look up '%.200s', which --backend xdp and -s below %d need from the start: give an address",
+			daemon->settings.shipper.collector, SNAPLEN_WITH_PORTS);
 	if (fastpkt_capture_open(&daemon->settings.capture, &daemon->capture, &error))
 		return output_failure(&daemon->output, &error,
 				      strstr(error.message, "inbound/outbound") ? direction_hints

@@ -10,8 +10,11 @@
 
 #define DEFAULT_BUFFER_BYTES (32U << 20)
 
-static const struct source *const backends[] = { &fastpkt_source_af_packet, &fastpkt_source_libpcap,
-						 &fastpkt_source_xdp };
+static const struct source *const backends[] = {
+	[FASTPKT_BACKEND_PACKET] = &fastpkt_source_af_packet,
+	[FASTPKT_BACKEND_PCAP] = &fastpkt_source_libpcap,
+	[FASTPKT_BACKEND_XDP] = &fastpkt_source_xdp,
+};
 
 static int check_options(const struct fastpkt_capture_options *options, struct fastpkt_error *error)
 {
