@@ -1,5 +1,9 @@
 if scdoc.found()
-  foreach page : ['xdp-client.1', 'xdp-server.1', 'xdp-loadtest.1', 'fastpkt-capture.1', 'fastpkt-collect.1', 'libfastpkt.7']
+  meson.add_install_script(find_program('python3', native: true), files('man/from_headers.py'),
+                           meson.project_source_root() / 'include' / 'fastpkt', get_option('mandir'),
+                           install_tag: 'man')
+  foreach page : ['xdp-client.1', 'xdp-server.1', 'xdp-loadtest.1', 'fastpkt-capture.1',
+                  'fastpkt-collect.1', 'libfastpkt.7']
     custom_target(input: 'man' / page + '.scd', output: page, command: scdoc, feed: true,
                   capture: true, install: true,
                   install_dir: get_option('mandir') / 'man' + page.split('.')[1])
@@ -10,4 +14,5 @@ if cmocka.found()
   foreach example : ['bridge', 'receive', 'send']
     executable(example, 'examples' / example + '.c', dependencies: libfastpkt_dep)
   endforeach
+  executable('dns_count', 'examples/dns_count.c', dependencies: libfastpkt_capture_dep)
 endif

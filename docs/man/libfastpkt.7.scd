@@ -14,7 +14,8 @@ cc program.c $(pkg-config --cflags --libs libfastpkt)
 
 # DESCRIPTION
 
-Each header states its calls' errors, ownership and thread safety.
+Each header states its calls' errors, ownership and thread safety, and is a man
+page too: *man fastpkt_port_open*, or *man fastpkt_port.h*.
 
 *fastpkt/port.h*, *fastpkt/queue.h*
 	Sockets on an interface's queues, and bursts of frames in place.

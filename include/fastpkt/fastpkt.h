@@ -7,6 +7,12 @@
  *   be NULL, it also writes the cause and the remedy there.
  * - Set struct_size to sizeof the struct before passing it, whether the library reads it or fills
  *   it in. In options, zero means the default. Options are copied: they need not outlive the call.
+ * - A call that names no error cannot fail. Pointers must not be NULL unless it says so, but every
+ *   close takes NULL.
+ * - Unless a call says otherwise, what is passed to it stays the caller's, and it keeps no pointer.
+ * - A call that takes no handle is thread-safe, and so are calls on different handles. On one
+ *   handle, one thread at a time may call, but for calls that say that they are thread-safe. No
+ *   call may run beside its handle's close.
  * - The library does not print, exit or handle signals, and starts threads only where it says so.
  * - A signal with a handler ends any wait in an open call with -EINTR.
  */

@@ -1,12 +1,13 @@
 """The library as a program uses it, and what it costs the machine."""
 import re
+import struct
 import time
 from pathlib import Path
 
 import pytest
-from frames import stamped
+from frames import ipv4, stamped, udp
 from lab import BUILD, ROOT, wait_until
-from wire import Capture, inject
+from wire import Capture, inject, write_pcap
 
 MIB = 1024
 
@@ -73,3 +74,14 @@ def test_an_idle_server_sleeps(lab, action):
     wakings, ticks = (now - then for now, then in zip(wakings_and_ticks(), before))
     seconds = time.monotonic() - start
     assert wakings < 30 * seconds and ticks < 10 * seconds
+
+
+def test_the_dns_example_counts_questions_in_a_file(pair):
+    def query(name, flags=0):
+        labels = b"".join(bytes([len(label)]) + label for label in name.split(b"."))
+        return ipv4(udp(struct.pack("!6H", 1, flags, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", port=53))
+
+    write_pcap(pair.folder / "dns.pcap", [query(b"a.example"), query(b"\x1b.example"),
+                                          query(b"a.example"), query(b"a.example", flags=0x8000)])
+    assert pair.a.run(BUILD / "docs/dns_count", pair.folder / "dns.pcap").out == \
+        "2 a.example\n1 \\027.example\n"
