@@ -36,7 +36,8 @@ guest_tests() {
 step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
-	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace openssl
+	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace openssl \
+	valgrind abigail-tools
 
 step "Builds: gcc, gcc with sanitizers, clang"
 options=(--werror --auto-features enabled)
@@ -52,10 +53,13 @@ step "Guest tests, begun: igb and virtio-net on the newest kernel, and Linux 6.1
 } >build-test/guest.log 2>&1 &
 guests=$!
 
-# The next three take the time that the guests leave. If one fails, the guests still get to end.
+# The next steps take the time that the guests leave. If one fails, the guests still get to end.
 trap wait EXIT
 step "Linters"
 nice -n 19 tests/lint.sh build-test/clang
+
+step "The ABI"
+tests/abi/check.py build-test/plain
 
 step "Unit tests"
 for build in plain sanitized clang; do
