@@ -2,9 +2,9 @@
 /* Messages over a TCP connection that never blocks, with or without TLS. */
 #pragma once
 
+#include "base/flag.h"
 #include "stream/key.h"
 #include "stream/message.h"
-#include "traffic/flag.h"
 
 #define HEARTBEAT_NS NS_PER_S
 

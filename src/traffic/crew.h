@@ -2,8 +2,8 @@
 /* The threads of a run: a pinned worker for each queue, and one that oversees them. */
 #pragma once
 
+#include "base/flag.h"
 #include "traffic/cpus.h"
-#include "traffic/flag.h"
 
 #include <fastpkt/port.h>
 #include <pthread.h>

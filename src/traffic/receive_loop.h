@@ -2,7 +2,7 @@
 /* What one receiving thread does. */
 #pragma once
 
-#include "traffic/flag.h"
+#include "base/flag.h"
 #include "traffic/relay.h"
 #include "traffic/verifier.h"
 #include "xsk/queue.h"

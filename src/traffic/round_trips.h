@@ -2,7 +2,7 @@
 /* Matching echoes with the frames that were sent. An echo may come back on any queue. */
 #pragma once
 
-#include "traffic/flag.h"
+#include "base/flag.h"
 #include "traffic/histogram.h"
 #include "xsk/queue.h"
 

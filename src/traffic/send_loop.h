@@ -2,8 +2,8 @@
 /* What one sending thread does. */
 #pragma once
 
+#include "base/flag.h"
 #include "traffic/feed.h"
-#include "traffic/flag.h"
 #include "traffic/method/outlet.h"
 #include "traffic/pacer.h"
 #include "traffic/round_trips.h"

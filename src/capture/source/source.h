@@ -2,7 +2,7 @@
 /* A capture's state, and what each source of packets provides. */
 #pragma once
 
-#include "traffic/flag.h"
+#include "base/flag.h"
 
 #include <fastpkt/filter.h>
 #include <fastpkt/source.h>
