@@ -108,7 +108,7 @@ class User:
     def __init__(self, pair, number):
         self.number, self.folder = number, pair.folder
         pair.folder.chmod(0o755)
-        for path in [CLIENT, SERVER, BUILD / "src/libfastpkt.so.0"]:
+        for path in [CLIENT, SERVER, *BUILD.glob("src/**/*.so.0")]:
             shutil.copy(path, pair.folder)
             (pair.folder / path.name).chmod(0o755)
 

@@ -36,10 +36,11 @@ def send(pair, method, *options, **more):
 def as_nobody(pair, *options, status=0):
     """By descriptors, as the way to the build may be closed to other users."""
     program, libraries = (os.open(path, os.O_RDONLY) for path in (CLIENT, BUILD / "src"))
+    search = f"/proc/self/fd/{libraries}:/proc/self/fd/{libraries}/capture"
     try:
         return pair.a.run("setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups",
                           "--pdeathsig", "KILL", "env",
-                          f"LD_LIBRARY_PATH=/proc/self/fd/{libraries}", f"/proc/self/fd/{program}",
+                          f"LD_LIBRARY_PATH={search}", f"/proc/self/fd/{program}",
                           "--json", *options, status=status, pass_fds=(program, libraries))
     finally:
         os.close(program)
