@@ -1,9 +1,10 @@
 """What the tools say about a result, on veth. The rules themselves have unit tests."""
 import os
+import re
 import signal
 
 import pytest
-from lab import CLIENT, SERVER
+from lab import CLIENT, ROOT, SERVER
 
 
 def findings(process):
@@ -73,3 +74,13 @@ def test_the_drivers_drop_counters_stand_beside_the_sockets(pair):
 
 def test_a_server_that_got_nothing_says_so(pair):
     assert "no_frames" in findings(pair.start_server("-t", 0.1).wait())
+
+
+def test_the_line_rate_table_agrees_with_the_link_and_names_no_address(pair):
+    pair.know_neighbours()
+    table = pair.a.run(ROOT / "tests/bench/line_rate.py", "--sizes", "64,1518", "--seconds", 0.3,
+                       "--rate", "20k", pair.B).out
+    rows = [line.split(" | ") for line in re.findall(r"^\| (\d.*) \|$", table, re.MULTILINE)]
+    assert [(row[0], row[5]) for row in rows] == [("64", "copy"), ("1518", "copy")]
+    assert f"\n{pair.a.packets('a0', 'tx'):,} frames were sent" in table
+    assert "veth has no wire" in table and "198.1" not in table
