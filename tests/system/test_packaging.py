@@ -144,7 +144,7 @@ def test_the_library_exports_its_api_alone_and_has_no_mutable_globals(prefix):
     archive = shell("objdump -t lib/*.a", prefix)
     assert re.findall(r"^\w+ g.* (?!fastpkt_)(\w+)$", archive, re.MULTILINE) == []
     assert re.findall(r" O \.(?:data|bss|data\.rel|data\.rel\.local)\t.*", archive) == []
-    assert re.findall(r"\*UND\*.* (printf|fprintf|puts|perror|exit|abort|sigaction|signal)$",
+    assert re.findall(r"\*UND\*.* (printf|puts|stdout|stderr|perror|exit|abort|sigaction|signal)$",
                       archive, re.MULTILINE) == []
 
 
