@@ -378,6 +378,7 @@ static void say_farewell(struct session *session)
 	struct channel waiting = { .fd = session->connection->fd, .awaits = POLLIN };
 	const struct flag *stop = &session->collector->stop;
 	uint64_t deadline = clock_now() + FAREWELL_NS;
+	uint8_t unread[16384];
 
 	if (session->refusal)
 		fastpkt_channel_tell(
@@ -387,7 +388,7 @@ static void say_farewell(struct session *session)
 	fastpkt_channel_close(&session->channel);
 	shutdown(waiting.fd, SHUT_WR);
 	while (!fastpkt_channel_await(&waiting, deadline, stop, NULL) &&
-	       recv(waiting.fd, NULL, INT32_MAX, MSG_TRUNC) > 0)
+	       recv(waiting.fd, unread, sizeof(unread), 0) > 0)
 		continue;
 }
 
