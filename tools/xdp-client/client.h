@@ -20,6 +20,10 @@ struct settings {
 /* Returns KEEP_GOING, or the status to exit with. */
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output);
 
+/* The first needs the link's speed to be known; without that, the second gives null. */
+double line_rate_percent(const struct port_facts *facts, double bps);
+json_t *line_rate_json(const struct port_facts *facts, double bps);
+
 struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int index);
 void report_ready(const struct output *output, struct fastpkt_sender *sender,
 		  const struct settings *settings);

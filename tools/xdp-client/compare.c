@@ -51,7 +51,6 @@ static void show_trial(const struct output *output, const struct fastpkt_compari
 
 static void print_json(const struct fastpkt_comparison *comparison, const struct port_facts *facts)
 {
-	double speed = (double)facts->nic.speed_bps;
 	struct fastpkt_method_result row;
 	json_t *rows = json_array();
 
@@ -60,12 +59,11 @@ static void print_json(const struct fastpkt_comparison *comparison, const struct
 			row.method == FASTPKT_METHOD_AF_XDP ? port_mode_name(facts) : "copy";
 		json_t *object = row_json(&row);
 
-		json_object_update_new(
-			object,
-			json_pack("{si sf sf so ss?}", "rounds", row.rounds, "min_pps", row.min_pps,
-				  "max_pps", row.max_pps, "line_rate_percent",
-				  speed > 0 ? json_real(100 * row.wire_bps / speed) : json_null(),
-				  "mode", row.rounds ? mode : NULL));
+		json_object_update_new(object, json_pack("{si sf sf so ss?}", "rounds", row.rounds,
+							 "min_pps", row.min_pps, "max_pps",
+							 row.max_pps, "line_rate_percent",
+							 line_rate_json(facts, row.wire_bps),
+							 "mode", row.rounds ? mode : NULL));
 		json_array_append_new(rows, object);
 	}
 	output_json(json_pack("{ss so}", "type", "summary", "methods", rows));

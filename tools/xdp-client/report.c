@@ -19,8 +19,17 @@ struct result {
 	struct diagnosis diagnosis;
 	double pps;
 	double bps;
-	double line_rate_percent; /* if the speed is known */
 };
+
+double line_rate_percent(const struct port_facts *facts, double bps)
+{
+	return 100 * bps / (double)facts->nic.speed_bps;
+}
+
+json_t *line_rate_json(const struct port_facts *facts, double bps)
+{
+	return facts->nic.speed_bps ? json_real(line_rate_percent(facts, bps)) : json_null();
+}
 
 struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int index)
 {
@@ -123,8 +132,7 @@ static void print_json(struct fastpkt_sender *sender, const struct result *resul
 	json_object_set_new(summary, "pps", json_real(result->pps));
 	json_object_set_new(summary, "wire_bps", json_real(result->bps));
 	json_object_set_new(summary, "line_rate_percent",
-			    result->facts.nic.speed_bps ? json_real(result->line_rate_percent)
-							: json_null());
+			    line_rate_json(&result->facts, result->bps));
 	json_object_set_new(
 		summary, "method",
 		json_string(fastpkt_method_name(result->settings->traffic.sender.method)));
@@ -160,7 +168,8 @@ static void print_text(const struct output *output, struct fastpkt_sender *sende
 	output_row("rate", "%s, %s on the wire", text_scaled(result->pps, "pps").chars,
 		   text_scaled(result->bps, "bit/s").chars);
 	if (nic->speed_bps)
-		output_row("line rate", "%.1f%% of %s%s", result->line_rate_percent,
+		output_row("line rate", "%.1f%% of %s%s",
+			   line_rate_percent(&result->facts, result->bps),
 			   text_scaled((double)nic->speed_bps, "bit/s").chars,
 			   strcmp(nic->driver, "veth") ? "" : " (nominal: veth has no wire)");
 	for (uint32_t i = 0; i < result->facts.port.queues; i++) {
@@ -200,8 +209,6 @@ void report_summary(const struct output *output, struct fastpkt_sender *sender,
 	diagnose(&result.diagnosis, sender);
 	result.pps = per_second(result.stats.sent, result.stats.elapsed_ns);
 	result.bps = fastpkt_wire_bps(result.pps, result.stats.mean_frame_size);
-	if (result.facts.nic.speed_bps)
-		result.line_rate_percent = 100 * result.bps / (double)result.facts.nic.speed_bps;
 	if (output->json)
 		print_json(sender, &result);
 	else

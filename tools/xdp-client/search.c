@@ -55,7 +55,6 @@ static json_t *json_unless_zero(uint64_t count)
 
 static void print_json(const struct fastpkt_search *search, const struct port_facts *facts)
 {
-	double speed = (double)facts->nic.speed_bps;
 	json_t *rows = json_array();
 
 	for (unsigned int i = 0; i < fastpkt_search_size_count(search); i++) {
@@ -64,15 +63,13 @@ static void print_json(const struct fastpkt_search *search, const struct port_fa
 
 		if (row.trials)
 			json_array_append_new(
-				rows,
-				json_pack("{so sf sf so ss? si s{so so}}", "size",
-					  json_size(row.frame_size), "pps", row.pps, "wire_bps",
-					  bps, "line_rate_percent",
-					  speed > 0 ? json_real(100 * bps / speed) : json_null(),
-					  "limited_by", limit_names[row.limited_by], "trials",
-					  row.trials, "rtt_ns", "p50",
-					  json_unless_zero(row.rtt_p50_ns), "p99",
-					  json_unless_zero(row.rtt_p99_ns)));
+				rows, json_pack("{so sf sf so ss? si s{so so}}", "size",
+						json_size(row.frame_size), "pps", row.pps,
+						"wire_bps", bps, "line_rate_percent",
+						line_rate_json(facts, bps), "limited_by",
+						limit_names[row.limited_by], "trials", row.trials,
+						"rtt_ns", "p50", json_unless_zero(row.rtt_p50_ns),
+						"p99", json_unless_zero(row.rtt_p99_ns)));
 	}
 	output_json(json_pack("{ss ss ss so}", "type", "summary", "method",
 			      fastpkt_method_name(FASTPKT_METHOD_AF_XDP), "mode",
@@ -81,7 +78,6 @@ static void print_json(const struct fastpkt_search *search, const struct port_fa
 
 static void print_text(const struct fastpkt_search *search, const struct port_facts *facts)
 {
-	double speed = (double)facts->nic.speed_bps;
 	bool by_sender = false, any_zero = false;
 
 	printf("\n%5s  %12s  %13s  %6s  %10s  %s\n", "size", "without loss", "on the wire", "line",
@@ -93,8 +89,8 @@ static void print_text(const struct fastpkt_search *search, const struct port_fa
 
 		if (!row.trials)
 			continue;
-		if (speed > 0)
-			snprintf(share, sizeof(share), "%.1f%%", 100 * bps / speed);
+		if (facts->nic.speed_bps)
+			snprintf(share, sizeof(share), "%.1f%%", line_rate_percent(facts, bps));
 		printf("%5.0f  %12s  %13s  %6s  %10s  %s\n", row.frame_size,
 		       text_scaled(row.pps, "pps").chars, text_scaled(bps, "bit/s").chars, share,
 		       row.pps > 0 ? text_time((double)row.rtt_p99_ns).chars : "-",
