@@ -2,7 +2,6 @@
 """The record codec beside others, and the collector's speed and memory. The latter need root."""
 import argparse
 import os
-import re
 import statistics
 import struct
 import subprocess
@@ -12,7 +11,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
-from lab import BUILD, CAPTURE, COLLECT, Pair, Process, cpu_seconds, wait_until  # noqa: E402
+from lab import (BUILD, CAPTURE, COLLECT, Pair, Process, cpu_seconds, peak_kib,  # noqa: E402
+                 wait_until)
 
 CODECS = {"batch": 400_000_000, "compressed": 4_000_000, "msgpack": 200_000_000, "json": 4_000_000}
 SMALL = 72
@@ -108,9 +108,9 @@ def memory(senders: int, cpus: list[int], *options: str) -> None:
         before = cpu_seconds(collector.pid)
         time.sleep(3)
         idle = (cpu_seconds(collector.pid) - before) / 3
-        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{collector.pid}/status").read_text())[0]
+        peak = peak_kib(collector.pid)
     print(f"{senders} senders{' with ' + options[0] if options else ''}: "
-          f"{int(peak) / 1024:.0f} MiB at the peak; idle, {idle:.1%} of a core")
+          f"{peak / 1024:.0f} MiB at the peak; idle, {idle:.1%} of a core")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Test hosts: network namespaces with no uplink, which vanish with this process."""
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -31,6 +32,10 @@ def wait_until(condition, what):
 def cpu_seconds(pid):
     return sum(int(path.read_text().split()[0])
                for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def peak_kib(pid):
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 class Process:

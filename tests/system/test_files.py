@@ -12,7 +12,7 @@ import sys
 import time
 
 import pytest
-from lab import CAPTURE, CAPTURES, PATIENCE, ROOT, wait_until
+from lab import CAPTURE, CAPTURES, PATIENCE, ROOT, peak_kib, wait_until
 
 sys.path.append(str(ROOT / "tests/fuzz"))
 from fuzz_reader_seeds import MICRO, Blocks, frame, pcap, rich_section, samples  # noqa: E402
@@ -346,7 +346,7 @@ def test_rotation_is_tested_as_the_final_user(pair):
 @pytest.mark.plain_only
 @pytest.mark.parametrize("kind", ["pcap", "pcapng.gz"])
 def test_memory_is_the_same_for_a_file_ten_times_as_large(folder, kind):
-    def peak_kib(times):
+    def peak_for(times):
         if kind == "pcap":
             content = pcap([]) + many(2000)[24:] * times
         else:
@@ -355,8 +355,7 @@ def test_memory_is_the_same_for_a_file_ten_times_as_large(folder, kind):
                               stdin=subprocess.PIPE) as tool:
             tool.stdin.write(content)
             tool.stdin.flush()
-            with open(f"/proc/{tool.pid}/status") as status:
-                peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+            peak = peak_kib(tool.pid)
         assert tool.returncode == 0
         return peak
-    assert peak_kib(40) - peak_kib(4) < 512
+    assert peak_for(40) - peak_for(4) < 512

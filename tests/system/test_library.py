@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from frames import ipv4, stamped, udp
-from lab import BUILD, ROOT, wait_until
+from lab import BUILD, ROOT, peak_kib, wait_until
 from wire import Capture, inject, write_pcap
 
 MIB = 1024
@@ -46,16 +46,12 @@ def test_two_ports_work_in_one_process_and_allocate_nothing_after_the_start(pair
     assert opening > 0 and running == 0 and received > 10_000
 
 
-def status_of(process, name):
-    return int(re.search(rf"{name}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-
-
 @pytest.mark.plain_only
 def test_a_queue_takes_at_most_32_mib(pair):
     server = pair.start_server("--action", "verify")
     client = pair.start_client("--verify", "-s", 1518).wait_for('"interval"')
-    assert server.ready["umem_bytes"] / 1024 < status_of(server, "VmHWM") < 32 * MIB
-    assert status_of(client, "VmHWM") < 32 * MIB
+    assert server.ready["umem_bytes"] / 1024 < peak_kib(server.pid) < 32 * MIB
+    assert peak_kib(client.pid) < 32 * MIB
 
 
 @pytest.mark.parametrize("action", ["verify", "count"])

@@ -5,11 +5,10 @@ import os
 import struct
 import subprocess
 import zlib
-from pathlib import Path
 
 import frames
 import pytest
-from lab import CAPTURES, CLIENT, Pair, wait_until
+from lab import CAPTURES, CLIENT, Pair, peak_kib, wait_until
 from wire import Capture
 
 GOOD, BAD, ABSENT = "1", "0", "3"
@@ -304,8 +303,7 @@ def test_memory_does_not_follow_the_file(pair):
         for rounds in [10, 50]:
             for _ in range(rounds):
                 pipe.write(content[24:])
-            status = Path(f"/proc/{client.pid}/status").read_text()
-            peaks.append(int(status.split("VmHWM:")[1].split()[0]))
+            peaks.append(peak_kib(client.pid))
     assert client.wait().summary["offered"] == 60_000
     assert peaks[1] - peaks[0] < 8192
 
