@@ -29,7 +29,7 @@ void fastpkt_notify(const struct fastpkt_notifier *notifier, const char *format,
 /* Fills *error, if any, and gives code. It reads code twice, so errno must be saved first. */
 #define FAIL(error, code, ...) (fastpkt_error_set(error, code, __VA_ARGS__), (code))
 
-#define FAIL_NO_MEMORY(error) FAIL(error, -ENOMEM, "out of memory: free some, or use fewer queues")
+#define FAIL_NO_MEMORY(error) FAIL(error, -ENOMEM, "out of memory: free some")
 
 /* The negative errno of a call that has just failed. */
 static inline int last_error(void)
@@ -80,4 +80,10 @@ static inline void cpu_relax(void)
 static inline uint64_t subtract_or_zero(uint64_t from, uint64_t amount)
 {
 	return from > amount ? from - amount : 0;
+}
+
+/* For 2 to 2^31. */
+static inline uint32_t power_of_two_from(uint32_t least)
+{
+	return 1U << (32 - __builtin_clz(least - 1));
 }

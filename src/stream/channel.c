@@ -23,7 +23,7 @@ int fastpkt_channel_open(struct channel *channel, int fd, SSL_CTX *tls, bool is_
 	channel->bio = BIO_push(filter, channel->socket);
 	channel->inbox = malloc(channel->inbox_room);
 	if (!channel->socket || !channel->inbox || (tls && !filter))
-		return FAIL(error, -ENOMEM, "out of memory for a connection: free some");
+		return FAIL_NO_MEMORY(error);
 	if (filter)
 		BIO_get_ssl(filter, &ssl);
 	/* No certificate is trusted, so a server that offers one in place of the key fails. */

@@ -254,7 +254,7 @@ int fastpkt_collector_open(const struct fastpkt_collector_options *options,
 
 	*opened = NULL;
 	if (!collector)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	collector->listener = -1;
 	pthread_mutex_init(&collector->lock, NULL);
 	pthread_cond_init(&collector->released, NULL);

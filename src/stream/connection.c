@@ -314,7 +314,7 @@ static int store_stream(struct session *session, bool quietly, struct fastpkt_er
 	int result;
 
 	if (!inbox)
-		return FAIL(error, -ENOMEM, "out of memory");
+		return FAIL_NO_MEMORY(error);
 	session->channel.inbox = inbox;
 	session->channel.inbox_room = FASTPKT_MAX_BATCH_SIZE;
 	*intake = (struct intake){ storage->calls, .notifier = &session->collector->notifier,

@@ -94,7 +94,7 @@ static int survey_host(struct survey *survey, const char *id, struct fastpkt_err
 	for (const struct dirent *entry; listing && !result && (entry = readdir(listing));)
 		if (!fnmatch(FILE_PATTERN, entry->d_name, 0) &&
 		    !note_old_file(survey, id, entry->d_name, repaired))
-			result = FAIL(error, -ENOMEM, "out of memory: free some");
+			result = FAIL_NO_MEMORY(error);
 	if (listing)
 		closedir(listing);
 	return result;
@@ -166,14 +166,14 @@ int fastpkt_files_open(const struct fastpkt_collector_options *options, host_vis
 
 	*storage = (struct storage *)files;
 	if (!files)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	files->storage.calls = &fastpkt_file_calls;
 	files->folder = -1;
 	pthread_mutex_init(&files->lock, NULL);
 	fastpkt_archive_init(&files->archive, &files->keeping);
 	take_options(files, options);
 	if (!files->path || !options->hook != !files->keeping.hook)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	if (strlen(files->path) > PATH_MAX / 2 ||
 	    (options->max_disk_bytes && files->file_bytes > options->max_disk_bytes))
 		return FAIL(

@@ -149,7 +149,7 @@ static int open_repaired(struct files *files, const char *id, struct shelf **ope
 	int result;
 
 	if (!shelf)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	shelf->files = files;
 	shelf->output.fd = shelf->log_fd = shelf->journal.fd = shelf->folder = -1;
 	snprintf(shelf->id, sizeof(shelf->id), "%s", id);
@@ -266,8 +266,11 @@ static int append(struct shelf *shelf, const struct fastpkt_batch_info *batch,
 
 	/* Another run may have another link type, which tcpdump does not take in one file. */
 	shelf->is_done |= batch->run != shelf->run;
-	for (; !result && taken < count && !shelf->is_done; taken++) {
-		result = fastpkt_encoder_record(&shelf->encoder, &packets[taken], error);
+	while (!result && taken < count && !shelf->is_done) {
+		result = fastpkt_encoder_record(&shelf->encoder, &packets[taken++], error);
+		if (!result)
+			taken += fastpkt_encoder_follow(&shelf->encoder, packets + taken,
+							count - taken, shelf->files->file_bytes);
 		shelf->is_done = output_size(&shelf->output) >= shelf->files->file_bytes;
 	}
 	if (result)

@@ -51,7 +51,7 @@ static int write_exclusion(struct fastpkt_shipper *shipper, struct fastpkt_error
 	FILE *expression = open_memstream(&shipper->exclusion, &size);
 
 	if (!expression)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	fprintf(expression, "greater %d and tcp and (", LEAST_TCP_PACKET);
 	for (uint32_t i = 0; i < MIN(shipper->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++) {
 		fastpkt_address_format(&shipper->addresses[i], text);
@@ -62,7 +62,7 @@ static int write_exclusion(struct fastpkt_shipper *shipper, struct fastpkt_error
 	}
 	fputc(')', expression);
 	shipper->addresses_excluded = shipper->addresses_seen;
-	return fclose(expression) ? FAIL(error, -ENOMEM, "out of memory: free some") : 0;
+	return fclose(expression) ? FAIL_NO_MEMORY(error) : 0;
 }
 
 static int find_collector(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
@@ -129,7 +129,7 @@ static int take_options(struct fastpkt_shipper *shipper,
 	shipper->options.collector = strdup(options.collector);
 	shipper->options.spool = options.spool ? strdup(options.spool) : NULL;
 	if (!shipper->options.collector || !options.spool != !shipper->options.spool)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	return 0;
 }
 
@@ -141,7 +141,7 @@ int fastpkt_shipper_open(const struct fastpkt_shipper_options *options,
 
 	*opened = NULL;
 	if (!shipper)
-		return FAIL(error, -ENOMEM, "out of memory: free some");
+		return FAIL_NO_MEMORY(error);
 	pthread_mutex_init(&shipper->lock, NULL);
 	pthread_cond_init(&shipper->changed, NULL);
 	fastpkt_backlog_init(&shipper->backlog);

@@ -233,7 +233,7 @@ int fastpkt_spool_open(struct spool *spool, const char *id, spool_visitor *visit
 			spool->path, fastpkt_strerror(result));
 	scan.buffer = malloc(FASTPKT_MAX_BATCH_SIZE);
 	if (!scan.buffer)
-		result = FAIL(error, -ENOMEM, "out of memory for the spool: free some");
+		result = FAIL_NO_MEMORY(error);
 	for (int i = 0; i < count; i++) {
 		if (!result)
 			result = scan_segment(spool, entries[i]->d_name, &scan, error);

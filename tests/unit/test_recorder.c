@@ -225,6 +225,69 @@ TEST(pcapng_takes_any_number_of_link_types_and_pcap_one)
 	assert_int_equal(count_packets("f.pcap", NULL), 2);
 }
 
+static void expect_same_bytes(const char *path, const char *other_path)
+{
+	static uint8_t bytes[2][1 << 20];
+	const char *paths[] = { path, other_path };
+
+	for (int i = 0; i < 2; i++) {
+		int fd = open(paths[i], O_RDONLY);
+
+		assert_int_equal(read(fd, bytes[i], sizeof(bytes[i])), size_of(path));
+		close(fd);
+	}
+	assert_memory_equal(bytes[0], bytes[1], (size_t)size_of(path));
+}
+
+TEST(a_burst_makes_the_same_files_as_its_packets_one_by_one)
+{
+	static struct fastpkt_packet packets[9000];
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < sizeof(frame); i++)
+		frame[i] = (uint8_t)random_below(&seed, 256);
+	for (uint32_t i = 0; i < ARRAY_SIZE(packets); i++) {
+		packets[i] = packet_at(i * UINT64_C(123456789));
+		packets[i].data = i % 97 == 1 ? NULL : frame + i;
+		packets[i].len = packets[i].caplen = random_below(&seed, 400);
+		packets[i].interface = i / 50 % 3;
+		packets[i].queue = (uint16_t)random_below(&seed, 2);
+		packets[i].direction = (uint8_t)random_below(&seed, 3);
+	}
+	for (uint32_t kind = 0; kind < 4; kind++) {
+		struct fastpkt_recorder_options *options =
+			OPTIONS(.path = "burst", .file_bytes = 500000, .snaplen = 300,
+				.format = kind & 1 ? FASTPKT_FORMAT_PCAPNG : FASTPKT_FORMAT_PCAP,
+				.microseconds = kind == 2);
+
+		start(options);
+		assert_int_equal(
+			fastpkt_recorder_write(recorder, packets, ARRAY_SIZE(packets), NULL), 0);
+		finish();
+		assert_true(stats().written == 9000 - 93 && stats().files >= 4);
+		options->path = "single";
+		start(options);
+		for (size_t i = 0; i < ARRAY_SIZE(packets); i++)
+			assert_int_equal(fastpkt_recorder_write(recorder, &packets[i], 1, NULL), 0);
+		finish();
+		expect_same_bytes("burst", "single");
+		expect_same_bytes("burst1", "single1");
+		expect_same_bytes("burst3", "single3");
+	}
+}
+
+TEST(pcap_refuses_a_time_after_2106_within_a_burst)
+{
+	uint64_t too_late = (UINT32_MAX + UINT64_C(1)) * NS_PER_S;
+	struct fastpkt_packet packets[] = { packet_at(0), packet_at(too_late - 1),
+					    packet_at(too_late) };
+
+	start(OPTIONS(.path = "f.pcap"));
+	assert_int_equal(fastpkt_recorder_write(recorder, packets, 3, NULL), -ERANGE);
+	fastpkt_recorder_finish(recorder, NULL);
+	assert_true(stats().written == 2 && stats().lost == 1);
+}
+
 TEST(a_changed_packet_is_written_as_changed_and_not_over_its_source)
 {
 	struct fastpkt_packet packet, last = { 0 };
@@ -473,6 +536,8 @@ int main(void)
 		IN_FOLDER(snaplen_and_microseconds_cut),
 		IN_FOLDER(pcapng_takes_any_number_of_link_types_and_pcap_one),
 		IN_FOLDER(a_changed_packet_is_written_as_changed_and_not_over_its_source),
+		IN_FOLDER(a_burst_makes_the_same_files_as_its_packets_one_by_one),
+		IN_FOLDER(pcap_refuses_a_time_after_2106_within_a_burst),
 		IN_FOLDER(sizes_and_names_are_tcpdumps),
 		IN_FOLDER(an_idle_timer_rotates_and_ends),
 		IN_FOLDER(timed_names_spare_recent_files_and_come_round_on_old_ones),

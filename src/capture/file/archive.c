@@ -215,7 +215,7 @@ int fastpkt_archive_add(struct archive *archive, const char *path, struct fastpk
 	struct closed_file *file = calloc(1, sizeof(*file) + size);
 
 	if (!file)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	memcpy(file->name, path, size);
 	file->pin = -1;
 	note_form(archive, file, path);

@@ -13,6 +13,7 @@
 #define BLOCK_ROOM 128U /* for any block of ours, without its packet and its texts */
 #define FILTER_IS_TEXT 0
 #define MAX_PCAP_FCS 30
+#define LAST_PCAP_NS ((UINT32_MAX + UINT64_C(1)) * NS_PER_S - 1)
 
 static uint8_t *store_padded(uint8_t *at, const void *bytes, size_t size)
 {
@@ -58,15 +59,50 @@ static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
 	return at + pad4(1 + length);
 }
 
-/* Frames the body that has been stored from output_next() + BLOCK_HEAD up to `at`. */
-ALWAYS_INLINE void end_block(struct encoder *encoder, uint32_t type, uint8_t *at)
+/* Frames the body that has been stored from block + BLOCK_HEAD up to `at`. */
+ALWAYS_INLINE uint8_t *frame_block(uint8_t *block, uint32_t type, uint8_t *at, bool swapped)
 {
-	uint8_t *block = output_next(encoder->output);
 	uint32_t size = (uint32_t)(at - block) + BLOCK_TAIL;
-	bool swapped = encoder->swapped;
 
 	store32(store32(block, type, swapped), size, swapped);
-	output_commit(encoder->output, store32(at, size, swapped), type == BLOCK_PACKET);
+	return store32(at, size, swapped);
+}
+
+static void end_block(struct encoder *encoder, uint32_t type, uint8_t *at)
+{
+	struct output *output = encoder->output;
+
+	output_commit(output, frame_block(output_next(output), type, at, encoder->swapped), false);
+}
+
+ALWAYS_INLINE uint8_t *store_pcap_record(uint8_t *at, const struct fastpkt_packet *packet,
+					 uint32_t caplen, bool microseconds, bool swapped)
+{
+	uint32_t seconds = (uint32_t)(packet->time_ns / NS_PER_S);
+	uint32_t fraction = (uint32_t)(packet->time_ns % NS_PER_S);
+
+	at = store32(at, seconds, swapped);
+	at = store32(at, microseconds ? fraction / (uint32_t)NS_PER_US : fraction, swapped);
+	at = store32(store32(at, caplen, swapped), packet->len, swapped);
+	return mempcpy(at, packet->data, caplen);
+}
+
+ALWAYS_INLINE uint8_t *store_packet_block(uint8_t *block, const struct fastpkt_packet *packet,
+					  uint32_t caplen, uint32_t link, bool swapped)
+{
+	uint32_t direction = packet->direction & EPB_DIRECTION_MASK;
+	uint8_t *at = store32(block + BLOCK_HEAD, link, swapped);
+
+	at = store_time(at, packet->time_ns, swapped);
+	at = store32(store32(at, caplen, swapped), packet->len, swapped);
+	at = store_padded(at, packet->data, caplen);
+	if (direction)
+		at = store_option32(at, EPB_FLAGS, direction, swapped);
+	if (packet->queue)
+		at = store_option32(at, EPB_QUEUE, packet->queue, swapped);
+	if (direction || packet->queue)
+		at = store32(at, OPTION_END, swapped);
+	return frame_block(block, BLOCK_PACKET, at, swapped);
 }
 
 static struct link link_of(const struct fastpkt_packet *packet)
@@ -116,10 +152,8 @@ static int pcap_header(struct encoder *encoder, const struct fastpkt_packet *pac
 static int pcap_record(struct encoder *encoder, const struct fastpkt_packet *packet,
 		       struct fastpkt_error *error)
 {
-	uint64_t seconds = packet->time_ns / NS_PER_S, fraction = packet->time_ns % NS_PER_S;
 	uint32_t caplen = caplen_of(encoder, packet);
 	int code = likely(encoder->link_count) ? 0 : pcap_header(encoder, packet, error);
-	bool swapped = encoder->swapped;
 	uint8_t *at;
 
 	if (unlikely(code))
@@ -128,18 +162,15 @@ static int pcap_record(struct encoder *encoder, const struct fastpkt_packet *pac
 		return FAIL(error, -EMEDIUMTYPE,
 			    "pcap holds one link type, and %s would need %u and %u: write pcapng",
 			    encoder->output->name, encoder->links[0].type, packet->link_type);
-	if (unlikely(seconds > UINT32_MAX))
+	if (unlikely(packet->time_ns > LAST_PCAP_NS))
 		return FAIL(error, -ERANGE,
 			    "a packet's time is after 2106, which pcap cannot hold: write pcapng");
 	code = output_reserve(encoder->output, PCAP_RECORD + caplen, error);
 	if (unlikely(code))
 		return code;
-	if (encoder->options->microseconds)
-		fraction /= NS_PER_US;
-	at = store32(output_next(encoder->output), (uint32_t)seconds, swapped);
-	at = store32(at, (uint32_t)fraction, swapped);
-	at = store32(store32(at, caplen, swapped), packet->len, swapped);
-	output_commit(encoder->output, mempcpy(at, packet->data, caplen), true);
+	at = store_pcap_record(output_next(encoder->output), packet, caplen,
+			       encoder->options->microseconds, encoder->swapped);
+	output_commit(encoder->output, at, true);
 	return 0;
 }
 
@@ -213,9 +244,7 @@ static int own_packet(struct encoder *encoder, const struct fastpkt_packet *pack
 		      struct fastpkt_error *error)
 {
 	uint32_t caplen = caplen_of(encoder, packet);
-	uint32_t direction = packet->direction & EPB_DIRECTION_MASK;
 	int code = 0;
-	bool swapped;
 	uint8_t *at;
 
 	if (unlikely(!encoder->link_count ||
@@ -225,18 +254,9 @@ static int own_packet(struct encoder *encoder, const struct fastpkt_packet *pack
 		code = output_reserve(encoder->output, BLOCK_ROOM + caplen, error);
 	if (unlikely(code))
 		return code;
-	swapped = encoder->swapped;
-	at = store32(output_next(encoder->output) + BLOCK_HEAD, encoder->last_link, swapped);
-	at = store_time(at, packet->time_ns, swapped);
-	at = store32(store32(at, caplen, swapped), packet->len, swapped);
-	at = store_padded(at, packet->data, caplen);
-	if (direction)
-		at = store_option32(at, EPB_FLAGS, direction, swapped);
-	if (packet->queue)
-		at = store_option32(at, EPB_QUEUE, packet->queue, swapped);
-	if (direction || packet->queue)
-		at = store32(at, OPTION_END, swapped);
-	end_block(encoder, BLOCK_PACKET, at);
+	at = store_packet_block(output_next(encoder->output), packet, caplen, encoder->last_link,
+				encoder->swapped);
+	output_commit(encoder->output, at, true);
 	return 0;
 }
 
@@ -296,6 +316,48 @@ int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet 
 	if (packet->origin && packet->origin->context && (!packet->data || is_as_read(packet)))
 		return copy_block(encoder, packet, error);
 	return packet->data ? own_packet(encoder, packet, error) : 0;
+}
+
+ALWAYS_INLINE const struct fastpkt_packet *follow(struct encoder *encoder,
+						  const struct fastpkt_packet *packet,
+						  const struct fastpkt_packet *end,
+						  uint64_t size_limit, bool pcapng)
+{
+	/* Copies, because a store to the buffer could alias anything. */
+	struct output output = *encoder->output;
+	uint32_t number = pcapng ? encoder->last_link : 0, snaplen = encoder->options->snaplen;
+	uint64_t room = MIN(output.capacity, subtract_or_zero(size_limit, output.flushed));
+	bool microseconds = encoder->options->microseconds;
+	struct link link = encoder->links[number];
+
+	for (; packet < end; packet++) {
+		uint32_t caplen = MIN(packet->caplen, snaplen);
+		uint8_t *at = output_next(&output);
+
+		if (unlikely(!packet->data || packet->origin ||
+			     output.used + BLOCK_ROOM + caplen > room ||
+			     (pcapng ? !is_link_of(&link, packet)
+				     : packet->link_type != link.type ||
+					       packet->time_ns > LAST_PCAP_NS)))
+			break;
+		at = pcapng ? store_packet_block(at, packet, caplen, number, false)
+			    : store_pcap_record(at, packet, caplen, microseconds, false);
+		output_commit(&output, at, true);
+	}
+	*encoder->output = output;
+	return packet;
+}
+
+unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpkt_packet *packets,
+				    unsigned int count, uint64_t size_limit)
+{
+	const struct fastpkt_packet *end = packets + count;
+
+	if (!count || packets->origin || !encoder->link_count || encoder->swapped)
+		return 0;
+	end = encoder->pcapng ? follow(encoder, packets, end, size_limit, true)
+			      : follow(encoder, packets, end, size_limit, false);
+	return (unsigned int)(end - packets);
 }
 
 void fastpkt_encoder_reset(struct encoder *encoder)

@@ -41,5 +41,13 @@ int fastpkt_encoder_header(struct encoder *encoder, struct fastpkt_error *error)
 /* A packet for which this fails is not in the output's counts. */
 int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet *packet,
 			   struct fastpkt_error *error);
+
+/*
+ * The short way for live packets of the last record's link. It stops where the buffer or the file
+ * is nearly full, and returns how many it took.
+ */
+unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpkt_packet *packets,
+				    unsigned int count, uint64_t size_limit);
+
 int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
 			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error);

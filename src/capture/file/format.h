@@ -64,8 +64,6 @@
 
 #define GZIP_WINDOW (15 + 16) /* zlib's largest window, in gzip's wrapping */
 
-#define FAIL_FILE_MEMORY(error) FAIL(error, -ENOMEM, "out of memory for a capture file: free some")
-
 static inline size_t pad4(size_t size)
 {
 	return (size + 3) & ~(size_t)3;

@@ -110,7 +110,7 @@ static int make_room(struct input *input, size_t size, struct fastpkt_error *err
 		return 0;
 	larger = realloc(input->buffer, capacity);
 	if (!larger)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	input->buffer = larger;
 	input->capacity = capacity;
 	return 0;
@@ -147,7 +147,7 @@ static int start_inflating(struct input *input, struct fastpkt_error *error)
 
 	if (!inflater || inflateInit2(&inflater->stream, GZIP_WINDOW) != Z_OK) {
 		free(inflater);
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	}
 	memcpy(inflater->packed, input->buffer, input->end);
 	inflater->stream.next_in = inflater->packed;
@@ -172,7 +172,7 @@ int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_err
 	}
 	input->name = strdup(standard ? "standard input" : path);
 	if (!input->name)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	/* Keeps recorders off the file. It fails on one that is being recorded, which is fine. */
 	flock(input->fd, LOCK_SH | LOCK_NB);
 

@@ -32,7 +32,7 @@ static int resize(struct output *output, size_t size, struct fastpkt_error *erro
 	if (!buffer || !marks) {
 		free(buffer);
 		free(marks);
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	}
 	free(output->buffer);
 	free(output->marks);
@@ -51,7 +51,7 @@ int fastpkt_output_init(struct output *output, bool gzip, struct archive *archiv
 		if (!output->deflater ||
 		    deflateInit2(&output->deflater->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW,
 				 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-			return FAIL_FILE_MEMORY(error);
+			return FAIL_NO_MEMORY(error);
 	}
 	return resize(output, BUFFER_BYTES, error);
 }

@@ -150,7 +150,7 @@ static int add_to_context(struct fastpkt_reader *reader, const struct block *blo
 		uint8_t *larger = realloc(context->blocks, capacity);
 
 		if (!larger)
-			return FAIL_FILE_MEMORY(error);
+			return FAIL_NO_MEMORY(error);
 		context->blocks = larger;
 		reader->context_capacity = capacity;
 	}
@@ -196,7 +196,7 @@ static int read_interface(struct fastpkt_reader *reader, const struct block *blo
 			reallocarray(reader->interfaces, capacity, sizeof(*larger));
 
 		if (!larger)
-			return FAIL_FILE_MEMORY(error);
+			return FAIL_NO_MEMORY(error);
 		reader->interfaces = larger;
 		reader->interface_capacity = capacity;
 	}

@@ -130,7 +130,7 @@ int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
 			    "no file to read: give a path, or - for standard input");
 	opened = calloc(1, sizeof(*opened));
 	if (!opened)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	code = start(opened, path, error);
 	if (code) {
 		fastpkt_reader_close(opened);

@@ -191,6 +191,9 @@ int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastp
 	while (likely(!code) && i < count) {
 		code = write_record(recorder, &packets[i], &recorder->cause);
 		i += !code;
+		if (likely(!code && recorder->has_packets))
+			i += fastpkt_encoder_follow(&recorder->encoder, packets + i, count - i,
+						    recorder->size_limit);
 	}
 	if (likely(!code))
 		code = run_timers(recorder, !count, &recorder->cause);
@@ -361,7 +364,7 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 		return code;
 	opened = calloc(1, sizeof(*opened));
 	if (!opened)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	kept = keep_string(&ours.path);
 	kept &= keep_string(&ours.hook);
 	kept &= keep_string(&ours.interface);
@@ -369,7 +372,7 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 	opened->options = ours;
 	opened->output.fd = -1;
 	fastpkt_archive_init(&opened->archive, &opened->options);
-	code = kept ? set_up(opened, error) : FAIL_FILE_MEMORY(error);
+	code = kept ? set_up(opened, error) : FAIL_NO_MEMORY(error);
 	if (code) {
 		release(opened);
 		return code;

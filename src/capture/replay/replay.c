@@ -208,7 +208,7 @@ static int open_aliases(struct fastpkt_replay *replay, struct fastpkt_error *err
 	fastpkt_builder_close(builder);
 	replay->reframer.version = flow.destination.version;
 	replay->reframer.aliases = fastpkt_aliases_open(&flow.sources, &flow.destination);
-	return replay->reframer.aliases ? 0 : FAIL_FILE_MEMORY(error);
+	return replay->reframer.aliases ? 0 : FAIL_NO_MEMORY(error);
 }
 
 int fastpkt_replay_open(const struct fastpkt_replay_options *given, struct fastpkt_replay **opened,
@@ -227,14 +227,14 @@ int fastpkt_replay_open(const struct fastpkt_replay_options *given, struct fastp
 		return result;
 	replay = calloc(1, sizeof(*replay));
 	if (!replay)
-		return FAIL_FILE_MEMORY(error);
+		return FAIL_NO_MEMORY(error);
 	replay->source =
 		(struct fastpkt_frame_source){ sizeof(replay->source), replay, prepare, fill };
 	replay->options = options;
 	replay->options.speed = options.speed > 0 ? options.speed : 1;
 	replay->options.path = strdup(options.path);
 	if (!replay->options.path)
-		result = FAIL_FILE_MEMORY(error);
+		result = FAIL_NO_MEMORY(error);
 	if (!result && options.destination.version)
 		result = open_aliases(replay, error);
 	if (!result)
