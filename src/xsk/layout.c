@@ -34,13 +34,10 @@ int fastpkt_layout_check(const struct fastpkt_port_options *options, struct fast
 		      : check_ring_size(options->tx_buffers, "the number of TX buffers", error);
 }
 
-static uint32_t power_of_two_from(uint32_t least)
+/* For rings, and for buffers, which must not share a cache line. */
+static uint32_t size_from(uint32_t least)
 {
-	uint32_t power = CACHE_LINE;
-
-	while (power < least)
-		power *= 2;
-	return power;
+	return power_of_two_from(MAX(least, CACHE_LINE));
 }
 
 static void plan_receiving(struct queue_layout *layout, const struct fastpkt_port_options *options,
@@ -53,18 +50,17 @@ static void plan_receiving(struct queue_layout *layout, const struct fastpkt_por
 			options->rx_ring_size ? options->rx_ring_size : DEFAULT_RX_RING_SIZE;
 	/* A zero-copy driver keeps its own ring's worth of buffers, even on a sender. */
 	if (terms->zero_copy)
-		layout->rx_buffers = power_of_two_from(driver_ring);
+		layout->rx_buffers = size_from(driver_ring);
 	if (terms->zero_copy || layout->rx_ring_size)
 		layout->rx_buffers += layout->rx_ring_size + SPARE_BUFFERS;
-	layout->fill_ring_size = power_of_two_from(layout->rx_buffers);
+	layout->fill_ring_size = size_from(layout->rx_buffers);
 }
 
 static void plan_buffers(struct queue_layout *layout, const struct fastpkt_port_options *options,
 			 uint32_t longest)
 {
 	layout->max_tx_len = MIN(longest, layout->segmented ? LARGEST_BUFFER : layout->chunk_size);
-	layout->tx_stride =
-		power_of_two_from(MIN(layout->max_tx_len + layout->stamp_len, LARGEST_BUFFER));
+	layout->tx_stride = size_from(MIN(layout->max_tx_len + layout->stamp_len, LARGEST_BUFFER));
 	layout->tx_buffers = options->tx_buffers;
 	if (!layout->tx_buffers)
 		layout->tx_buffers = layout->tx_stride > LARGE_CHUNK ? DEFAULT_JUMBO_BUFFERS
@@ -78,9 +74,8 @@ static uint32_t link_len_at(uint32_t mtu)
 
 static uint32_t tx_ring_size_for(const struct queue_layout *layout, bool sends_rx_buffers)
 {
-	return power_of_two_from(layout->tx_buffers *
-					 MAX(layout->tx_stride / layout->chunk_size, 1) +
-				 (sends_rx_buffers ? layout->rx_buffers : 0));
+	return size_from(layout->tx_buffers * MAX(layout->tx_stride / layout->chunk_size, 1) +
+			 (sends_rx_buffers ? layout->rx_buffers : 0));
 }
 
 struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *options,
@@ -88,7 +83,7 @@ struct queue_layout fastpkt_layout_plan(const struct fastpkt_port_options *optio
 {
 	uint32_t mtu = MAX(terms->mtu, terms->partner_mtu), link_len = link_len_at(mtu);
 	uint32_t longest = options->tx_buffer_len && options->tx_buffer_len < link_len
-				   ? MIN(power_of_two_from(options->tx_buffer_len), link_len)
+				   ? MIN(size_from(options->tx_buffer_len), link_len)
 				   : link_len;
 	uint32_t stamp_len = options->timestamps ? sizeof(struct steer_stamp) : 0;
 	struct queue_layout layout = { .stamp_len = stamp_len, .chunk_size = LARGE_CHUNK };

@@ -68,11 +68,6 @@ static unsigned int ring_alloc(struct outlet *outlet, struct fastpkt_frame *fram
 	return fastpkt_outlet_alloc(outlet, frames, spare);
 }
 
-static uint32_t power_of_two_from(uint32_t least)
-{
-	return 1U << (32 - __builtin_clz(least - 1));
-}
-
 static int map_ring(struct ring_outlet *self, uint32_t batch)
 {
 	struct socket_outlet *base = &self->socket;
