@@ -14,6 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from lab import CAPTURE, Pair, cpu_seconds  # noqa: E402
+from measures import interleave, ratios  # noqa: E402
 
 FRAMES = 1_000_000
 # tcpdump leaves what is in its ring when it is stopped, and the kernel may hold that for 1 s.
@@ -44,16 +45,13 @@ def main() -> None:
     commands: dict[str, list[object]] = {"tcpdump": ["tcpdump"]}
     for backend in ["packet", "pcap", "xdp"]:
         commands[backend] = [CAPTURE, "--backend", backend]
-    results: dict[str, list[tuple[float, int]]] = {name: [] for name in commands}
-    for number in range(arguments.rounds):
-        for name in list(commands)[::-1 if number % 2 else 1]:
-            results[name].append(measure(commands[name], arguments.to))
+    results = interleave(commands, lambda command: measure(command, arguments.to), arguments.rounds)
+    costs = {name: [run[0] for run in runs] for name, runs in results.items()}
     print("| capturing | CPU ns per packet | of tcpdump's: median (range) | dropped in all |")
     print("|---|---|---|---|")
     for name, runs in results.items():
-        ratios = [ours[0] / theirs[0] for ours, theirs in zip(runs, results["tcpdump"])]
-        print(f"| {name} | {statistics.median(run[0] for run in runs):.0f} "
-              f"| {statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f}) "
+        print(f"| {name} | {statistics.median(costs[name]):.0f} "
+              f"| {ratios(costs[name], costs['tcpdump'])} "
               f"| {sum(run[1] for run in runs):,} |")
 
 

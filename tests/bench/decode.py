@@ -2,14 +2,17 @@
 """Time per packet decoded, and the printing rate beside tcpdump's."""
 import argparse
 import random
-import re
 import resource
-import statistics
 import struct
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+from measures import instructions, run, spread  # noqa: E402
 
 TCP, UDP = 6, 17
 DISTINCT = 4096
@@ -74,21 +77,10 @@ def write(path: Path, maker: Maker, repeats: int = 1) -> Path:
     return path
 
 
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          capture_output=True)
-
-
 def nanoseconds(program: Path, path: Path) -> float:
     count, each, with_ports = run(program, path, 2000).stdout.split()
     assert count == with_ports, "not every packet was decoded through TCP or UDP"
     return float(each)
-
-
-def instructions(program: Path, path: Path) -> float:
-    result = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={path}.profile",
-                 "--toggle-collect=fastpkt_decode", program, path, 1)
-    return int(re.findall(r"Collected : (\d+)", result.stderr)[0]) / DISTINCT
 
 
 def cpu_seconds(*command: str | Path) -> float:
@@ -98,11 +90,6 @@ def cpu_seconds(*command: str | Path) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def spread(values: list[float], places: int) -> str:
-    return (f"{statistics.median(values):.{places}f} "
-            f"({min(values):.{places}f}-{max(values):.{places}f})")
-
-
 def report_decoding(program: Path, folder: Path, rounds: int) -> None:
     paths = {case: write(folder / f"{case}.pcap", maker) for case, maker in CASES.items()}
     times = [{case: nanoseconds(program, path) for case, path in paths.items()}
@@ -110,7 +97,7 @@ def report_decoding(program: Path, folder: Path, rounds: int) -> None:
     print("| packets decoded | ns per packet: median (range) | instructions |\n|---|---|---|")
     for case, path in paths.items():
         print(f"| {case} | {spread([taken[case] for taken in times], 1)} "
-              f"| {instructions(program, path):.0f} |")
+              f"| {instructions('fastpkt_decode', program, path, 1)[0] / DISTINCT:.0f} |")
 
 
 def report_printing(tool: Path, folder: Path, rounds: int, repeats: int) -> None:

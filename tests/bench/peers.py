@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 import frames  # noqa: E402
 from lab import BUILD, CLIENT, Pair  # noqa: E402
+from measures import interleave, ratios  # noqa: E402
 
 OURS = f"{shlex.quote(str(CLIENT))} -q 1 -t {{seconds}} {{dst}}"
 BARE_LOOP = shlex.quote(str(BUILD / "tests/bare-loop"))
@@ -50,15 +51,10 @@ def measure(template: str, seconds: int) -> float:
 
 
 def compare(name: str, template: str, rounds: int, seconds: int) -> None:
-    pairs = []
-    for number in range(rounds):
-        # Whichever goes first may gain, so they take turns.
-        step = -1 if number % 2 else 1
-        pairs.append([measure(command, seconds) for command in [OURS, template][::step]][::step])
-    ratios = [ours / theirs for ours, theirs in pairs]
-    ours, theirs = (statistics.median(side) / 1e6 for side in zip(*pairs))
-    print(f"| {name} | {theirs:.2f} | {ours:.2f} | {statistics.median(ratios):.2f} "
-          f"({min(ratios):.2f}-{max(ratios):.2f}) |", flush=True)
+    ours, theirs = interleave({"ours": OURS, "theirs": template},
+                              lambda command: measure(command, seconds) / 1e6, rounds).values()
+    print(f"| {name} | {statistics.median(theirs):.2f} | {statistics.median(ours):.2f} "
+          f"| {ratios(ours, theirs)} |", flush=True)
 
 
 def main() -> None:

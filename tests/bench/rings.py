@@ -1,20 +1,17 @@
 #!/usr/bin/python3
 """Time and instructions per frame of the send and receive paths, on rings in memory."""
 import argparse
-import re
 import statistics
-import subprocess
-import tempfile
+import sys
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+from measures import instructions, run, spread  # noqa: E402
 
 CASES = [("send", 64), ("send-verify", 64), ("send", 1518), ("receive", 64),
          ("receive-verify", 64), ("receive-verify", 1518), ("echo", 64)]
 COUNTED_FRAMES = 409_600
-
-
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          capture_output=True)
 
 
 def nanoseconds(program: Path, path: str, size: int) -> float:
@@ -22,12 +19,9 @@ def nanoseconds(program: Path, path: str, size: int) -> float:
     return float(run("taskset", "-c", 0, program, path, size, frames).stdout.split()[1])
 
 
-def instructions(program: Path, path: str, size: int) -> float:
-    with tempfile.NamedTemporaryFile() as profile:
-        result = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={profile.name}",
-                     "--toggle-collect=fastpkt_*_loop_step", program, path, size, COUNTED_FRAMES)
-    collected = re.findall(r"Collected : (\d+)", result.stderr)[0]
-    return int(collected) / int(result.stdout.split()[0])
+def instructions_each(program: Path, path: str, size: int) -> float:
+    total, output = instructions("fastpkt_*_loop_step", program, path, size, COUNTED_FRAMES)
+    return total / int(output.split()[0])
 
 
 def main() -> None:
@@ -47,8 +41,8 @@ def main() -> None:
         median = statistics.median(taken)
         # Only verifying reads the whole frame, so only there is a bit rate earned.
         rate = f"{size * 8 / median:.0f}" if path == "receive-verify" else ""
-        print(f"| {path} | {size} | {median:.1f} ({min(taken):.1f}-{max(taken):.1f}) "
-              f"| {instructions(program, path, size):.1f} | {rate} |")
+        print(f"| {path} | {size} | {spread(taken)} "
+              f"| {instructions_each(program, path, size):.1f} | {rate} |")
 
 
 if __name__ == "__main__":

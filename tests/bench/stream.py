@@ -13,14 +13,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from lab import (BUILD, CAPTURE, COLLECT, Pair, Process, cpu_seconds, peak_kib,  # noqa: E402
                  wait_until)
+from measures import spread  # noqa: E402
 
 CODECS = {"batch": 400_000_000, "compressed": 4_000_000, "msgpack": 200_000_000, "json": 4_000_000}
 SMALL = 72
-
-
-def spread(values: list[float], digits: int = 1) -> str:
-    return (f"{statistics.median(values):,.{digits}f} "
-            f"({min(values):,.{digits}f}-{max(values):,.{digits}f})")
 
 
 def codecs(rounds: int) -> None:

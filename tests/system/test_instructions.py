@@ -1,10 +1,9 @@
 """A guard on the hot paths. Instructions, unlike time, do not depend on the machine's load."""
 import platform
-import re
-import subprocess
 
 import pytest
 from lab import BUILD
+from measures import instructions
 
 pytestmark = [pytest.mark.plain_only,
               pytest.mark.skipif(platform.machine() != "x86_64", reason="the counts are x86-64's")]
@@ -22,11 +21,8 @@ ALLOWANCE = 1.05
     ("codec", "batch 72", "encode_batch", 68.9),
     ("codec", "batch 72", "fastpkt_batch_next", 66.7),
 ])
-def test_instructions_for_each_frame(tmp_path, program, arguments, functions, recorded):
+def test_instructions_for_each_frame(program, arguments, functions, recorded):
     frames = 204_800
-    errors = subprocess.run(
-        ["valgrind", "--tool=callgrind", f"--callgrind-out-file={tmp_path}/profile",
-         f"--toggle-collect={functions}", BUILD / f"tests/bench-{program}", *arguments.split(),
-         str(frames)], check=True, text=True, capture_output=True).stderr
-    each = int(re.findall(r"Collected : (\d+)", errors)[0]) / frames
+    total, _ = instructions(functions, BUILD / f"tests/bench-{program}", *arguments.split(), frames)
+    each = total / frames
     assert recorded / 2 < each < recorded * ALLOWANCE
