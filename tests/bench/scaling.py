@@ -24,10 +24,11 @@ def main() -> None:
     arguments = parser.parse_args()
 
     with Pair(queues=2) as pair:
+        def send(options: list[str]) -> dict[str, float]:
+            return dict(pair.client("-t", arguments.seconds, *options).summary)
+
         server = pair.start_server("--action", "count")
-        runs = interleave({case: case.split() for case in CASES},
-                          lambda options: pair.client("-t", arguments.seconds, *options).summary,
-                          arguments.rounds)
+        runs = interleave({case: case.split() for case in CASES}, send, arguments.rounds)
         received = server.stop().summary["received"]
     sent = sum(run["sent"] for case in CASES for run in runs[case])
     if sent != received:
