@@ -12,6 +12,7 @@ from lab import Pair  # noqa: E402
 
 FAULTS = "lost", "reordered", "duplicated", "corrupt"
 SETTLING_SECONDS = 60
+SAMPLE_SECONDS = 5
 GROWTH_ALLOWED_KIB = 256
 
 
@@ -36,7 +37,10 @@ def main() -> None:
         while client.status is None and server.status is None:
             if time.monotonic() > settled:
                 samples.append((resident_kib(client.pid), resident_kib(server.pid)))
-            time.sleep(1)
+            if any(line["totals"]["lost"] for line in server.of_type("interval")[-1:]):
+                client.stop()
+                break
+            time.sleep(SAMPLE_SECONDS)
         sent, received = client.wait().summary, server.stop(status=None).summary
         on_the_link = pair.a.packets("a0", "tx")
 
