@@ -25,8 +25,7 @@ extern "C" {
 /* For compressing, and for reading what may be compressed. Align it as malloc() does. */
 #define FASTPKT_BATCH_WORKSPACE_SIZE (FASTPKT_MAX_BATCH_SIZE + (64U << 10))
 
-/* An id is 1 to 63 letters, digits, dots, dashes and underscores, and starts with one of the first
- * two. */
+/* An id is 1 to 63 letters, digits, dots, dashes and underscores; a letter or a digit is first. */
 #define FASTPKT_ID_SIZE 64
 
 enum fastpkt_batch_flag {

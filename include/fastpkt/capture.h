@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* libfastpkt-capture: capturing, decoding, storing and shipping packets. The rules of fastpkt.h
- * hold. */
+/* libfastpkt-capture: capture, decode, store and ship packets. The rules of fastpkt.h hold. */
 #ifndef FASTPKT_CAPTURE_H
 #define FASTPKT_CAPTURE_H
 
 #include <fastpkt/batch.h>
+#include <fastpkt/capture_source.h>
 #include <fastpkt/collector.h>
 #include <fastpkt/decode.h>
 #include <fastpkt/fastpkt.h>
@@ -14,6 +14,5 @@
 #include <fastpkt/recorder.h>
 #include <fastpkt/replay.h>
 #include <fastpkt/shipper.h>
-#include <fastpkt/source.h>
 
 #endif

@@ -62,7 +62,7 @@ struct fastpkt_collector;
 int fastpkt_collector_open(const struct fastpkt_collector_options *options,
 			   struct fastpkt_collector **collector, struct fastpkt_error *error);
 
-/* Where it listens, as ADDRESS:PORT. It belongs to the collector. */
+/* Where it listens, as ADDRESS:PORT. It belongs to the collector. Thread-safe. */
 const char *fastpkt_collector_address(const struct fastpkt_collector *collector);
 
 /*

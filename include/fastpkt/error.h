@@ -17,7 +17,9 @@ struct fastpkt_error {
 	char message[FASTPKT_MESSAGE_SIZE]; /* cause and remedy; no control characters */
 };
 
-/* Hears of waits and of changes to a NIC, on the calling thread, during the call it was given to.
+/*
+ * Hears of waits and of changes to a NIC. Unless its field says otherwise, it does so on the
+ * calling thread, during the call it was given to. The message lasts until notify returns.
  */
 struct fastpkt_notifier {
 	void (*notify)(void *context, const char *message); /* may be NULL */

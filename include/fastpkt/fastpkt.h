@@ -4,9 +4,12 @@
  *
  * Rules for the whole API:
  * - A call that can fail returns a negative errno. If it takes a struct fastpkt_error, which may
- *   be NULL, it also writes the cause and the remedy there.
+ *   be NULL, it also writes the cause and the remedy there. Beside the errors that it names, a
+ *   call that opens or starts something may give -ENOMEM, or the errno of a system call.
+ * - An open call that fails sets its handle to NULL, and leaves nothing to close.
  * - Set struct_size to sizeof the struct before passing it, whether the library reads it or fills
- *   it in. In options, zero means the default. Options are copied: they need not outlive the call.
+ *   it in; without it the call fails with -EINVAL. In options, zero means the default, which ends
+ *   the field's comment. Options are copied: they need not outlive the call.
  * - A call that names no error cannot fail. Pointers must not be NULL unless it says so, but every
  *   close takes NULL.
  * - Unless a call says otherwise, what is passed to it stays the caller's, and it keeps no pointer.

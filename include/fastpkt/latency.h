@@ -27,8 +27,7 @@ struct fastpkt_latency_stats {
 	uint64_t min_ns; /* these are exact; all are 0 until an echo has come */
 	uint64_t max_ns;
 	double mean_ns;
-	uint32_t cut_short; /* a stop ended the wait, so some of the lost may have been on their way
-			     */
+	uint32_t cut_short; /* a stop ended the wait: some of the lost may have been under way */
 	uint32_t reserved;
 };
 

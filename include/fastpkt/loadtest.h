@@ -45,8 +45,7 @@ struct fastpkt_loadtest_options {
 	 */
 	const struct fastpkt_sender_options *traffic;
 	struct fastpkt_notifier notifier; /* hears the end of the verifier's log, line by line */
-	/* May be NULL. Called on the test's thread for each frame that the two judge differently.
-	 */
+	/* May be NULL. Called on the test's thread, for each frame whose verdict changed. */
 	void (*on_change)(void *context, const struct fastpkt_verdict_change *change);
 	void *context;
 	uint32_t offline; /* through BPF test runs, not over a link */

@@ -59,8 +59,7 @@ struct fastpkt_route {
 	struct fastpkt_mac source_mac;	    /* out */
 	uint32_t allow_gateway;		    /* in: the destination may be beyond the link */
 	struct fastpkt_notifier notifier;   /* in */
-	uint32_t vlan; /* out: if the way is through a VLAN device, its id; interface is its parent
-			*/
+	uint32_t vlan; /* out: a VLAN device's id, or 0; interface is its parent */
 	uint32_t reserved;
 };
 

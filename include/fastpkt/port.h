@@ -31,10 +31,10 @@ enum fastpkt_mode {
 	FASTPKT_MODE_COPY,
 };
 
-enum fastpkt_hook {
-	FASTPKT_HOOK_NONE,
-	FASTPKT_HOOK_NATIVE,  /* in the driver */
-	FASTPKT_HOOK_GENERIC, /* in the network stack: any interface, slower */
+enum fastpkt_xdp_hook {
+	FASTPKT_XDP_NONE,
+	FASTPKT_XDP_NATIVE,  /* in the driver */
+	FASTPKT_XDP_GENERIC, /* in the network stack: any interface, slower */
 };
 
 struct fastpkt_port_options {
@@ -49,8 +49,7 @@ struct fastpkt_port_options {
 	uint32_t rx_ring_size;		    /* a power of two; 4096 */
 	uint32_t tx_buffers;		    /* a power of two; 2048, or 256 for jumbo frames */
 	uint32_t tx_buffer_len; /* FASTPKT_ROLE_SEND: small buffers pack densely; fits the MTU */
-	uint32_t busy_poll; /* the calls on a queue run the driver themselves, and must keep coming
-			     */
+	uint32_t busy_poll;	/* a queue's calls run the driver, and must keep coming */
 	uint32_t reserved;
 	uint64_t settle_ns; /* the carrier must hold this long; 2 s if opening may reset the NIC */
 	struct fastpkt_notifier notifier;
@@ -64,7 +63,7 @@ struct fastpkt_port_info {
 	size_t struct_size;
 	uint64_t umem_bytes; /* per queue; locked in memory */
 	uint32_t mode;	     /* enum fastpkt_mode, as granted */
-	uint32_t hook;	     /* enum fastpkt_hook of the program that the port relies on */
+	uint32_t xdp_hook;   /* enum fastpkt_xdp_hook of the program that the port relies on */
 	uint32_t first_queue;
 	uint32_t queues;
 	uint32_t max_frame_size; /* with FCS */
@@ -137,10 +136,10 @@ int fastpkt_port_open_pair(const struct fastpkt_port_options *first,
 /* Frees the queues and their frames; drain them first. No other thread may still use them. */
 void fastpkt_port_close(struct fastpkt_port *port);
 
-/* The port's queue number index, from 0, or NULL. It belongs to the port. */
+/* The port's queue number index, from 0, or NULL. It belongs to the port. Thread-safe. */
 struct fastpkt_queue *fastpkt_port_queue(struct fastpkt_port *port, unsigned int index);
 
-/* Leaves all further traffic to the kernel. What is in the rings can still be received. */
+/* Leaves further traffic to the kernel; what is in the rings can be received. Thread-safe. */
 void fastpkt_port_stop_receiving(struct fastpkt_port *port);
 
 /* These three are thread-safe, also while the queues are in use. They fail with -EINVAL. */

@@ -43,6 +43,7 @@ struct fastpkt_recorder_drops {
 	uint64_t received;
 	uint64_t dropped_by_kernel;
 	uint64_t dropped_by_interface;
+	uint64_t reserved[3]; /* zero */
 };
 
 struct fastpkt_recorder_stats {

@@ -55,8 +55,7 @@ struct fastpkt_replay_stats {
 	uint64_t skipped[FASTPKT_MAX_SKIP_REASONS]; /* by enum fastpkt_skip_reason */
 };
 
-/* Good for one run. One thread at a time may use it and its source, unless a call says otherwise.
- */
+/* Good for one run. It and its source count as one handle. */
 struct fastpkt_replay;
 
 /*
@@ -73,7 +72,7 @@ int fastpkt_replay_open(const struct fastpkt_replay_options *options,
  * prepare takes NULL for a route or a NIC that there is not. It fails with -EINVAL if a
  * destination has no MAC address, or max_len is below 60.
  *
- * fill never waits, and gives at most FASTPKT_MAX_BATCH frames, of 60 bytes or more. It fails as
+ * fill never waits, and gives at most FASTPKT_MAX_BURST frames, of 60 bytes or more. It fails as
  * fastpkt_reader_next() does, once it has given every frame before the fault; with -ENODATA if a
  * whole pass gives no frame; and with -EINVAL if it was not prepared.
  */

@@ -25,7 +25,10 @@ int fastpkt_rss_parse(const char *text, size_t len, struct fastpkt_rss **rss,
 		      struct fastpkt_error *error);
 void fastpkt_rss_close(struct fastpkt_rss *rss);
 
-/* The queue for a frame. ports is its source and destination port, or NULL to hash none. */
+/*
+ * The queue for a frame, whose addresses are of one IP version. ports is its source and destination
+ * port in host order, or NULL to hash none. Thread-safe.
+ */
 uint32_t fastpkt_rss_queue(const struct fastpkt_rss *rss, const struct fastpkt_address *source,
 			   const struct fastpkt_address *destination, const uint16_t ports[2]);
 

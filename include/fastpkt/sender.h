@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define FASTPKT_MAX_BATCH 1024
+#define FASTPKT_MAX_BURST 1024
 
 enum fastpkt_rate_unit {
 	FASTPKT_RATE_PPS,
@@ -97,7 +97,7 @@ void fastpkt_sender_stop(struct fastpkt_sender *sender);
 int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
 			 struct fastpkt_sender_stats *stats);
 
-/* The route that was found. Fails with -EINVAL. */
+/* The route that was found. Thread-safe. Fails with -EINVAL. */
 int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_route *route);
 
 /*
@@ -107,7 +107,7 @@ int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_rou
 unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
 
-/* For information and statistics only; it belongs to the sender. */
+/* For information and statistics only; it belongs to the sender. Thread-safe. */
 struct fastpkt_port *fastpkt_sender_port(struct fastpkt_sender *sender);
 
 /* Stops the run if need be, waits for the threads and frees everything. NULL is allowed. */

@@ -22,8 +22,7 @@ struct fastpkt_shipper_options {
 	uint32_t compress;
 	uint32_t back_pressure; /* for a file: wait for the collector, and drop nothing */
 	uint32_t reserved;
-	struct fastpkt_notifier
-		notifier; /* hears of the connection, also on the shipper's threads */
+	struct fastpkt_notifier notifier; /* hears of the connection, on any thread */
 };
 
 /* Packets. taken + recovered = acknowledged + waiting + spooled + excluded + the drops. */
@@ -71,7 +70,8 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
 /*
  * Copies the packets, and passes over records without data. count may be 0. It fails only for what
  * redialling cannot mend, and from then on: -EKEYREJECTED for the wrong key, -EPROTO if the other
- * end is no such collector, -EADDRINUSE if another live sender has the id.
+ * end is no such collector, -EADDRINUSE if another live sender has the id. Before the start or
+ * after the finish it fails with -EINVAL.
  */
 int fastpkt_shipper_write(struct fastpkt_shipper *shipper, const struct fastpkt_packet *packets,
 			  unsigned int count, struct fastpkt_error *error);

@@ -100,7 +100,7 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 				   struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
 
-/* For information and statistics only; it belongs to the sink. */
+/* For information and statistics only; it belongs to the sink. Thread-safe. */
 struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink);
 
 /* Likewise the port that frames leave by, which may be the same one; or NULL if none do. */

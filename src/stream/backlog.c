@@ -156,8 +156,7 @@ void fastpkt_backlog_rewind(struct backlog *backlog)
 	pthread_mutex_unlock(&backlog->lock);
 }
 
-/* Under the disk's lock. Its packets are added to *count, unless that is NULL: then they stay
- * spooled. */
+/* Under the disk's lock. Its packets are added to *count; with NULL they stay spooled. */
 static void release_first(struct backlog *backlog, uint64_t *count)
 {
 	struct waiting_batch *batch;

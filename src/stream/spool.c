@@ -180,7 +180,7 @@ static int scan_batches(struct spool *spool, struct segment *segment, int fd, ui
 		fastpkt_notify(
 			scan->notifier,
 			"a file in the spool has a torn or damaged batch, which will show as a gap");
-	return result ? FAIL(error, result, "out of memory for the spool: free some") : 0;
+	return result ? FAIL_NO_MEMORY(error) : 0;
 }
 
 static int scan_segment(struct spool *spool, const char *name, const struct scan *scan,

@@ -19,8 +19,8 @@ struct feed {
 	uint32_t given;
 	uint32_t filled;
 	uint32_t allocated;
-	struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
-	uint64_t due_ns[FASTPKT_MAX_BATCH];
+	struct fastpkt_frame frames[FASTPKT_MAX_BURST];
+	uint64_t due_ns[FASTPKT_MAX_BURST];
 };
 
 /* Calls the source's prepare, if it has one. */

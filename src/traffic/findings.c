@@ -77,7 +77,7 @@ static void check_mode(struct report *report)
 	const struct run_facts *facts = report->facts;
 	bool jumbo = facts->nic.mtu > JUMBO_MTU && !is_virtual(facts);
 
-	if (facts->port.hook == FASTPKT_HOOK_GENERIC)
+	if (facts->port.xdp_hook == FASTPKT_XDP_GENERIC)
 		find(report, "generic_xdp",
 		     "XDP runs in the network stack, not in the driver. %.300s",
 		     facts->port.fallback);

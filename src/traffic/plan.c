@@ -138,9 +138,9 @@ int fastpkt_plan_read(struct plan *plan, const struct fastpkt_sender_options *gi
 	if (!plan->method)
 		return FAIL(error, -EINVAL, "method %u is unknown: use enum fastpkt_method",
 			    options->method);
-	if (options->batch > FASTPKT_MAX_BATCH)
+	if (options->batch > FASTPKT_MAX_BURST)
 		return FAIL(error, -EINVAL, "a batch of %u is too large: use 1 to %d",
-			    options->batch, FASTPKT_MAX_BATCH);
+			    options->batch, FASTPKT_MAX_BURST);
 	if (!(options->rate >= 0) || options->rate_unit > FASTPKT_RATE_PERCENT)
 		return FAIL(
 			error, -EINVAL,

@@ -28,7 +28,7 @@ struct send_loop {
 	/* These two are read by any thread. */
 	uint64_t offered_len; /* if sizes vary */
 	uint64_t end_ns;      /* 0 until the loop has ended */
-	_Alignas(CACHE_LINE) struct fastpkt_frame frames[FASTPKT_MAX_BATCH];
+	_Alignas(CACHE_LINE) struct fastpkt_frame frames[FASTPKT_MAX_BURST];
 };
 
 /* One burst. Returns how many frames it offered, or a negative errno. */

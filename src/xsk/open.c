@@ -18,13 +18,13 @@
 
 struct attempt {
 	bool zero_copy;
-	enum fastpkt_hook hook;
+	enum fastpkt_xdp_hook hook;
 };
 
 static const struct attempt attempts[] = {
-	{ true, FASTPKT_HOOK_NATIVE },
-	{ false, FASTPKT_HOOK_NATIVE },
-	{ false, FASTPKT_HOOK_GENERIC },
+	{ true, FASTPKT_XDP_NATIVE },
+	{ false, FASTPKT_XDP_NATIVE },
+	{ false, FASTPKT_XDP_GENERIC },
 };
 
 /* Ports that are opened together: one, or two whose queues share their frames. */
@@ -124,11 +124,11 @@ static int settle_queues(struct fastpkt_port *port, struct fastpkt_error *error)
 	return 0;
 }
 
-static enum fastpkt_hook present_hook(const struct nic *nic)
+static enum fastpkt_xdp_hook present_hook(const struct nic *nic)
 {
 	if (nic->state.native_program)
-		return FASTPKT_HOOK_NATIVE;
-	return nic->state.generic_program ? FASTPKT_HOOK_GENERIC : FASTPKT_HOOK_NONE;
+		return FASTPKT_XDP_NATIVE;
+	return nic->state.generic_program ? FASTPKT_XDP_GENERIC : FASTPKT_XDP_NONE;
 }
 
 /* Queues whose indexes differ by a multiple of this share a UMEM. */
@@ -210,15 +210,16 @@ static int steer_to_sockets(struct fastpkt_port *port, struct fastpkt_error *err
 	return 0;
 }
 
-static int attach(struct fastpkt_port *port, enum fastpkt_hook hook, struct fastpkt_error *error)
+static int attach(struct fastpkt_port *port, enum fastpkt_xdp_hook hook,
+		  struct fastpkt_error *error)
 {
-	if (hook == FASTPKT_HOOK_NATIVE && port->nic.info.physical)
+	if (hook == FASTPKT_XDP_NATIVE && port->nic.info.physical)
 		fastpkt_notify(
 			&port->options.notifier,
 			"attaching an XDP program to %s; many NICs drop their link for that, "
 			"and again when it goes",
 			port->nic.info.name);
-	port->info.hook = hook;
+	port->info.xdp_hook = hook;
 	return fastpkt_steering_attach(&port->steering, &port->nic, hook, error);
 }
 
@@ -231,7 +232,7 @@ static int load_filter(struct fastpkt_port *port, struct fastpkt_error *error)
 }
 
 static int set_up_receiving(struct fastpkt_port *port, const struct queue_layout *layout,
-			    enum fastpkt_hook hook, struct fastpkt_error *error)
+			    enum fastpkt_xdp_hook hook, struct fastpkt_error *error)
 {
 	const struct steer_settings settings = {
 		.max_len = layout->max_rx_len,
@@ -263,13 +264,13 @@ static int attach_pass_program(struct fastpkt_port *port, const struct queue_lay
 	const struct steer_settings settings = { .pass_all = true, .fragments = layout->segmented };
 	int result = fastpkt_steering_load(&port->steering, &settings, queue_limit(port), error);
 
-	return result ? result : attach(port, FASTPKT_HOOK_NATIVE, error);
+	return result ? result : attach(port, FASTPKT_XDP_NATIVE, error);
 }
 
 static int note_present_hook(struct fastpkt_port *port, bool zero_copy, struct fastpkt_error *error)
 {
-	port->info.hook = receives(port) || zero_copy ? present_hook(&port->nic) : 0;
-	if (zero_copy && port->info.hook == FASTPKT_HOOK_GENERIC)
+	port->info.xdp_hook = receives(port) || zero_copy ? present_hook(&port->nic) : 0;
+	if (zero_copy && port->info.xdp_hook == FASTPKT_XDP_GENERIC)
 		return FAIL(error, -EOPNOTSUPP,
 			    "zero-copy needs a native XDP program, and %s has a generic one",
 			    port->nic.info.name);
@@ -305,7 +306,7 @@ static int try_attempt(const struct team *team, const struct attempt *attempt, b
 
 		if (receives(port))
 			result = set_up_receiving(port, &layout, attempt->hook, error);
-		else if (attempt->zero_copy && !port->info.hook)
+		else if (attempt->zero_copy && !port->info.xdp_hook)
 			result = attach_pass_program(port, &layout, error);
 	}
 	if (result)
@@ -362,7 +363,7 @@ static int await_link(struct fastpkt_port *port, struct fastpkt_error *error)
 {
 	const struct fastpkt_notifier *notifier = &port->options.notifier;
 	bool disturbed = port->nic.info.physical && (port->info.mode == FASTPKT_MODE_ZERO_COPY ||
-						     port->info.hook == FASTPKT_HOOK_NATIVE);
+						     port->info.xdp_hook == FASTPKT_XDP_NATIVE);
 	/* A receiver whose link was down before need not fail: frames come when they come. */
 	bool optional = receives(port) && !port->nic.info.carrier;
 	uint64_t settle_ns = port->options.settle_ns;

@@ -170,12 +170,12 @@ static int explain_refusal(const struct fastpkt_nic_info *nic, int result,
 		nic->rx_queues, nic->name);
 }
 
-int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_hook hook,
+int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_xdp_hook hook,
 			    struct fastpkt_error *error)
 {
 	struct bpf_link_create_opts options = {
 		.sz = sizeof(options),
-		.flags = hook == FASTPKT_HOOK_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
+		.flags = hook == FASTPKT_XDP_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
 	};
 	int program_fd = steering->gate.program_fd >= 0 ? steering->gate.program_fd
 							: bpf_program__fd(steering->program);

@@ -34,7 +34,7 @@ int fastpkt_steering_filter(struct steering *steering, const struct sock_filter 
 			    struct fastpkt_error *error);
 
 /* Gives -EOPNOTSUPP for any refusal by the driver. */
-int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_hook hook,
+int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_xdp_hook hook,
 			    struct fastpkt_error *error);
 
 int fastpkt_steering_add_socket(struct steering *steering, uint32_t queue_id, int socket_fd,

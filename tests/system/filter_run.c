@@ -122,7 +122,7 @@ static void receive(const char *interface, const char *expression, unsigned long
 	REQUIRE(!fastpkt_port_open(&options, &port, &error), error.message);
 	fastpkt_port_info(port, &info);
 	printf("ready %s %s\n", info.mode == FASTPKT_MODE_COPY ? "copy" : "zero-copy",
-	       info.hook == FASTPKT_HOOK_NATIVE ? "native" : "generic");
+	       info.xdp_hook == FASTPKT_XDP_NATIVE ? "native" : "generic");
 	fflush(stdout);
 	REQUIRE(getchar() == EOF, "unexpected input");
 	for (queue = fastpkt_port_queue(port, 0); count;) {

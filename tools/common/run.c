@@ -112,7 +112,7 @@ static const char *hook_name(const struct port_facts *facts)
 {
 	static const char *const names[] = { NULL, "native", "generic" };
 
-	return names[facts->port.hook];
+	return names[facts->port.xdp_hook];
 }
 
 json_t *port_ready_json(const struct port_facts *facts)

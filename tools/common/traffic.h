@@ -57,7 +57,7 @@ struct traffic {
 	{ "cpus", 0, OPTION_LIST, &(traffic)->cpus, "LIST", \
 	  .help = "CPUs for the threads, in turn, as 2-5,8 (chosen)" }, \
 	{ "batch", 0, OPTION_NUMBER, &(traffic)->sender.batch, "N", \
-	  .help = "the most frames in a burst (128)", .max = FASTPKT_MAX_BATCH }
+	  .help = "the most frames in a burst (128)", .max = FASTPKT_MAX_BURST }
 /* clang-format on */
 
 void traffic_init(struct traffic *traffic, struct output *output);

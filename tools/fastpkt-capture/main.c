@@ -82,9 +82,11 @@ static void catch_signals(int stop_flags)
 static struct fastpkt_capture_stats note_drops(struct daemon *daemon)
 {
 	struct fastpkt_capture_stats stats = stats_of(daemon);
-	const struct fastpkt_recorder_drops drops = { stats.received,
-						      stats.drop_ring + stats.drop_oversize,
-						      stats.drop_nic };
+	const struct fastpkt_recorder_drops drops = {
+		.received = stats.received,
+		.dropped_by_kernel = stats.drop_ring + stats.drop_oversize,
+		.dropped_by_interface = stats.drop_nic,
+	};
 
 	if (daemon->recorder && !daemon->settings.capture.path)
 		fastpkt_recorder_note_drops(daemon->recorder, &drops);

@@ -15,7 +15,7 @@
 #define MAX_VLAN_ID 4094
 
 /* A long stretch with nothing to send must not keep the caller from stopping. */
-#define MAX_RECORDS_PER_FILL (4 * FASTPKT_MAX_BATCH)
+#define MAX_RECORDS_PER_FILL (4 * FASTPKT_MAX_BURST)
 
 /* Far beyond any run, and within a uint64_t. */
 #define LATEST_NS 4e18
@@ -31,7 +31,7 @@ struct fastpkt_replay {
 	uint64_t packet_number;	      /* in this pass */
 	bool pass_gave_frame;
 	uint32_t filled;
-	uint64_t numbers[FASTPKT_MAX_BATCH]; /* of the packets in the last fill */
+	uint64_t numbers[FASTPKT_MAX_BURST]; /* of the packets in the last fill */
 };
 
 static bool is_standard_input(const char *path)
@@ -116,7 +116,7 @@ static int fill(void *context, struct fastpkt_frame *frames, uint64_t *due_ns, u
 	if (!replay->reframer.max_len)
 		return FAIL(error, -EINVAL, "the replay is not prepared: call prepare before fill");
 	replay->filled = 0;
-	count = MIN(count, FASTPKT_MAX_BATCH);
+	count = MIN(count, FASTPKT_MAX_BURST);
 	for (unsigned int records = 0; replay->reader && !failure->code && replay->filled < count &&
 				       records < MAX_RECORDS_PER_FILL;
 	     records++) {

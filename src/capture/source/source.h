@@ -4,8 +4,8 @@
 
 #include "base/flag.h"
 
+#include <fastpkt/capture_source.h>
 #include <fastpkt/filter.h>
-#include <fastpkt/source.h>
 #include <pthread.h>
 
 #define CAPTURE_BATCH 256

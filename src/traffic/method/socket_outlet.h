@@ -44,9 +44,9 @@ struct socket_outlet {
 
 	uint32_t first; /* of the frames that wait */
 	uint32_t end;
-	struct fastpkt_frame waiting[FASTPKT_MAX_BATCH];
-	struct iovec pieces[FASTPKT_MAX_BATCH];
-	struct mmsghdr messages[FASTPKT_MAX_BATCH]; /* each has the piece of its index */
+	struct fastpkt_frame waiting[FASTPKT_MAX_BURST];
+	struct iovec pieces[FASTPKT_MAX_BURST];
+	struct mmsghdr messages[FASTPKT_MAX_BURST]; /* each has the piece of its index */
 };
 
 /* Sets *outlet too. size is that of the method's state. Returns NULL if memory is short. */

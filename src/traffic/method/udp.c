@@ -4,7 +4,7 @@
 
 struct udp_outlet {
 	struct socket_outlet socket;
-	union socket_address to[FASTPKT_MAX_BATCH];
+	union socket_address to[FASTPKT_MAX_BURST];
 };
 
 static int transmit(struct socket_outlet *self, const struct fastpkt_frame *frames,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Capturing from an interface or a file, through one interface. */
-#ifndef FASTPKT_SOURCE_H
-#define FASTPKT_SOURCE_H
+/* Capturing from an interface or a file, with the same calls. */
+#ifndef FASTPKT_CAPTURE_SOURCE_H
+#define FASTPKT_CAPTURE_SOURCE_H
 
 #include <fastpkt/error.h>
 #include <fastpkt/nic.h>
@@ -36,8 +36,7 @@ struct fastpkt_capture_options {
 	uint32_t direction; /* enum fastpkt_direction */
 	uint32_t not_promiscuous;
 	uint32_t immediate; /* packets wait in the kernel for 10 ms at most, not 100 */
-	uint32_t
-		take_all; /* FASTPKT_BACKEND_XDP: go on without a filter though it has an address */
+	uint32_t take_all;  /* xdp: go on without a filter though it has an address */
 	uint32_t reserved;
 	struct fastpkt_notifier notifier; /* also hears of the link, on the thread that runs it */
 	const char *exclude; /* live: never captured, as fastpkt_filter_exclude() has it */
@@ -70,8 +69,7 @@ struct fastpkt_capture_stats {
 
 /*
  * Gets packets that are valid until it returns, from one thread at a time. It is also called
- * with none every 100 ms. Returning
- * anything but 0 ends the run at once.
+ * with none every 100 ms. Returning anything but 0 ends the run at once.
  */
 typedef int fastpkt_capture_handler(void *context, const struct fastpkt_packet *packets,
 				    unsigned int count);
