@@ -154,7 +154,8 @@ static void *run_lane(void *argument)
 
 	while (!flag_is_raised(&capture->stop)) {
 		bool idle = !read_lane(capture, lane->number);
-		uint64_t now = clock_now();
+		/* Files and libpcap give single packets, and the fine clock is dear. */
+		uint64_t now = clock_read(idle ? CLOCK_MONOTONIC : CLOCK_MONOTONIC_COARSE);
 
 		if (now >= deadline)
 			flag_raise(&capture->stop);
