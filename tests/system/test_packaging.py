@@ -2,10 +2,11 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
-from lab import ROOT
+from lab import ROOT, Process, wait_until
 
 # One worker takes them all, so that they share one build.
 pytestmark = [pytest.mark.plain_only, pytest.mark.xdist_group("packaging")]
@@ -163,8 +164,12 @@ def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):
     assert pair.a.run(project / "build/send", pair.B).out == "sent 100000 frames\n"
 
 
-def test_the_demo_accounts_for_every_frame_and_leaves_nothing(lab, tmp_path):
-    checkout = clone_working_tree(tmp_path / "a checkout")
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    return clone_working_tree(tmp_path_factory.mktemp("demo") / "a checkout")
+
+
+def test_the_demo_accounts_for_every_frame_and_leaves_nothing(lab, checkout):
     look = "ip netns list; ip -br link | cut -d' ' -f1"
     before = shell(look, checkout)
     out = shell("tools/demo.sh", checkout)
@@ -172,3 +177,22 @@ def test_the_demo_accounts_for_every_frame_and_leaves_nothing(lab, tmp_path):
     assert "Every frame is accounted for" in out
     assert shell(look, checkout) == before
     assert shell("git status --porcelain", checkout) == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_demo_ends_with_its_tools_at_a_signal(lab, checkout, tmp_path, number):
+    def tools():
+        return shell('find /proc/[0-9]*/exe -lname "$PWD/*" || true', checkout).split()
+
+    demo = Process([checkout / "tools/demo.sh"], tmp_path, start_new_session=True)
+    try:
+        wait_until(lambda: "ready" in demo.out.partition("sender#")[2], "the client")
+        assert len(tools()) == 2
+        # Ctrl-C goes to the whole group, and kill(1) to the script alone.
+        (os.killpg if number == signal.SIGINT else os.kill)(demo.pid, number)
+        demo.wait(0 if number == signal.SIGINT else -number)
+        wait_until(lambda: not tools(), "the tools to end")
+        assert ("Every frame is accounted for" in demo.out) == (number == signal.SIGINT)
+        assert "3,000,000 frames" not in demo.out.partition("offered")[2]
+    finally:
+        demo.close()

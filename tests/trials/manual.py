@@ -1,0 +1,142 @@
+#!/usr/bin/python3
+"""Installs the project, and runs the shell commands of the README, the docs and the man pages.
+
+They run as written, on test hosts. It installs into /usr/local, so run it through fresh-root.sh.
+"""
+import contextlib
+import os
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+
+import frames  # noqa: E402
+from lab import ROOT, Chain, Host, Process  # noqa: E402
+
+PACKAGES = "sudo ethtool tshark zstd".split()
+CTRL_C_SECONDS = 4
+BUILDS = r"^meson |install-packages"
+ON_THE_RECEIVER = r"receiver#|(sudo )?(xdp-server|fastpkt-collect)"
+ELSEWHERE = {
+    r"tests/run\.sh|tools/demo\.sh|pytest": "it is a trial of its own",
+    r"systemctl|sysctl|/etc/|ethtool -x": "it is in services.sh, which has a guest",
+    r"^ssh ": "it needs a login",
+}
+# The others end with 0.
+STATUSES = {r"--expect 100M": 3, r"torn\.pcapng": 1}
+# As a NIC with four queues gives it. veth has no RSS.
+RSS = ("RX flow hash indirection table for eth1 with 4 RX ring(s):\n"
+       "    0: 0 1 2 3 0 1 2 3\nRSS hash key:\n" + ":".join(["6d", "5b", "56", "da", "25"] * 8))
+
+
+def commands() -> Iterator[tuple[Path, str]]:
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for block in re.findall(r"^```(?:sh|console)\n(.*?)^```", page.read_text(), re.S | re.M):
+            yield from ((page, line) for line in re.sub(r"\\\n *", "", block).splitlines())
+    for page in sorted(ROOT.glob("docs/man/*.1.scd")):
+        for block in re.findall(r"# EXAMPLES\n\n```\n(.*?)^```", page.read_text(), re.S | re.M):
+            yield from ((page, line) for line in block.splitlines())
+
+
+def make_files(folder: Path) -> None:
+    """What the docs take the reader to have."""
+    frame = frames.ipv4(frames.udp(bytes(18)))
+    (folder / "trace.pcap").write_bytes(
+        struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1) +
+        b"".join(struct.pack("<4I", 1, 1000 * i, 60, 60) + frame for i in range(100)))
+    (folder / "rss.txt").write_text(RSS + "\n")
+    # Without a screen, tshark stands in for it.
+    (folder / "wireshark").write_text("#!/bin/sh\nexec tshark -r -\n")
+    (folder / "wireshark").chmod(0o755)
+    shutil.copy(ROOT / "docs/examples/send.c", folder / "program.c")
+    subprocess.run(["sh", "-ec", f"""
+        ln -s {ROOT}/docs {ROOT}/tests .
+        cp trace.pcap old.pcap
+        zstd -q trace.pcap
+        editcap trace.pcap trace.pcapng
+        head -c -9 trace.pcapng > torn.pcapng
+        clang -O2 -g -target bpf -I/usr/include/$(cc -print-multiarch) \\
+            -c docs/examples/port_filter.bpf.c -o filter.o
+        cp filter.o old.o
+        echo 198.19.0.2 collector >> /etc/hosts"""], cwd=folder, check=True)
+
+
+class Site(Chain):
+    """The sender and the receiver meet on eth1. Each also has the other interfaces of the docs."""
+
+    def __init__(self) -> None:
+        super().__init__(queues=4)
+        names = (self.a, "a0", "eth1"), (self.b, "b0", "eth1"), (self.b, "b1", "eth2")
+        for host, old, new in names:
+            host.run("sh", "-ec", f"ip link set {old} down; ip link set {old} name {new} up")
+        self.a.run("sh", "-ec", "ip link add eth0 up type veth peer far0; ip link set far0 up")
+        self.folder.chmod(0o755)
+        make_files(self.folder)
+        self.variables = ""
+
+    def shell(self, host: Host, line: str) -> Process:
+        # The trap keeps the shell for the command's status, and is not inherited.
+        script = f"trap : INT; cd {self.folder}; PATH=$PATH:$PWD; {self.variables}{line}"
+        process: Process = host.start("bash", "-o", "pipefail", "-c", script,
+                                      start_new_session=True)
+        return process
+
+    def far_end(self, line: str) -> Process | None:
+        if "--send" in line:
+            return self.shell(self.b, "[ -f site.key ] || fastpkt-collect --new-key site.key;"
+                              "fastpkt-collect --json --listen :7461 --key-file site.key "
+                              "--dir packets")
+        if "--latency" in line or "--search" in line:
+            return self.shell(self.b, "xdp-server --json -i eth1 --action echo")
+        return None
+
+    def run(self, line: str) -> Process:
+        host = self.b if re.match(ON_THE_RECEIVER, line) else self.a
+        if "--new-key" in line:
+            (self.folder / "site.key").unlink(missing_ok=True)
+        server = self.far_end(line)
+        if server:
+            server.wait_for('"ready"')
+        process = self.shell(host, re.sub(r"^\w+# ", "", line))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.popen.wait(100 if re.search("loadtest|line_rate", line) else CTRL_C_SECONDS)
+        for running in filter(None, [process, server]):
+            if running.status is None:
+                os.killpg(running.pid, signal.SIGINT)
+            running.wait(None)
+        return process
+
+
+def main() -> None:
+    if ROOT != Path("/src/libfastpkt"):
+        sys.exit("Run it as: sudo tests/trials/fresh-root.sh bookworm tests/trials/manual.sh")
+    subprocess.run([ROOT / "tools/install-packages.sh", *PACKAGES], check=True)
+    for page, line in commands():
+        if re.search(BUILDS, line) and page.name == "README.md":
+            subprocess.run(["bash", "-c", line], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    failures = 0
+    with Site() as site:
+        for page, line in commands():
+            reasons = [why for pattern, why in ELSEWHERE.items() if re.search(pattern, line)]
+            if re.match(r"\w+='", line):
+                site.variables += f"{line}; "
+            elif reasons:
+                print(f"not run, as {reasons[0]}: {line}")
+            elif not re.search(BUILDS, line):
+                process = site.run(line)
+                wanted = sum(code for pattern, code in STATUSES.items() if re.search(pattern, line))
+                failures += process.status != wanted
+                print(f"ok: {line}" if process.status == wanted else
+                      f"FAILED with {process.status}, in {page.name}: {line}\n{process.err}",
+                      flush=True)
+    sys.exit(f"{failures} failed" if failures else None)
+
+
+if __name__ == "__main__":
+    main()
