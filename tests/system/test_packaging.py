@@ -186,7 +186,7 @@ def test_the_demo_ends_with_its_tools_at_a_signal(lab, checkout, tmp_path, numbe
 
     demo = Process([checkout / "tools/demo.sh"], tmp_path, start_new_session=True)
     try:
-        wait_until(lambda: "ready" in demo.out.partition("sender#")[2], "the client")
+        wait_until(lambda: "sending" in demo.out, "the client")
         assert len(tools()) == 2
         # Ctrl-C goes to the whole group, and kill(1) to the script alone.
         (os.killpg if number == signal.SIGINT else os.kill)(demo.pid, number)
