@@ -2,6 +2,8 @@ if scdoc.found()
   meson.add_install_script(find_program('python3', native: true), files('man/from_headers.py'),
                            meson.project_source_root() / 'include' / 'fastpkt', get_option('mandir'),
                            install_tag: 'man')
+  install_subdir('.', strip_directory: true, install_dir: get_option('datadir') / 'doc' / 'libfastpkt',
+                 exclude_directories: 'man', exclude_files: 'meson.build', install_tag: 'doc')
   foreach page : ['xdp-client.1', 'xdp-server.1', 'xdp-loadtest.1', 'fastpkt-capture.1',
                   'fastpkt-collect.1', 'libfastpkt.7']
     custom_target(input: 'man' / page + '.scd', output: page, command: scdoc, feed: true,

@@ -2,7 +2,8 @@
 # Installs the Debian packages that are missing: those that building needs, and any named.
 set -euo pipefail
 
-build=(gcc libc6-dev clang bpftool meson ninja-build pkg-config scdoc iproute2
+# Without dpkg-dev, meson installs into lib64, where Debian does not look.
+build=(dpkg-dev gcc libc6-dev clang bpftool meson ninja-build pkg-config scdoc iproute2
 	libxdp-dev libbpf-dev libelf-dev zlib1g-dev libmnl-dev libjansson-dev libpcap-dev libssl-dev)
 
 if ! command -v apt-get >/dev/null; then

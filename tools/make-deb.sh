@@ -7,15 +7,14 @@ umask 022
 readonly build=build-deb
 root=$PWD/$build/debian/libfastpkt
 
-tools/install-packages.sh dpkg-dev
+tools/install-packages.sh
 libdir=lib/$(dpkg-architecture -q DEB_HOST_MULTIARCH)
 tools/build.sh $build --prefix /usr --libdir "$libdir" -Dtests=disabled -Dtools=enabled -Dman=enabled \
 	-Db_pie=true
 rm -rf "$root"
 meson install -C $build --destdir "$root" --strip --quiet
 install -D -m 644 LICENSE "$root/usr/share/doc/libfastpkt/copyright"
-install -m 644 README.md docs/*.md "$root/usr/share/doc/libfastpkt"
-install -D -m 644 -t "$root/usr/share/doc/libfastpkt/examples" docs/examples/*.c
+install -m 644 README.md "$root/usr/share/doc/libfastpkt"
 find "$root/usr/share/man" -type f -exec gzip -9n {} +
 
 version=$(pkg-config --modversion "$root/usr/$libdir/pkgconfig/libfastpkt.pc")

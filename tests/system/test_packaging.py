@@ -103,6 +103,7 @@ def test_the_services_command_runs_with_just_its_capability(prefix, pair):
                                   "fastpkt-collect", "libfastpkt"])
 def test_man_pages_and_completions_are_installed(prefix, page):
     assert "SEE ALSO" in shell(f"man -M share/man {page}", prefix)
+    assert (prefix / "share/doc/libfastpkt/output.md").exists()
     assert page == "libfastpkt" or (prefix / "share/bash-completion/completions" / page).exists()
 
 
