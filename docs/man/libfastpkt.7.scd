@@ -71,7 +71,7 @@ MAC addresses
 	02:00:00:00:00:01, 02-00-00-00-00-01, 0200.0000.0001
 
 Values that could mean two things are refused: 10G as a rate, 100MB/s, 1,5M,
-1,000 and 1.000.
+1,000 and 1.000, and a limit such as *--max-disk* 500 that lacks its unit.
 
 # PRIVILEGES
 

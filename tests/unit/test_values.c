@@ -129,6 +129,8 @@ TEST(sizes_ports_and_cpus)
 		assert_accepted(parse_size(*text, 1000000, &size), *text);
 		assert_int_equal(size, 1500000000);
 	}
+	assert_contains(parse_size("500", 1, &size), "add a unit");
+	assert_null(parse_size("1000000", 1, &size));
 	assert_null(parse_size("2GiB", 1, &size));
 	assert_int_equal(size, 2ULL << 30);
 	EACH(text, "", "0", "1,5G", "1.000", "10Gbit", "-1", "1e30")

@@ -205,6 +205,8 @@ const char *parse_percent(const char *text, double *percent)
 	return rest && (!*rest || !strcmp(rest, "%")) ? NULL : "write a percentage, as 10 or 2.5%";
 }
 
+#define LEAST_BARE_BYTES 1000000
+
 const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 {
 	long double number = 0, factor = 0;
@@ -214,6 +216,9 @@ const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 		factor = *unit ? find_unit(unit, strlen(unit), size_units) : bare_unit;
 	if (!to_whole(roundl(number * factor), MAX_COUNT, bytes) || !*bytes)
 		return "write a size above 0, as 500M, 1.5GB or 10GiB";
+	/* Taken for a limit in bytes, a forgotten unit would have nearly every file deleted. */
+	if (!*unit && bare_unit == 1 && *bytes < LEAST_BARE_BYTES)
+		return "add a unit, as 500M or 500G";
 	return NULL;
 }
 
