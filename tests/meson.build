@@ -9,7 +9,7 @@ foreach name : ['address', 'base', 'bracket', 'builder', 'findings', 'latency', 
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
 endforeach
-foreach name : ['batch', 'decode', 'filter', 'reader', 'reassembly', 'recorder', 'replay']
+foreach name : ['api', 'batch', 'decode', 'filter', 'reader', 'reassembly', 'recorder', 'replay']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]))
 endforeach
@@ -22,6 +22,7 @@ endif
 foreach name : ['allocations', 'cycles', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
+executable('calls', 'system/calls.c', dependencies: libfastpkt_capture_dep)
 executable('filter-run', 'system/filter_run.c', dependencies: capture_internals_dep)
 foreach name : ['own_program', 'policer', 'subjects']
   custom_target(input: 'system' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',

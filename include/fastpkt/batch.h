@@ -41,7 +41,7 @@ struct fastpkt_batch_info {
 	char id[FASTPKT_ID_SIZE];	   /* the host's */
 	char interface[FASTPKT_NAME_SIZE]; /* the name of interface 0, or "" */
 	uint32_t flags;			   /* enum fastpkt_batch_flag */
-	uint32_t count;			   /* of packets; only read, not written */
+	uint32_t count;			   /* of packets; set by fastpkt_batch_open() */
 };
 
 /* A place in a batch that is being written or read. Its fields are the library's. */

@@ -87,7 +87,9 @@ int fastpkt_capture_open(const struct fastpkt_capture_options *options,
 /*
  * Runs once, until the count, the duration, the file's end or a stop; then empties the ring. It
  * starts a thread for each but the first. It outlasts a link that goes down. Fails with -ENXIO
- * if the interface goes, or as fastpkt_reader_next() does; the statistics stay valid.
+ * if the interface goes, -EALREADY the second time, or as fastpkt_reader_next() does. A filter
+ * fails it with -EINVAL at a file's link type that it does not fit, and -E2BIG at the 65th. The
+ * statistics stay valid.
  */
 int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler *handler,
 			void *context, struct fastpkt_error *error);

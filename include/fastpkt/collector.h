@@ -37,7 +37,7 @@ struct fastpkt_collector_host {
 	uint64_t bytes; /* as captured */
 	uint64_t gaps;
 	uint64_t missing;    /* packets in the gaps; a sender that died may have had more */
-	uint64_t duplicates; /* packets that came again, and were not stored again */
+	uint64_t duplicated; /* packets that came again, and were not stored again */
 	/* These three are from the last heartbeat. */
 	uint64_t backlog;	 /* packets that wait at the sender */
 	uint64_t lag_ns;	 /* for how long the oldest of them has */
@@ -57,7 +57,7 @@ struct fastpkt_collector;
  * Repairs what a crash left in the directory, and listens. The caller closes *collector. Fails
  * with -EINVAL, -ENOKEY for a file that holds no key, -EBUSY if another collector has the
  * directory, -EBADMSG or -EPROTONOSUPPORT for a host's state that is damaged or of a later version,
- * and as open(2), mkdir(2) and bind(2) do.
+ * -E2BIG for too many hosts, -ENOENT for a missing hook, and as open(2), mkdir(2) and bind(2) do.
  */
 int fastpkt_collector_open(const struct fastpkt_collector_options *options,
 			   struct fastpkt_collector **collector, struct fastpkt_error *error);

@@ -19,7 +19,8 @@ struct fastpkt_error {
 
 /*
  * Hears of waits and of changes to a NIC. Unless its field says otherwise, it does so on the
- * calling thread, during the call it was given to. The message lasts until notify returns.
+ * calling thread, during the call it was given to. The message lasts until notify returns. The
+ * library may hold its locks meanwhile, so notify must make no call on that handle but stop.
  */
 struct fastpkt_notifier {
 	void (*notify)(void *context, const char *message); /* may be NULL */

@@ -10,6 +10,7 @@
  * - Set struct_size to sizeof the struct before passing it, whether the library reads it or fills
  *   it in; without it the call fails with -EINVAL. In options, zero means the default, which ends
  *   the field's comment. Options are copied: they need not outlive the call.
+ * - Fields named reserved must be zero. In options, any other value is refused.
  * - A call that names no error cannot fail. Pointers must not be NULL unless it says so, but every
  *   close takes NULL.
  * - Unless a call says otherwise, what is passed to it stays the caller's, and it keeps no pointer.
@@ -17,7 +18,8 @@
  *   handle, one thread at a time may call, but for calls that say that they are thread-safe. No
  *   call may run beside its handle's close.
  * - The library does not print, exit or handle signals, and starts threads only where it says so.
- * - A signal with a handler ends any wait in an open call with -EINTR.
+ * - A signal with a handler ends any wait in an open call with -EINTR. To end the wait for a FIFO's
+ *   other end, the handler must not have SA_RESTART.
  */
 #ifndef FASTPKT_FASTPKT_H
 #define FASTPKT_FASTPKT_H

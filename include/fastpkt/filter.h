@@ -11,8 +11,9 @@
 extern "C" {
 #endif
 
-/* The longest expression, in bytes. */
+/* The longest expression, and the longest to exclude, in bytes. */
 #define FASTPKT_FILTER_MAX_LEN 16384
+#define FASTPKT_FILTER_MAX_EXCLUDED_LEN 5000
 /* The most instructions of classic BPF that a port takes. Linux has the same limit for a socket. */
 #define FASTPKT_FILTER_MAX_INSTRUCTIONS 4096
 /* The headers that `protochain` steps over in one packet. With more, the packet does not match. */
@@ -32,8 +33,9 @@ int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastp
 
 /*
  * Replaces *filter, which may be NULL to match all, by one that also refuses what the expression
- * matches; on Ethernet, behind up to two VLAN tags too. Neither expression changes the other's
- * meaning. Fails as above, and leaves *filter alone then.
+ * matches; on Ethernet, behind up to two VLAN tags too. So is a packet that ends before a byte that
+ * the expression reads. Otherwise neither changes the other's meaning. Fails as above, and with
+ * -EINVAL for an empty expression; it leaves *filter alone then.
  */
 int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
 			   struct fastpkt_filter **filter, struct fastpkt_error *error);

@@ -142,7 +142,10 @@ struct fastpkt_queue *fastpkt_port_queue(struct fastpkt_port *port, unsigned int
 /* Leaves further traffic to the kernel; what is in the rings can be received. Thread-safe. */
 void fastpkt_port_stop_receiving(struct fastpkt_port *port);
 
-/* These three are thread-safe, also while the queues are in use. They fail with -EINVAL. */
+/*
+ * These three are thread-safe, also while the queues are in use. They fail with -EINVAL. The first
+ * two tell how things stood at the opening; fastpkt_nic_query() looks anew.
+ */
 int fastpkt_port_info(const struct fastpkt_port *port, struct fastpkt_port_info *info);
 int fastpkt_port_nic(const struct fastpkt_port *port, struct fastpkt_nic_info *info);
 

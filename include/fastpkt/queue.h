@@ -21,9 +21,9 @@ extern "C" {
 struct fastpkt_queue;
 
 /*
- * Hands out up to count buffers and returns how many; 0 means that all are in flight. Each len
- * is the buffer's room, which allows for two VLAN tags beyond the MTU. A buffer keeps the bytes
- * that it was last sent with.
+ * Hands out up to count buffers and returns how many; 0 means that all are in flight, or that the
+ * port does not send. Each len is the buffer's room, which allows for two VLAN tags beyond the MTU.
+ * A buffer keeps the bytes that it was last sent with.
  */
 unsigned int fastpkt_queue_alloc(struct fastpkt_queue *queue, struct fastpkt_frame *frames,
 				 unsigned int count);

@@ -29,7 +29,7 @@ struct fastpkt_recorder_options {
 	uint64_t max_disk_bytes; /* deletes this recorder's oldest files to stay within it */
 	uint32_t file_count;	 /* -W */
 	uint32_t format;	 /* enum fastpkt_format */
-	uint32_t link_type;	 /* for a header that is written before any packet */
+	uint32_t link_type;	 /* of an early header; with an interface, Ethernet */
 	uint32_t snaplen;	 /* likewise; also cuts packets that are not from a file */
 	uint32_t unbuffered;	 /* -U */
 	uint32_t microseconds;	 /* pcap for old readers */
@@ -57,9 +57,9 @@ struct fastpkt_recorder_stats {
 struct fastpkt_recorder;
 
 /*
- * Creates the first file. With an interface it writes the header at once; without, the first record
- * decides what the header says. The caller closes *recorder. Ignore SIGPIPE and SIGXFSZ to get
- * errors in their place.
+ * Creates the first file. With an interface it writes the header at once. Without, the first record
+ * decides what the header says, unless link_type is set and a flush, or an idle second, comes
+ * first. The caller closes *recorder. Ignore SIGPIPE and SIGXFSZ to get errors in their place.
  *
  * Errors: -EINVAL for options that conflict, or names that would collide; -ENOENT for a missing
  * hook; -EBUSY if a reader or another recorder has the file; -EACCES if rotation could not create
@@ -70,9 +70,9 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 
 /*
  * Copies the records. Call it with a count of 0 at least every 250 ms, for the timers. Returns 0;
- * 1 once -G with -W has filled its last file, with this call's packets, and it takes no more; or a
- * negative errno. A packet from pcapng goes into pcapng as the block it was; if the caller has
- * changed a field, it is written afresh, without its other options.
+ * 1 if it takes no more, because -G with -W has filled its last file with this call's packets, or
+ * it was finished before; or a negative errno. A packet from pcapng goes into pcapng as the block
+ * it was; if the caller has changed a field, it is written afresh, without its other options.
  *
  * It waits for a full pipe, and for a hook whose file is due to be replaced or deleted.
  *

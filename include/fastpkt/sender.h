@@ -73,8 +73,8 @@ struct fastpkt_sender;
 
 /*
  * Finds the route, opens the port and builds the frames; sends nothing. The caller closes
- * *sender. Fails as fastpkt_route_find() and fastpkt_port_open() do, and with -EMSGSIZE if the
- * frames are too long for the interface.
+ * *sender. Fails as fastpkt_route_find() and fastpkt_port_open() do, with -EMSGSIZE if the
+ * frames are too long for the interface, and with -ENODATA for a percentage of an unknown speed.
  */
 int fastpkt_sender_open(const struct fastpkt_sender_options *options,
 			struct fastpkt_sender **sender, struct fastpkt_error *error);
@@ -86,7 +86,7 @@ int fastpkt_sender_start(struct fastpkt_sender *sender, struct fastpkt_error *er
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
  * at a signal. A failed run gives -ENXIO (interface gone), -ETIMEDOUT (stalled ring),
  * -ENETDOWN (no link for 30 s), -EIO (the device took no frame at all), or the errno of the
- * driver or the source; its statistics stay valid.
+ * driver or the source; its statistics stay valid. Before the start it fails with -EINVAL.
  */
 int fastpkt_sender_wait(struct fastpkt_sender *sender, int timeout_ms, struct fastpkt_error *error);
 
@@ -107,7 +107,10 @@ int fastpkt_sender_route(const struct fastpkt_sender *sender, struct fastpkt_rou
 unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 				     struct fastpkt_finding findings[FASTPKT_MAX_FINDINGS]);
 
-/* For information and statistics only; it belongs to the sender. Thread-safe. */
+/*
+ * For information and statistics only; it belongs to the sender. Its counts of frames are those of
+ * AF_XDP, so 0 with another method. Thread-safe.
+ */
 struct fastpkt_port *fastpkt_sender_port(struct fastpkt_sender *sender);
 
 /* Stops the run if need be, waits for the threads and frees everything. NULL is allowed. */

@@ -63,7 +63,7 @@ const char *fastpkt_shipper_exclusion(const struct fastpkt_shipper *shipper);
 /*
  * Opens the spool, and starts two threads that dial, send and spool. Fails with -EALREADY, -EBUSY
  * if another shipper has the spool, -EEXIST if it holds another id's packets, -EPROTONOSUPPORT if
- * a later version wrote it, and as mkdir(2) and open(2) do.
+ * a later version wrote it, and as mkdir(2) and open(2) do. After a failure, close it.
  */
 int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error *error);
 

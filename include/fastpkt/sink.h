@@ -82,7 +82,8 @@ int fastpkt_sink_start(struct fastpkt_sink *sink, struct fastpkt_error *error);
 /*
  * Returns 0 once the run has ended, or 1 if it still goes on at the timeout (negative: none) or
  * at a signal. A failed run gives -ENXIO (an interface is gone), -E2BIG (too many streams) or
- * -EIO (the output sent none of its frames); its statistics stay valid.
+ * -EIO (the output sent none of its frames); its statistics stay valid. Before the start it fails
+ * with -EINVAL.
  */
 int fastpkt_sink_wait(struct fastpkt_sink *sink, int timeout_ms, struct fastpkt_error *error);
 

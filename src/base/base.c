@@ -64,6 +64,14 @@ static size_t stated_size(const void *sized)
 	return size > sizeof(size_t) && size <= MAX_STRUCT_SIZE ? size : 0;
 }
 
+int fastpkt_sized_refuse_unknown(const char *name, struct fastpkt_error *error)
+{
+	return FAIL(error, -EINVAL,
+		    "struct %s sets a field that libfastpkt %s lacks: start from a zeroed struct, "
+		    "or upgrade the library",
+		    name, FASTPKT_VERSION);
+}
+
 int fastpkt_sized_read(void *ours, size_t our_size, const void *theirs, const char *name,
 		       struct fastpkt_error *error)
 {
@@ -74,10 +82,7 @@ int fastpkt_sized_read(void *ours, size_t our_size, const void *theirs, const ch
 			    name);
 	for (size_t i = our_size; i < their_size; i++)
 		if (((const uint8_t *)theirs)[i])
-			return FAIL(error, -EINVAL,
-				    "struct %s sets a field that libfastpkt %s lacks: "
-				    "upgrade the library",
-				    name, FASTPKT_VERSION);
+			return fastpkt_sized_refuse_unknown(name, error);
 	memset(ours, 0, our_size);
 	memcpy(ours, theirs, MIN(our_size, their_size));
 	*(size_t *)ours = our_size;

@@ -48,6 +48,13 @@ int fastpkt_sized_read(void *ours, size_t our_size, const void *theirs, const ch
 		       struct fastpkt_error *error);
 int fastpkt_sized_write(void *theirs, const void *ours, size_t our_size);
 
+/* Reserved fields can be given a meaning later only if they are refused now. */
+int fastpkt_sized_refuse_unknown(const char *name, struct fastpkt_error *error);
+#define READ_OPTIONS(ours, theirs, name, reserved, error)                                          \
+	(fastpkt_sized_read(ours, sizeof(*(ours)), theirs, name, error)                            \
+		 ?: (reserved) ? fastpkt_sized_refuse_unknown(name, error)                         \
+			       : 0)
+
 /* Zeroed, and sharing no cache line with other allocations. Release it with free(). */
 void *fastpkt_alloc_lines(size_t size);
 

@@ -200,11 +200,16 @@ static int match_all(struct fastpkt_filter **filter, struct fastpkt_error *error
 	return 0;
 }
 
+static bool is_blank(const char *expression)
+{
+	return !expression || !expression[strspn(expression, " \t\r\n")];
+}
+
 int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
 			struct fastpkt_error *error)
 {
 	*filter = NULL;
-	if (!expression || !expression[strspn(expression, " \t\r\n")])
+	if (is_blank(expression))
 		return match_all(filter, error);
 	if (strlen(expression) > FASTPKT_FILTER_MAX_LEN)
 		return FAIL(error, -EINVAL,
@@ -247,7 +252,15 @@ int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
 {
 	struct fastpkt_filter *excluded = NULL, *all = NULL, *joined = NULL;
 	char *tagged = NULL;
-	int result = *filter ? 0 : match_all(&all, error);
+	int result;
+
+	if (is_blank(expression))
+		return FAIL(error, -EINVAL, "an empty exclusion would leave nothing: give none");
+	if (strlen(expression) > FASTPKT_FILTER_MAX_EXCLUDED_LEN)
+		return FAIL(error, -EINVAL,
+			    "the exclusion has %zu bytes, and the limit is %d: shorten it",
+			    strlen(expression), FASTPKT_FILTER_MAX_EXCLUDED_LEN);
+	result = *filter ? 0 : match_all(&all, error);
 
 	if (!result && link_type == DLT_EN10MB &&
 	    asprintf(&tagged, "(%s) or (vlan and ((%s) or (vlan and (%s))))", expression,

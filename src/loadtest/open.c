@@ -31,14 +31,14 @@ static int read_traffic(struct traffic *traffic, const struct fastpkt_sender_opt
 	int result = 0;
 
 	if (given)
-		result = fastpkt_sized_read(sender, sizeof(*sender), given,
-					    "fastpkt_sender_options", error);
+		result = READ_OPTIONS(sender, given, "fastpkt_sender_options", sender->reserved,
+				      error);
 	if (!result && sender->flow)
 		result = fastpkt_sized_read(&traffic->flow, sizeof(traffic->flow), sender->flow,
 					    "fastpkt_flow", error);
 	if (!result && sender->port)
-		result = fastpkt_sized_read(&port, sizeof(port), sender->port,
-					    "fastpkt_port_options", error);
+		result = READ_OPTIONS(&port, sender->port, "fastpkt_port_options",
+				      port.reserved | port.reserved2, error);
 	if (result)
 		return result;
 	if (sender->method || sender->latency || port.interface || port.first_queue || port.mode ||

@@ -225,7 +225,7 @@ int fastpkt_route_trace(const struct fastpkt_address *destination, bool may_knoc
 	struct nic nic;
 	int result;
 
-	result = fastpkt_sized_read(&route, sizeof(route), given, "fastpkt_route", error);
+	result = READ_OPTIONS(&route, given, "fastpkt_route", route.reserved, error);
 	if (result)
 		return result;
 	route.interface[sizeof(route.interface) - 1] = '\0';

@@ -161,16 +161,20 @@ static int listen_on(struct fastpkt_collector *collector, const struct addrinfo 
 {
 	uint64_t deadline = clock_now() + BIND_WAIT_NS;
 	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int on = 1, off = 0, result;
+	int on = 1, off = 0, pause = 0, result;
 
 	if (fd < 0)
 		return last_error();
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	if (address->ai_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
-	do
+	do {
 		result = bind(fd, address->ai_addr, address->ai_addrlen) ? last_error() : 0;
-	while (result == -EADDRINUSE && !clock_pause(PAUSE_NS, deadline));
+		if (result == -EADDRINUSE)
+			pause = clock_pause(PAUSE_NS, deadline);
+	} while (result == -EADDRINUSE && !pause);
+	if (pause == -EINTR)
+		result = pause;
 	if (!result && listen(fd, SOMAXCONN))
 		result = last_error();
 	if (result)
@@ -195,8 +199,8 @@ static int open_listener(struct fastpkt_collector *collector, const struct endpo
 	for (const struct addrinfo *each = found; each && !endpoint->host[0]; each = each->ai_next)
 		if (each->ai_family == AF_INET6)
 			result = listen_on(collector, each);
-	for (const struct addrinfo *each = found; each && result && result != -EADDRINUSE;
-	     each = each->ai_next)
+	for (const struct addrinfo *each = found;
+	     each && result && result != -EADDRINUSE && result != -EINTR; each = each->ai_next)
 		result = listen_on(collector, each);
 	freeaddrinfo(found);
 	if (result)
@@ -226,8 +230,8 @@ static int set_up(struct fastpkt_collector *collector,
 {
 	struct fastpkt_collector_options options;
 	struct endpoint endpoint;
-	int result = fastpkt_sized_read(&options, sizeof(options), given,
-					"fastpkt_collector_options", error);
+	int result =
+		READ_OPTIONS(&options, given, "fastpkt_collector_options", options.reserved, error);
 
 	if (result)
 		return result;

@@ -200,7 +200,7 @@ static void show(struct session *session, bool committed)
 		shown->storage_failed &= !recovered;
 		fastpkt_host_show_progress(session->host, &session->intake.progress);
 	}
-	shown->duplicates += session->intake.duplicates;
+	shown->duplicated += session->intake.duplicates;
 	session->intake.duplicates = 0;
 	shown->backlog = session->heartbeat.backlog;
 	shown->lag_ns = session->heartbeat.lag_ns;

@@ -39,15 +39,13 @@ int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_erro
 	if (!result && (fd < 0 || faccessat(fd, ".", W_OK | X_OK, AT_EACCESS)))
 		result = last_error();
 	while (!result && flock(fd, LOCK_EX | LOCK_NB))
-		result = errno != EWOULDBLOCK			? last_error()
-			 : clock_pause(LOCK_PAUSE_NS, deadline) ? -EBUSY
-								: 0;
+		result = errno == EWOULDBLOCK ? clock_pause(LOCK_PAUSE_NS, deadline) : last_error();
 	if (!result)
 		return fd;
 	if (fd >= 0)
 		close(fd);
-	if (result == -EBUSY)
-		return FAIL(error, result,
+	if (result == -ETIMEDOUT || result == -EINTR)
+		return FAIL(error, result == -EINTR ? result : -EBUSY,
 			    "another process is using the %s '%.200s': give each its own", what,
 			    path);
 	return FAIL(

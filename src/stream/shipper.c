@@ -19,6 +19,9 @@
 #define STOPPED_PATIENCE_NS (5 * NS_PER_S)
 #define SPOOLING_PATIENCE_NS (2 * NS_PER_S)
 
+/* Half of what a batch can number, whatever loss the caller claims. */
+#define MOST_SKIPPED (UINT64_C(1) << 61)
+
 /* The functions from here to keep() are called under the lock. */
 static void begin_batch(struct fastpkt_shipper *shipper, uint32_t flags)
 {
@@ -232,7 +235,8 @@ void fastpkt_shipper_note_loss(struct fastpkt_shipper *shipper, uint64_t count)
 {
 	pthread_mutex_lock(&shipper->lock);
 	if (count)
-		skip_numbers(shipper, count);
+		skip_numbers(shipper,
+			     MIN(count, subtract_or_zero(MOST_SKIPPED, shipper->numbered)));
 	pthread_mutex_unlock(&shipper->lock);
 }
 

@@ -13,8 +13,8 @@ static int copy_structs(struct plan *plan, const struct fastpkt_sender_options *
 			struct fastpkt_error *error)
 {
 	struct fastpkt_sender_options *options = &plan->options;
-	int result = fastpkt_sized_read(options, sizeof(*options), given, "fastpkt_sender_options",
-					error);
+	int result =
+		READ_OPTIONS(options, given, "fastpkt_sender_options", options->reserved, error);
 
 	if (!result && (options->flow || !options->source))
 		result = fastpkt_sized_read(&plan->flow, sizeof(plan->flow), options->flow,
@@ -23,8 +23,8 @@ static int copy_structs(struct plan *plan, const struct fastpkt_sender_options *
 		result = fastpkt_sized_read(&plan->source, sizeof(plan->source), options->source,
 					    "fastpkt_frame_source", error);
 	if (!result && options->port)
-		result = fastpkt_sized_read(&plan->port, sizeof(plan->port), options->port,
-					    "fastpkt_port_options", error);
+		result = READ_OPTIONS(&plan->port, options->port, "fastpkt_port_options",
+				      plan->port.reserved | plan->port.reserved2, error);
 	return result;
 }
 

@@ -273,8 +273,8 @@ int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt
 		return FAIL_NO_MEMORY(error);
 	result = fastpkt_crew_open(&sink->crew, &tasks, sink, error);
 	if (!result)
-		result = fastpkt_sized_read(&sink->options, sizeof(sink->options), options,
-					    "fastpkt_sink_options", error);
+		result = READ_OPTIONS(&sink->options, options, "fastpkt_sink_options",
+				      sink->options.reserved[0] | sink->options.reserved[1], error);
 	if (!result)
 		result = open_ports(sink, error);
 	if (!result)

@@ -80,11 +80,13 @@ static int settle_options(struct fastpkt_port_options *options, struct fastpkt_e
 		return FAIL(error, -EINVAL,
 			    "role %u or mode %u is unknown: use enum fastpkt_role and fastpkt_mode",
 			    options->role, options->mode);
+	if (options->role == FASTPKT_ROLE_COUNT && options->first_queue)
+		return FAIL(error, -EINVAL, "counting covers every queue: leave first_queue 0");
 	if (options->role == FASTPKT_ROLE_COUNT &&
-	    (options->xskmap || options->mode || options->first_queue || options->busy_poll))
+	    (options->xskmap || options->mode || options->busy_poll))
 		return FAIL(error, -EINVAL,
 			    "counting happens in the XDP program, with no socket: "
-			    "give no XSKMAP, mode, first queue or busy polling");
+			    "give no XSKMAP, mode or busy polling");
 	if (options->xskmap && options->role == FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL,
 			    "a port that only sends has no use for an XSKMAP: give none");
@@ -458,8 +460,8 @@ static int create_port(const struct fastpkt_port_options *options, struct fastpk
 	pthread_mutex_init(&port->lock, NULL);
 	port->steering = STEERING_NONE;
 
-	result = fastpkt_sized_read(&port->options, sizeof(port->options), options,
-				    "fastpkt_port_options", error);
+	result = READ_OPTIONS(&port->options, options, "fastpkt_port_options",
+			      port->options.reserved | port->options.reserved2, error);
 	if (!result)
 		result = settle_options(&port->options, error);
 	if (!result && port->options.filter)

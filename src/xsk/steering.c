@@ -34,11 +34,10 @@ static int explain_occupied(const struct nic *nic, struct fastpkt_error *error)
 		bpf_obj_get_info_by_fd(fd, &program, &len);
 		close(fd);
 	}
-	return FAIL(error, -EEXIST,
-		    "%s already has the XDP program %s%s(id %u), which stays as it is: stop its "
-		    "owner, or join its XSKMAP",
-		    nic->info.name, program.name, program.name[0] ? " " : "",
-		    attached_program(nic));
+	return FAIL(
+		error, -EEXIST,
+		"%s already has the XDP program %s%s(id %u), which stays as it is: stop its owner",
+		nic->info.name, program.name, program.name[0] ? " " : "", attached_program(nic));
 }
 
 int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error)

@@ -313,7 +313,7 @@ def test_a_redialling_run_takes_over_at_once_and_its_repeats_are_passed_over(sit
     site.peer().join().store(numbered(0, 3))
     site.peer().join().store(numbered(0, 5))
     host, = site.collector.stop().summary["hosts"]
-    assert (host["packets"], host["duplicates"], host["gaps"]) == (5, 3, 0)
+    assert (host["packets"], host["duplicated"], host["gaps"]) == (5, 3, 0)
     assert site.numbers("mock") == [0, 1, 2, 3, 4]
 
 
@@ -474,7 +474,7 @@ def test_gaps_lag_and_clock_offset_are_in_the_metrics_and_the_summary(site):
     wait_until(lambda: read_metrics(path).get(("backlog_packets", "mock")), "the metrics")
     assert {name: value for (name, _), value in read_metrics(path).items()} == {
         "packets_total": 4, "bytes_total": 4000, "gaps_total": 1, "missing_packets_total": 4,
-        "duplicate_packets_total": 0, "connected": 1, "storage_failed": 0, "backlog_packets": 12,
+        "duplicated_packets_total": 0, "connected": 1, "storage_failed": 0, "backlog_packets": 12,
         "lag_seconds": 2.5, "clock_offset_seconds": pytest.approx(-49, abs=1),
         "last_heard_timestamp_seconds": pytest.approx(time.time(), abs=30)}
     host, = site.collector.stop().summary["hosts"]

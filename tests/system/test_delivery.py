@@ -335,7 +335,7 @@ def test_a_spool_of_more_runs_than_the_collector_remembers_is_stored_once():
         relay.join()
         assert drain_spool(sender)["acknowledged"] == 33
         sender.audit()
-        assert site.collector.stop() and site.shown(sender)["duplicates"]
+        assert site.collector.stop() and site.shown(sender)["duplicated"]
 
 
 def test_a_full_disk_stops_acknowledgements_until_there_is_room():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from frames import ipv4, stamped, udp
-from lab import BUILD, ROOT, peak_kib, wait_until
+from lab import BUILD, COLLECT, ROOT, peak_kib, wait_until
 from wire import Capture, inject, write_pcap
 
 MIB = 1024
@@ -25,6 +25,20 @@ def test_the_examples_talk_to_each_other(pair):
 def test_the_readme_shows_the_examples_as_they_are(example):
     source = (ROOT / "docs/examples" / example).read_text()
     assert source.split("\n", 1)[1] in (ROOT / "README.md").read_text()
+
+
+def test_a_caller_finds_the_route(pair):
+    found = pair.a.run(BUILD / "tests/calls", "route", pair.B).out
+    assert found.split() == ["a0", pair.A_MAC, pair.B_MAC]
+    assert "this host" in pair.a.run(BUILD / "tests/calls", "route", pair.A, status=1).err
+
+
+def test_packets_are_shipped_after_an_absurd_loss(pair):
+    collector = pair.b.start(COLLECT, "--json", "--insecure", "--listen", ":7461", "--dir",
+                             pair.folder / "store").wait_for('"ready"')
+    pair.a.run(BUILD / "tests/calls", "loss", f"{pair.B}:7461")
+    host, = collector.stop().summary["hosts"]
+    assert (host["packets"], host["gaps"]) == (1000, 1)
 
 
 def test_a_callers_own_epoll_loop_reflects_frames_in_place(lab):

@@ -211,6 +211,7 @@ def test_twice_the_work_trips_the_slowdown_gate_and_the_same_does_not(host, old,
     summary = loadtest(host, "--offline", "-n", 1000, "--baseline", worker(host.folder, old),
                        "--max-slowdown", "10%", worker(host.folder, new), status=status).summary
     assert (summary["offered"], summary["baseline"]["changed"]) == (1000, 0)
+    assert summary["baseline"]["tested_ns_per_packet"] == summary["ns_per_packet"]
 
 
 @pytest.mark.parametrize("amount, status", [("-t 100", 3), ("-n 1G --offline", 3), ("-t 0", 0)])

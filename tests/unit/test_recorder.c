@@ -276,6 +276,20 @@ TEST(a_burst_makes_the_same_files_as_its_packets_one_by_one)
 	}
 }
 
+TEST(options_without_a_link_type_take_ethernet_packets)
+{
+	for (int live = 0; live < 2; live++) {
+		struct fastpkt_recorder_options options = { sizeof(options), "f",
+							    .interface = live ? "eth0" : NULL };
+
+		start(&options);
+		assert_int_equal(fastpkt_recorder_flush(recorder, NULL), 0);
+		assert_int_equal(write_packets(3), 0);
+		finish();
+		assert_int_equal(count_packets("f", NULL), 3);
+	}
+}
+
 TEST(pcap_refuses_a_time_after_2106_within_a_burst)
 {
 	uint64_t too_late = (UINT32_MAX + UINT64_C(1)) * NS_PER_S;
@@ -538,6 +552,7 @@ int main(void)
 		IN_FOLDER(a_changed_packet_is_written_as_changed_and_not_over_its_source),
 		IN_FOLDER(a_burst_makes_the_same_files_as_its_packets_one_by_one),
 		IN_FOLDER(pcap_refuses_a_time_after_2106_within_a_burst),
+		IN_FOLDER(options_without_a_link_type_take_ethernet_packets),
 		IN_FOLDER(sizes_and_names_are_tcpdumps),
 		IN_FOLDER(an_idle_timer_rotates_and_ends),
 		IN_FOLDER(timed_names_spare_recent_files_and_come_round_on_old_ones),

@@ -83,7 +83,7 @@ static const char *fate_of_fragment(int status)
 	case -EILSEQ:
 		return "conflict";
 	case -ENOMEM:
-		return "no memory";
+		return "no_memory";
 	default:
 		return "refused";
 	}

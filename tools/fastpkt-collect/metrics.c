@@ -16,7 +16,7 @@ static const struct {
 	{ "bytes_total", "counter", "Their captured bytes." },
 	{ "gaps_total", "counter", "Places at which packets are missing." },
 	{ "missing_packets_total", "counter", "Packets that are known to be in the gaps." },
-	{ "duplicate_packets_total", "counter",
+	{ "duplicated_packets_total", "counter",
 	  "Packets that came again, and were not stored again." },
 	{ "connected", "gauge", "1 while the sender is connected." },
 	{ "storage_failed", "gauge", "1 while its packets cannot be stored." },
@@ -32,7 +32,7 @@ static double value_of(const struct fastpkt_collector_host *host, size_t metric)
 	const double values[ARRAY_SIZE(metrics)] = {
 		(double)host->packets,	    (double)host->bytes,
 		(double)host->gaps,	    (double)host->missing,
-		(double)host->duplicates,   host->connected,
+		(double)host->duplicated,   host->connected,
 		host->storage_failed,	    (double)host->backlog,
 		seconds(host->lag_ns),	    (double)host->clock_offset_ns / 1e9,
 		seconds(host->heard_at_ns),

@@ -46,8 +46,8 @@ static json_t *host_json(const struct fastpkt_collector_host *host)
 		"{ss ss ss? so so so so so so sf so}", "id", host->id, "state", state_of(host),
 		"address", host->address[0] ? host->address : NULL, "packets",
 		json_count(host->packets), "bytes", json_count(host->bytes), "gaps",
-		json_count(host->gaps), "missing", json_count(host->missing), "duplicates",
-		json_count(host->duplicates), "backlog", json_count(host->backlog), "lag_seconds",
+		json_count(host->gaps), "missing", json_count(host->missing), "duplicated",
+		json_count(host->duplicated), "backlog", json_count(host->backlog), "lag_seconds",
 		seconds(host->lag_ns), "clock_offset_seconds",
 		host->heard_at_ns ? json_real((double)host->clock_offset_ns / 1e9) : json_null());
 }

@@ -153,8 +153,8 @@ static void print_text(const struct output *output, struct fastpkt_sender *sende
 	const struct fastpkt_nic_info *nic = &result->facts.nic;
 
 	putchar('\n');
-	output_row("offered", "%s frames in %.3f s", text_count(stats->offered).chars,
-		   seconds(stats->elapsed_ns));
+	output_row("offered", "%s frame%s in %.3f s", text_count(stats->offered).chars,
+		   stats->offered == 1 ? "" : "s", seconds(stats->elapsed_ns));
 	output_row("sent", "%s", text_count(stats->sent).chars);
 	output_row("dropped", "%s", text_count(stats->dropped).chars);
 	if (stats->drop_kernel)

@@ -27,8 +27,8 @@ void report_ready(const struct output *output, const struct settings *settings,
 
 static void print_verdicts(const struct output *output, const struct fastpkt_loadtest_stats *stats)
 {
-	output_row("offered", "%s frames in %.3f s", text_count(stats->offered).chars,
-		   seconds(stats->elapsed_ns));
+	output_row("offered", "%s frame%s in %.3f s", text_count(stats->offered).chars,
+		   stats->offered == 1 ? "" : "s", seconds(stats->elapsed_ns));
 	for (uint32_t i = 0; i < FASTPKT_VERDICTS; i++) {
 		double share = (double)stats->verdicts[i] / (double)MAX(stats->offered, 1);
 

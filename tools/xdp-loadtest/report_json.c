@@ -23,10 +23,11 @@ static json_t *figures_json(const struct fastpkt_loadtest_stats *stats)
 
 static json_t *comparison_json(const struct fastpkt_loadtest_stats *stats)
 {
-	return json_pack("{sf sf sf sf so}", "ns_per_packet", stats->baseline_ns,
-			 "difference_p25_ns", stats->difference_low_ns, "difference_ns",
-			 stats->difference_ns, "slowdown_percent", slowdown_percent(stats),
-			 "changed", json_count(stats->changed));
+	return json_pack("{sf sf sf sf sf so}", "ns_per_packet", stats->baseline_ns,
+			 "tested_ns_per_packet", stats->ns_per_packet, "difference_p25_ns",
+			 stats->difference_low_ns, "difference_ns", stats->difference_ns,
+			 "slowdown_percent", slowdown_percent(stats), "changed",
+			 json_count(stats->changed));
 }
 
 static json_t *sizes_json(const struct results *results)

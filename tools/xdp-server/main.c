@@ -4,7 +4,7 @@
 #include <errno.h>
 
 static const struct hint hints[] = {
-	{ -EEXIST, "--xskmap PATH" },
+	{ -EEXIST, "or join its XSKMAP with --xskmap PATH" },
 	{ -EOPNOTSUPP, "--mode copy" },
 	{ 0 },
 };

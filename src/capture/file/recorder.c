@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* When a file is opened, flushed and closed. */
+#include "base/clock.h"
 #include "encoder.h"
 #include "hook.h"
 #include "names.h"
 
 #include <fastpkt/reader.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define FILE_FLUSH_NS NS_PER_S
 #define PIPE_FLUSH_NS (100 * NS_PER_MS)
@@ -31,14 +31,6 @@ struct fastpkt_recorder {
 	struct fastpkt_error cause;
 	char path[PATH_MAX];
 };
-
-static uint64_t wall_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-}
 
 static bool is_standard_output(const struct fastpkt_recorder_options *options)
 {
@@ -105,7 +97,7 @@ static int close_file(struct fastpkt_recorder *recorder, struct fastpkt_error *e
 		code = fastpkt_encoder_header(&recorder->encoder, error);
 	if (!code && !output->broken && recorder->drops_known)
 		code = fastpkt_encoder_statistics(&recorder->encoder, &recorder->drops,
-						  recorder->start_ns, wall_clock(CLOCK_REALTIME),
+						  recorder->start_ns, clock_read(CLOCK_REALTIME),
 						  error);
 	next = fastpkt_output_close(output, code ? NULL : error);
 	code = code ? code : next;
@@ -137,7 +129,9 @@ static int end_period(struct fastpkt_recorder *recorder, uint64_t now, struct fa
 
 static int flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
 {
-	int code = fastpkt_encoder_header(&recorder->encoder, error);
+	/* Without a link type, the header has to wait for a record. */
+	int code =
+		recorder->options.link_type ? fastpkt_encoder_header(&recorder->encoder, error) : 0;
 
 	return code ? code : fastpkt_output_flush(&recorder->output, error);
 }
@@ -147,7 +141,7 @@ static int run_timers(struct fastpkt_recorder *recorder, bool idle, struct fastp
 	const struct fastpkt_recorder_options *options = &recorder->options;
 	struct output *output = &recorder->output;
 	/* The coarse clock is cheap enough for a caller that brings one packet at a time. */
-	uint64_t now = wall_clock(CLOCK_REALTIME_COARSE);
+	uint64_t now = clock_read(CLOCK_REALTIME_COARSE);
 
 	/* Both differences also come out large when the clock has been set back. */
 	if (options->period_ns && now - recorder->period_start_ns >= options->period_ns)
@@ -307,9 +301,11 @@ static int set_up(struct fastpkt_recorder *recorder, struct fastpkt_error *error
 	struct fastpkt_recorder_options *options = &recorder->options;
 	size_t length = strlen(options->path);
 	bool gzip = strip_ending(options->path, &length, ".gz");
-	uint64_t now = wall_clock(CLOCK_REALTIME_COARSE);
+	uint64_t now = clock_read(CLOCK_REALTIME_COARSE);
 	int code;
 
+	if (options->interface && !options->link_type)
+		options->link_type = FASTPKT_LINK_ETHERNET;
 	if (!options->snaplen)
 		options->snaplen = FASTPKT_MAX_SNAPLEN;
 	options->snaplen = MIN(options->snaplen, FASTPKT_MAX_RECORD);
@@ -353,8 +349,7 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 {
 	struct fastpkt_recorder_options ours;
 	struct fastpkt_recorder *opened;
-	int code =
-		fastpkt_sized_read(&ours, sizeof(ours), options, "fastpkt_recorder_options", error);
+	int code = READ_OPTIONS(&ours, options, "fastpkt_recorder_options", ours.reserved, error);
 	bool kept;
 
 	*recorder = NULL;

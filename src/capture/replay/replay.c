@@ -219,8 +219,8 @@ int fastpkt_replay_open(const struct fastpkt_replay_options *given, struct fastp
 	int result;
 
 	*opened = NULL;
-	result = fastpkt_sized_read(&options, sizeof(options), given, "fastpkt_replay_options",
-				    error);
+	result = READ_OPTIONS(&options, given, "fastpkt_replay_options",
+			      options.reserved | options.reserved2, error);
 	if (!result)
 		result = check_options(&options, error);
 	if (result)

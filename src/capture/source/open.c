@@ -98,8 +98,7 @@ int fastpkt_capture_open(const struct fastpkt_capture_options *given,
 	int result;
 
 	*opened = NULL;
-	result = fastpkt_sized_read(&options, sizeof(options), given, "fastpkt_capture_options",
-				    error);
+	result = READ_OPTIONS(&options, given, "fastpkt_capture_options", options.reserved, error);
 	if (!result)
 		result = check_options(&options, error);
 	if (result)
