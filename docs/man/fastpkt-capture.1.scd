@@ -127,7 +127,7 @@ on an idle link, and fails when a write does.
 ## Printing
 
 *--json*
-	Print JSON Lines.
+	Print JSON Lines. The keys are in output.md, in share/doc/libfastpkt.
 
 *--check-sums*
 	Check the checksums.

@@ -37,7 +37,8 @@ SIGINT and SIGTERM end it, with that table as its summary.
 	Made if its parent exists. One collector at a time may use it.
 
 *-C*, *--file-size* _MB_
-	Start a new file beyond this size. Default: 100, or an eighth of *--max-disk*.
+	Start a new file beyond this size. Default: 100, or an eighth of *--max-disk*
+	if that is less.
 
 *-G*, *--rotate-seconds* _TIME_
 	Close a file this long after its first packet. Default: 1h. A file is also
@@ -54,7 +55,7 @@ SIGINT and SIGTERM end it, with that table as its summary.
 	Replaced each second, in Prometheus's text format.
 
 *--json*
-	Print JSON Lines.
+	Print JSON Lines. The keys are in output.md, in share/doc/libfastpkt.
 
 *-h*, *--help*; *-V*, *--version*
 	Print and exit.
@@ -75,7 +76,7 @@ ExecStart=fastpkt-capture -i %I --send collector:7461 --id %H-%I \\
 
 # EXIT STATUS
 
-0 done; 1 could not run; 2 bad usage.
+0 done; 1 could not run, or failed; 2 bad usage.
 
 # SEE ALSO
 

@@ -133,7 +133,7 @@ offered = sent + dropped.
 	sent, and with *-i* no _DEST_ is needed.
 
 *--json*
-	Print JSON Lines.
+	Print JSON Lines. The keys are in output.md, in share/doc/libfastpkt.
 
 *-h*, *--help*; *-V*, *--version*
 	Print and exit.

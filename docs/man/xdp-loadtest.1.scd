@@ -17,8 +17,8 @@ lab vanishes with the process, however that ends. It needs root.
 
 With *--offline* the frames go through BPF test runs instead, which gives
 steadier figures, by frame size. A live test with *--baseline* or *--report*
-makes such a run first, on a load of its own. Of a count or an endless
-replay, that run takes at most 1,000,000 frames.
+makes such a run first, on a separately loaded copy. That run takes at most
+1,000,000 frames of a count or an endless replay.
 
 # OPTIONS
 
@@ -92,7 +92,7 @@ All fail if a signal ends the test early, unless it was to run until stopped.
 	Write one self-contained page with plots.
 
 *--json*
-	Print JSON Lines.
+	Print JSON Lines. The keys are in output.md, in share/doc/libfastpkt.
 
 *-h*, *--help*; *-V*, *--version*
 	Print and exit.

@@ -88,7 +88,7 @@ from the first frame to the last.
 	Say what would limit the speed, and how to mend it; then end.
 
 *--json*
-	Print JSON Lines.
+	Print JSON Lines. The keys are in output.md, in share/doc/libfastpkt.
 
 *-h*, *--help*; *-V*, *--version*
 	Print and exit.
