@@ -29,9 +29,8 @@ from_page() {
 }
 
 under_systemd() {
-	trap 'status=$?; journalctl -q -u "fastpkt*"; systemctl exit $status' EXIT
+	trap 'journalctl -q --no-pager -u "fastpkt*"' EXIT
 	ip link set igb1 name eth0
-	ip link set virtio0 name eth1
 	ip netns add far
 	ip link set igb0 netns far
 	ip -n far address add 198.19.0.1/24 dev igb0
@@ -75,18 +74,20 @@ boot_systemd() {
 	mount --bind /run/etc /etc
 	mount -t tmpfs var /var
 	mount -t tmpfs tmp /tmp
+	# Or udev would rename the interfaces.
+	ln -s /dev/null /etc/systemd/network/99-default.link
 	cat >/etc/systemd/system/trial.service <<-END
 		[Unit]
 		Wants=systemd-udev-trigger.service
+		SuccessAction=exit-force
+		FailureAction=exit-force
 		[Service]
 		ExecStart=$PWD/tests/trials/services.sh --under-systemd
-		StandardOutput=file:/run/trial.log
+		StandardOutput=append:/dev/ttyS1
 	END
-	local status=0
-	container=guest unshare --pid --fork --mount-proc /lib/systemd/systemd --unit=trial.service \
-		>/dev/null || status=$?
-	cat /run/trial.log
-	return $status
+	# Credentials reach a service through shared mounts, as on a machine that systemd boots.
+	container=guest unshare --pid --fork --mount-proc --propagation shared \
+		/lib/systemd/systemd --unit=trial.service
 }
 
 case ${1-} in
