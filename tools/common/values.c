@@ -214,7 +214,7 @@ const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 
 	if (unit && (*unit || !has_ambiguous_point(text)))
 		factor = *unit ? find_unit(unit, strlen(unit), size_units) : bare_unit;
-	if (!to_whole(roundl(number * factor), MAX_COUNT, bytes) || !*bytes)
+	if (!unit || !to_whole(roundl(number * factor), MAX_COUNT, bytes) || !*bytes)
 		return "write a size above 0, as 500M, 1.5GB or 10GiB";
 	/* Taken for a limit in bytes, a forgotten unit would have nearly every file deleted. */
 	if (!*unit && bare_unit == 1 && *bytes < LEAST_BARE_BYTES)
