@@ -183,7 +183,8 @@ def test_the_demo_accounts_for_every_frame_and_leaves_nothing(lab, checkout):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_the_demo_ends_with_its_tools_at_a_signal(lab, checkout, tmp_path, number):
     def tools():
-        return shell('find /proc/[0-9]*/exe -lname "$PWD/*" || true', checkout).split()
+        # Seen from a chroot, a path in another mount namespace has the root's own before it.
+        return shell('find /proc/[0-9]*/exe -lname "*$PWD/*" || true', checkout).split()
 
     demo = Process([checkout / "tools/demo.sh"], tmp_path, start_new_session=True)
     try:
