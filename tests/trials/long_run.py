@@ -24,7 +24,8 @@ def resident_kib(pid: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1_000_000_000)
-    parser.add_argument("--rate", type=int, default=500_000, help="frames/s")
+    # At this rate the largest RX ring outlasts a hypervisor's taking the CPU for 100 ms.
+    parser.add_argument("--rate", type=int, default=250_000, help="frames/s")
     arguments = parser.parse_args()
 
     with Pair() as pair:
@@ -47,6 +48,8 @@ def main() -> None:
     print(f"{sent['sent']:,} sent, {on_the_link:,} by the kernel's count, {received['received']:,} "
           f"received, at {sent['pps'] / 1e6:.2f} Mpps in {sent['seconds']:.0f} s")
     print(", ".join(f"{received[fault]:,} {fault}" for fault in FAULTS))
+    if unsent := arguments.frames - sent["sent"]:
+        print(f"The run ended early: {unsent:,} of the lost frames were never sent")
     whole = sent["sent"] == on_the_link == received["received"] == arguments.frames
     flat = True
     for tool, sizes in zip(["xdp-client", "xdp-server"], zip(*samples)):
