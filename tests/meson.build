@@ -64,3 +64,17 @@ if get_option('fuzz')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')
 endif
+
+# These lists are filled from the files that exist.
+fs = import('fs')
+foreach name : ['datagram', 'compression', 'writer', 'direct_output', 'parallel_capture', 'ring_size', 'packet_gso']
+  if fs.exists('unit/test_' + name + '.c')
+    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                          dependencies: [capture_internals_dep, support_dep, cmocka]))
+  endif
+endforeach
+foreach name : ['datagrams', 'socket_server', 'writer', 'compression']
+  if fs.exists('bench' / name + '.c')
+    executable('bench-' + name, 'bench' / name + '.c', dependencies: [capture_internals_dep, support_dep])
+  endif
+endforeach
