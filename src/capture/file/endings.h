@@ -2,13 +2,14 @@
 /* What the ending of a file's name promises about its content. */
 #pragma once
 
-#include "base/base.h"
+#include "capture/compression/codec.h"
 
 #include <fastpkt/recorder.h>
 
 struct file_kind {
 	bool pcapng;
 	bool gzip;
+	enum codec codec;
 };
 
 /* Refuses a name that promises a compression or a format that is not written. */

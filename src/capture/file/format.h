@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/byte_order.h"
+#include "capture/compression/codec.h"
 
 #include <string.h>
 
@@ -64,7 +65,6 @@
 #define TSRESOL_NANO 9U
 #define FCS_UNKNOWN (-1)
 
-#define GZIP_WINDOW (15 + 16) /* zlib's largest window, in gzip's wrapping */
 #define GZIP_MAGIC "\x1f\x8b"
 #define GZIP_MAGIC_BYTES 2
 

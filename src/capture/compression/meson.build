@@ -1,0 +1,5 @@
+capture_sources += files(
+  'codec.c',
+  'compressor.c',
+  'xxh64.c',
+)
