@@ -180,9 +180,15 @@ By default the server runs until a signal arrives.
 	Default: one core for each thread, near the NIC. In a test with *--bidir*, the sending and
 	the receiving threads get separate cores.
 
-*--rx-ring* _N_
+*--rx-ring* _N_|_TIME_[@_RATE_]
 	Set how many frames the receive ring of each queue holds. _N_ is a power of two from
-	64 to 32768. Each frame takes 2 or 4 KiB of locked memory. Default: 4096.
+	64 to 1048576, and may be written as 64Ki or 1Mi. Each frame takes 2 or 4 KiB of locked
+	memory. Default: 4096.
+
+	A _TIME_ such as 50ms chooses the smallest ring that lasts so long while the server is held
+	up. _RATE_ is what arrives on one queue, as in 200ms@1Mpps. Default: the line rate for
+	64-byte frames, or 2 Mpps on a virtual device or at an unknown speed. The server prints the
+	size that it chose, and the memory that this takes.
 
 *--mode* auto|zero-copy|copy
 	Choose the AF_XDP mode. *auto* tries zero-copy, then copy with native XDP, and then

@@ -28,8 +28,11 @@ extern "C" {
 /* The smallest value of rx_ring_size and tx_buffers. */
 #define FASTPKT_MIN_RING_SIZE 64
 
-/* The largest value of rx_ring_size and tx_buffers. */
+/* The largest value of tx_buffers. Every supported kernel also grants an RX ring of this size. */
 #define FASTPKT_MAX_RING_SIZE 32768
+
+/* The largest value of rx_ring_size. */
+#define FASTPKT_MAX_RX_RING_SIZE 1048576
 
 /* Pass this in place of a queue index to get statistics for all queues together. */
 #define FASTPKT_ALL_QUEUES UINT32_MAX
@@ -108,7 +111,10 @@ struct fastpkt_port_options {
 	 * the kernel, and so do IP fragments. Default: 40000.
 	 */
 	struct fastpkt_udp_ports udp_ports;
-	/* The number of entries in each RX ring. It must be a power of two. Default: 4096. */
+	/*
+	 * The number of entries in each RX ring. It must be a power of two. Each entry locks 2 KiB
+	 * of memory in copy mode, or 4 KiB with zero-copy or an MTU above 1750. Default: 4096.
+	 */
 	uint32_t rx_ring_size;
 	/*
 	 * The number of send buffers of each queue. It must be a power of two. Default: 2048, or
@@ -160,6 +166,22 @@ struct fastpkt_port_options {
 	 * with filter. Default: FASTPKT_STAMPED_NO.
 	 */
 	uint32_t stamped;
+	/*
+	 * In place of rx_ring_size: how long each RX ring must last while nothing reads it, in
+	 * nanoseconds. The port takes the smallest ring that lasts so long at rx_ring_rate, and
+	 * sends a notice with its size and its memory.
+	 */
+	uint64_t rx_ring_ns;
+	/*
+	 * For rx_ring_ns: the rate at which frames arrive on one queue. Bits and percentages are
+	 * counted in 64-byte frames. Default: the line rate, because one flow can bring all of it
+	 * to one queue; or 2 million frames a second on a virtual device or at an unknown speed.
+	 */
+	double rx_ring_rate;
+	/* The unit of rx_ring_rate, as a value of enum fastpkt_rate_unit. Default: frames/s. */
+	uint32_t rx_ring_rate_unit;
+	/* Reserved. It must be zero. */
+	uint32_t reserved3;
 };
 
 /* How a port was set up. */
@@ -188,6 +210,12 @@ struct fastpkt_port_info {
 	uint32_t reserved;
 	/* Why the port fell back to a slower mode or XDP hook, or "" if it did not. */
 	char fallback[FASTPKT_MESSAGE_SIZE];
+	/* The frames a second that the option rx_ring_ns referred to, or 0 without that option. */
+	double rx_ring_pps;
+	/* The number of entries in each RX ring, or 0 if the port has none. */
+	uint32_t rx_ring_size;
+	/* Reserved. It must be zero. */
+	uint32_t reserved2;
 };
 
 /* The counters of a port, since the port was opened. */
@@ -285,7 +313,7 @@ struct fastpkt_queue;
  * @param port Receives the port. Free it with fastpkt_port_close().
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
- * @error -EINVAL An option or the filter is invalid.
+ * @error -EINVAL An option or the filter is invalid, or no RX ring lasts for rx_ring_ns.
  * @error -E2BIG The filter is too large for an XDP program, or the XSKMAP has too few entries.
  * @error -ENODEV There is no such interface.
  * @error -ENETDOWN The interface is down, or its link has not settled after 30 s.
@@ -294,6 +322,8 @@ struct fastpkt_queue;
  *     FASTPKT_MAX_QUEUES queues.
  * @error -EPERM The process lacks a capability. libfastpkt(7) lists the capabilities.
  * @error -ENOBUFS The limit on locked memory is too low.
+ * @error -ENOMEM The machine, the control group or the kernel has no room for RX rings of this
+ *     size. The message names the largest size that fits.
  * @error -EMFILE The limit on open files is too low.
  * @error -ENOPROTOOPT busy_poll is set, and the kernel was built without busy polling.
  * @error -ENOENT Nothing is pinned at the path in xskmap.

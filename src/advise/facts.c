@@ -46,7 +46,7 @@ void fastpkt_facts_add_port(struct run_facts *facts, const struct fastpkt_port *
 
 	facts->port = port->info;
 	facts->port.queues = MAX(facts->placement->queue_count, receives ? port->info.queues : 0);
-	facts->rx_ring_size = port->options.rx_ring_size;
+	facts->rx_ring_size = port->info.rx_ring_size;
 	facts->copy_was_asked = port->options.mode == FASTPKT_MODE_COPY;
 	facts->busy_poll_failed = fastpkt_busy_poll_has_failed(port);
 	facts->busy_poll = port->options.busy_poll && !facts->busy_poll_failed;

@@ -13,6 +13,19 @@
 /* Whether the port's XDP program may take a GSO or GRO packet for one frame. */
 bool fastpkt_port_gets_gso_whole(const struct fastpkt_port *port);
 
+/* A time during which a thread kept reading, never emptied its ring, and still lost frames. */
+struct ring_overload {
+	uint64_t ns;
+	uint64_t read;
+	uint64_t dropped;
+};
+
+/* What a receiver's threads saw of their RX rings. It is all zeros until the run has ended. */
+struct ring_evidence {
+	uint64_t longest_backlog;      /* the entries that one ring would have had to hold */
+	struct ring_overload overload; /* only if it took up most of its queue's run */
+};
+
 struct run_facts {
 	bool sending;
 	bool other_method; /* than AF_XDP: a thread then has a socket, and no queue of its own */
@@ -46,6 +59,7 @@ struct run_facts {
 	uint64_t paced_frames;
 	double paced_frames_due;
 	uint64_t ring_drops; /* a sender's: refused by the device */
+	struct ring_evidence rings;
 	uint64_t nic_drops;
 	uint64_t nic_errors;
 	uint64_t pause_frames;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Findings about frames that were dropped, never came, or came on one queue alone. */
 #include "advise/finding_report.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 
@@ -21,6 +22,47 @@ static const char *nic_drops_hint(const struct run_facts *facts)
 	if (!is_virtual(facts) || facts->sending)
 		return "";
 	return ": they may be too large for its MTU, or of a VLAN or protocol that this host lacks";
+}
+
+#define RING_DROPS "the threads fell behind, and %" PRIu64 " frames found no room"
+
+static void explain_overload(struct report *report)
+{
+	const struct ring_overload *overload = &report->facts->rings.overload;
+	double seconds = (double)overload->ns / NS_PER_S;
+
+	add_finding(report, "ring_drops",
+		    RING_DROPS ". No ring size would do: for %.1f s a thread read %.0f frames/s "
+			       "while %.0f came. Spread the frames over more queues, or send fewer",
+		    report->facts->ring_drops, seconds, (double)overload->read / seconds,
+		    (double)(overload->read + overload->dropped) / seconds);
+}
+
+/* A larger ring also takes longer to empty, so the advice has a quarter to spare. */
+static void explain_ring_drops(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+	uint64_t backlog = facts->rings.longest_backlog;
+	uint32_t enough =
+		power_of_two_from((uint32_t)MIN(backlog + backlog / 4, FASTPKT_MAX_RX_RING_SIZE));
+
+	if (facts->rings.overload.ns) {
+		explain_overload(report);
+	} else if (!backlog) {
+		add_finding(report, "ring_drops", RING_DROPS, facts->ring_drops);
+	} else if (backlog > FASTPKT_MAX_RX_RING_SIZE) {
+		add_finding(report, "ring_drops",
+			    RING_DROPS ". No ring size would do: the longest backlog on one queue "
+				       "was %" PRIu64 " frames, and the largest ring holds %d. Use "
+				       "more queues, or CPUs that nothing else uses",
+			    facts->ring_drops, backlog, FASTPKT_MAX_RX_RING_SIZE);
+	} else {
+		add_finding(report, "ring_drops",
+			    RING_DROPS ". The longest backlog on one queue was %" PRIu64
+				       " frames, so a ring of %u would have been enough",
+			    facts->ring_drops, backlog, enough);
+		advise_number(report, FASTPKT_SETTING_RX_RING_SIZE, enough);
+	}
 }
 
 static void check_drops(struct report *report)
@@ -52,13 +94,8 @@ static void check_drops(struct report *report)
 				    : "its queue was full, or it had no carrier");
 		advise_command(report, "ip -s -s link show %s", report->name);
 	}
-	if (facts->ring_drops && !facts->sending) {
-		add_finding(report, "ring_drops",
-			    "the threads fell behind, and %" PRIu64 " frames found no room",
-			    facts->ring_drops);
-		if (facts->rx_ring_size < FASTPKT_MAX_RING_SIZE)
-			advise_number(report, FASTPKT_SETTING_RX_RING_SIZE, FASTPKT_MAX_RING_SIZE);
-	}
+	if (facts->ring_drops && !facts->sending)
+		explain_ring_drops(report);
 	if (facts->link_gaps) {
 		add_finding(report, "link_gaps", "the link went down %" PRIu64 " time(s)",
 			    facts->link_gaps);

@@ -18,8 +18,14 @@ static void work(void *owner, unsigned int index)
 {
 	struct fastpkt_sink *sink = owner;
 
-	for (struct receive_loop *loop = sink->loops[index]; loop; loop = loop->next)
-		loop->end_ns = clock_deadline(sink->run.start_ns, sink->options.duration_ns);
+	for (uint32_t i = index; i < sink->loop_count; i += sink->thread_count) {
+		const struct fastpkt_port_stats *before = &sink->queues_at_open[i];
+
+		sink->loops[i]->end_ns =
+			clock_deadline(sink->run.start_ns, sink->options.duration_ns);
+		fastpkt_backlog_watch(&sink->backlogs[i], sink->loops[i],
+				      before->rx_drop_rx_ring + before->rx_drop_fill_ring);
+	}
 	fastpkt_receive_loop_run(sink->loops[index], &sink->run.workers.stop);
 }
 

@@ -4,6 +4,7 @@
 
 #include "advise/placement.h"
 #include "receive/receive_loop.h"
+#include "receive/sink_backlog.h"
 #include "receive/verdict.h"
 #include "xsk/lending.h"
 
@@ -31,6 +32,7 @@ struct fastpkt_sink {
 	uint32_t thread_count; /* loop i belongs to thread i modulo this */
 	uint32_t loop_count;
 	struct receive_loop *loops[FASTPKT_MAX_QUEUES];
+	struct backlog_watch backlogs[FASTPKT_MAX_QUEUES]; /* one for each loop */
 };
 
 /* Opens the ports, or borrows sink->port if that is set. Disconnect whatever the result. */

@@ -288,5 +288,8 @@ unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 
 		facts.busiest_queue_frames = MAX(facts.busiest_queue_frames, frames);
 	}
+	for (uint32_t i = 0; counter_read(&sink->end_ns) && i < sink->loop_count; i++)
+		fastpkt_backlog_add_evidence(&sink->backlogs[i], sink->loops[i]->queue,
+					     &facts.rings);
 	return fastpkt_findings_of(&facts, findings);
 }

@@ -232,6 +232,8 @@ static int find_routes(struct fastpkt_tester *tester, char interface[IF_NAMESIZE
 			tester->streams[0][i].target_queue_count = 0;
 	}
 	port.rx_ring_size = 0;
+	port.rx_ring_ns = 0;
+	port.rx_ring_rate = 0;
 	options.port = &port;
 	options.streams = tester->streams[0];
 	options.latency = false;

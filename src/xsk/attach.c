@@ -1,8 +1,49 @@
 /* SPDX-License-Identifier: MIT */
 /* One attempt at opening: binding the sockets, and attaching the program that feeds them. */
+#include "xsk/large_rings.h"
 #include "xsk/opening.h"
 #include "xsk/program.h"
 #include "xsk/socket.h"
+
+/* Binds a socket with the smallest ring, so that no large one is filled for a driver that refuses.
+ */
+static int try_small_socket(const struct fastpkt_port *port, struct socket_request request,
+			    struct fastpkt_error *error)
+{
+	const struct layout_terms terms = { request.nic->info.mtu, request.nic->driver.rx_ring,
+					    request.zero_copy, request.layout->segmented, 0 };
+	struct fastpkt_port_options options = port->options;
+	struct fastpkt_queue *queue = NULL;
+	struct queue_layout layout;
+	int result;
+
+	options.rx_ring_size = options.tx_buffers = FASTPKT_MIN_RING_SIZE;
+	layout = fastpkt_layout_plan(&options, &terms);
+	request.layout = &layout;
+	request.queue_id = port->info.first_queue;
+	result = fastpkt_socket_open(&request, &queue, error);
+	fastpkt_socket_close(queue);
+	return result;
+}
+
+/* The first port of a group allocates the memory of both. */
+static int check_large_rings(const struct port_group *group, const struct queue_layout *plans,
+			     struct socket_request request, struct fastpkt_error *error)
+{
+	struct queue_layout layout = fastpkt_group_layout(group, plans, 0, 0);
+	int result = 0;
+
+	request.layout = &layout;
+	if (!fastpkt_rings_are_large(&request))
+		return 0;
+	for (unsigned int i = 0; request.zero_copy && i < group->count && !result; i++) {
+		struct socket_request small = request;
+
+		small.nic = &group->ports[i]->link->nic;
+		result = try_small_socket(group->ports[i], small, error);
+	}
+	return result ? result : fastpkt_large_rings_check(&request, error);
+}
 
 static int open_sockets(const struct port_group *group, const struct queue_layout *plans,
 			unsigned int side, bool zero_copy, struct fastpkt_error *error)
@@ -15,11 +56,12 @@ static int open_sockets(const struct port_group *group, const struct queue_layou
 					  .port_queues = umem_count(group),
 					  .zero_copy = zero_copy,
 					  .busy_poll = port->options.busy_poll };
+	int result = side ? 0 : check_large_rings(group, plans, request, error);
 
+	if (result)
+		return result;
 	info->huge_pages = true;
 	for (uint32_t i = 0; i < info->queues; i++) {
-		int result;
-
 		layout = fastpkt_group_layout(group, plans, side, i);
 		request.sibling = group->ports[0]->queues[i % umem_count(group)];
 		request.queue_id = info->first_queue + i;
@@ -30,6 +72,7 @@ static int open_sockets(const struct port_group *group, const struct queue_layou
 		info->tx_budget = port->queues[i]->tx_budget;
 	}
 	info->mode = zero_copy ? FASTPKT_MODE_ZERO_COPY : FASTPKT_MODE_COPY;
+	info->rx_ring_size = layout.rx_ring_size;
 	info->umem_bytes = layout.own_rx.bytes + layout.own_tx.bytes;
 	info->max_frame_size =
 		FASTPKT_FCS_SIZE + MIN(layout.tx_ring_size ? layout.max_tx_len : UINT16_MAX,

@@ -2,6 +2,7 @@
 #include "xsk/layout.h"
 #include "frame/headers.h"
 #include "steer.h"
+#include "xsk/ring_size.h"
 
 #include <linux/bpf.h>
 
@@ -15,23 +16,18 @@
 
 #define ASSUMED_DRIVER_RING 2048
 
-static int check_ring_size(uint32_t size, const char *name, struct fastpkt_error *error)
-{
-	if (size &&
-	    (!powerof2(size) || size < FASTPKT_MIN_RING_SIZE || size > FASTPKT_MAX_RING_SIZE))
-		return FAIL(error, -EINVAL, "%s is %u: use a power of two from %d to %d", name,
-			    size, FASTPKT_MIN_RING_SIZE, FASTPKT_MAX_RING_SIZE);
-	return 0;
-}
-
 int fastpkt_layout_check(const struct fastpkt_port_options *options, struct fastpkt_error *error)
 {
-	int result = check_ring_size(options->rx_ring_size, "the RX ring's size", error);
+	uint32_t buffers = options->tx_buffers;
 
-	if (!result && options->tx_buffer_len && options->role != FASTPKT_ROLE_SEND)
+	if (options->tx_buffer_len && options->role != FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL, "tx_buffer_len needs FASTPKT_ROLE_SEND: leave it 0");
-	return result ? result
-		      : check_ring_size(options->tx_buffers, "the number of TX buffers", error);
+	if (buffers && (!powerof2(buffers) || buffers < FASTPKT_MIN_RING_SIZE ||
+			buffers > FASTPKT_MAX_RING_SIZE))
+		return FAIL(error, -EINVAL,
+			    "the number of TX buffers is %u: use a power of two from %d to %d",
+			    buffers, FASTPKT_MIN_RING_SIZE, FASTPKT_MAX_RING_SIZE);
+	return fastpkt_ring_size_check(options, error);
 }
 
 /* For rings, and for buffers, which must not share a cache line. */

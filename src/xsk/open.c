@@ -3,6 +3,7 @@
 #include "xsk/busy_poll.h"
 #include "xsk/opening.h"
 #include "xsk/program.h"
+#include "xsk/ring_size.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,6 +31,7 @@ static void report_shortfalls(struct fastpkt_port *port)
 		fastpkt_notify(&port->options.notifier,
 			       "frames above %u bytes will be dropped: jumbo frames need Linux 6.6",
 			       port->info.max_frame_size);
+	fastpkt_ring_size_announce(&port->options, &port->link->nic.info, &port->info);
 	fastpkt_program_check_tags(port);
 	fastpkt_busy_poll_check(port);
 }
@@ -44,6 +46,9 @@ static int take_queues(const struct port_group *group, struct fastpkt_error *err
 		struct fastpkt_port *port = group->ports[i];
 
 		result = fastpkt_port_choose_queues(port, error);
+		if (!result && port_receives(port) && !port_counts_only(port))
+			result = fastpkt_ring_size_choose(&port->options, &port->link->nic.info,
+							  &port->info.rx_ring_pps, error);
 		if (!result && port_receives(port) && !port->options.xskmap)
 			result = fastpkt_steering_check_free(&port->link->nic, error);
 		if (!result)
@@ -66,8 +71,9 @@ static int create_port(const struct fastpkt_port_options *options, struct fastpk
 	port->steering = STEERING_NONE;
 	port->stripping_off = port->merging_off = UNDO_NONE;
 
-	result = READ_OPTIONS(&port->options, options, "fastpkt_port_options",
-			      port->options.reserved | port->options.reserved2, error);
+	result = READ_OPTIONS(
+		&port->options, options, "fastpkt_port_options",
+		port->options.reserved | port->options.reserved2 | port->options.reserved3, error);
 	if (!result)
 		result = fastpkt_port_complete_options(&port->options, error);
 	if (!result && port->options.filter)

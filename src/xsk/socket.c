@@ -46,8 +46,8 @@ static uint64_t memlock_limit(void)
 	return limit.rlim_cur;
 }
 
-static int explain_umem_failure(const struct socket_request *request, int result,
-				struct fastpkt_error *error)
+int fastpkt_socket_explain_umem_failure(const struct socket_request *request, int result,
+					struct fastpkt_error *error)
 {
 	uint64_t needed = registered_bytes(request->layout) * request->port_queues / KIB;
 
@@ -151,7 +151,7 @@ static int register_umem(const struct socket_request *request, struct fastpkt_qu
 		result = create_umem(queue, registered_bytes(layout), &config);
 	while (result == -ENOBUFS && fits_limit && !clock_pause(TEARDOWN_PAUSE_NS, deadline));
 	if (result)
-		return explain_umem_failure(request, result, error);
+		return fastpkt_socket_explain_umem_failure(request, result, error);
 	/* Drivers take a ring's worth at bind; some stop receiving for good if they find none. */
 	fastpkt_queue_populate_fill_ring(queue);
 	return 0;

@@ -18,6 +18,11 @@ struct socket_request {
 /* Gives -EOPNOTSUPP for any refusal of zero-copy, and -EMSGSIZE if the kernel has no segments. */
 int fastpkt_socket_open(const struct socket_request *request, struct fastpkt_queue **queue,
 			struct fastpkt_error *error);
+
+/* result is what registering the request's UMEM gave, or would give. */
+int fastpkt_socket_explain_umem_failure(const struct socket_request *request, int result,
+					struct fastpkt_error *error);
+
 void fastpkt_socket_close(struct fastpkt_queue *queue);
 
 /* Adds the queue's counters, and the kernel's for its socket, to *stats. */

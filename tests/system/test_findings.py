@@ -98,7 +98,7 @@ def test_the_drivers_drop_counters_stand_beside_the_sockets(pair):
     got = server.stop().summary
     assert f"rx_queue_0_drops: {1000 - 64}" in pair.b.run("ethtool", "-S", "b0").out
     assert got["nic_counters"] == {"rx_queue_0_drops": got["drops"]["rx_ring"]}
-    assert findings(server)["ring_drops"]["command"] == "--rx-ring 32768"
+    assert findings(server)["ring_drops"]["command"] == "--rx-ring 2048"
 
 
 def test_a_busy_cpu_is_named_in_place_of_more_queues(lab):

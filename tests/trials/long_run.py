@@ -14,6 +14,8 @@ FAULTS = "lost", "reordered", "duplicated", "corrupt"
 SETTLING_SECONDS = 60
 SAMPLE_SECONDS = 5
 GROWTH_ALLOWED_KIB = 256
+LARGEST_RING = 1 << 20
+RATE_REACHED = 0.99
 
 
 def resident_kib(pid: int) -> int:
@@ -24,15 +26,21 @@ def resident_kib(pid: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1_000_000_000)
-    # At this rate the largest RX ring outlasts a hypervisor's taking the CPU for 100 ms.
-    parser.add_argument("--rate", type=int, default=250_000, help="frames/s")
+    parser.add_argument("--rate", type=int, default=500_000, help="frames/s")
+    parser.add_argument("--method", default="af-xdp", help="xdp-client's send method")
+    parser.add_argument("--rx-ring", help="xdp-server's ring (default: enough for 1 s at the rate)")
     arguments = parser.parse_args()
+    # A hypervisor may take the receiver's CPU away for some hundred milliseconds.
+    ring = arguments.rx_ring or f"1s@{min(arguments.rate, LARGEST_RING)}pps"
 
     with Pair() as pair:
         pair.know_neighbours()
         server = pair.start_server("--action", "verify", "--expect", arguments.frames,
-                                   "--rx-ring", 32768)
-        client = pair.start_client("--verify", "-n", arguments.frames, "-r", arguments.rate)
+                                   "--rx-ring", ring)
+        print(f"{arguments.method} into a ring of {server.ready['rx_ring_frames']:,} frames, which "
+              f"locks {server.ready['umem_bytes'] >> 20:,} MiB", flush=True)
+        client = pair.start_client("--verify", "-n", arguments.frames, "-r", arguments.rate,
+                                   "--method", arguments.method)
         settled = time.monotonic() + SETTLING_SECONDS
         samples = []
         while client.status is None and server.status is None:
@@ -43,7 +51,7 @@ def main() -> None:
                 break
             time.sleep(SAMPLE_SECONDS)
         sent, received = client.wait().summary, server.stop(status=None).summary
-        on_the_link = pair.a.packets("a0", "tx")
+        on_the_link = pair.b.packets("b0", "rx")
 
     print(f"{sent['sent']:,} sent, {on_the_link:,} by the kernel's count, {received['received']:,} "
           f"received, at {sent['pps'] / 1e6:.2f} Mpps in {sent['seconds']:.0f} s")
@@ -57,7 +65,13 @@ def main() -> None:
         flat &= max(sizes) - sizes[0] <= GROWTH_ALLOWED_KIB
     if not samples:
         print("The run was too short to judge memory")
-    if not whole or not flat or any(received[fault] for fault in FAULTS):
+    fast_enough = sent["pps"] >= RATE_REACHED * arguments.rate
+    if not fast_enough:
+        print("The sender did not reach the rate: try another --method")
+    for finding in received["findings"]:
+        if finding["id"] == "ring_drops":
+            print(f"xdp-server: {finding['message']}")
+    if not whole or not flat or not fast_enough or any(received[fault] for fault in FAULTS):
         sys.exit(f"Failed. The server's drops: {received['drops']}")
 
 

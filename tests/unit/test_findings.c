@@ -357,6 +357,7 @@ TEST(a_receiver_is_short_of_queues_only_if_they_were_all_at_work)
 	use_queues(2, 8);
 	ran_at(4e6);
 	facts.ring_drops = facts.frames;
+	facts.rings.longest_backlog = 20000;
 	placement.queues[1].time.ran_ns = 9900000000;
 	assert_findings("few_queues: ethtool -L eth1 combined 4;ring_drops: rx_ring_size=32768;");
 	facts.busiest_queue_frames = facts.frames;
@@ -364,6 +365,25 @@ TEST(a_receiver_is_short_of_queues_only_if_they_were_all_at_work)
 	ran_at(4e6);
 	placement.queues[1].time.ran_ns = 1000000000;
 	assert_findings("ring_drops: rx_ring_size=32768;");
+}
+
+TEST(a_ring_size_is_advised_only_if_one_would_have_been_enough)
+{
+	set_up("ixgbe", 10, 2, 63);
+	facts.sending = false;
+	use_queues(2, 8);
+	ran_at(4e6);
+	placement.queues[1].time.ran_ns = 1000000000;
+	facts.ring_drops = 3000000;
+	assert_findings("ring_drops: ;");
+	facts.rings.longest_backlog = 60000;
+	assert_findings("ring_drops: rx_ring_size=131072;");
+	facts.rings.longest_backlog = 1048576;
+	assert_findings("ring_drops: rx_ring_size=1048576;");
+	facts.rings.longest_backlog++;
+	assert_findings("ring_drops: ;");
+	facts.rings = (struct ring_evidence){ 60000, { 1000000000, 500000, 55904 } };
+	assert_findings("ring_drops: ;");
 }
 
 TEST(advice_on_queues_leaves_a_driver_the_channels_that_its_xdp_needs)

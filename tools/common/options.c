@@ -203,6 +203,8 @@ static const char *store(const struct tool_option *option, const char *text,
 		return NULL;
 	case OPTION_STREAM_HELP:
 		break;
+	case OPTION_RX_RING:
+		return parse_rx_ring(text, option->target, scratch);
 	case OPTION_PORTS:
 		return parse_udp_ports(text, option->target);
 	case OPTION_LIST:

@@ -24,6 +24,7 @@ enum option_kind {
 	OPTION_WAIT,	 /* likewise, but 1 for none, because the library takes 0 for its default */
 	OPTION_RATE,	 /* struct rate */
 	OPTION_BITRATE,	 /* struct rate */
+	OPTION_RX_RING,	 /* struct fastpkt_port_options, which gets a size or a time */
 	OPTION_PORTS,	 /* struct fastpkt_udp_ports */
 	OPTION_LIST,	 /* struct number_list */
 	OPTION_MAC,	 /* struct fastpkt_mac */

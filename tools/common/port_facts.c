@@ -69,6 +69,17 @@ json_t *port_ready_json(const struct port_facts *facts)
 			 port->huge_pages);
 }
 
+json_t *port_add_rings_json(json_t *ready, const struct port_facts *facts)
+{
+	const struct fastpkt_port_info *port = &facts->port;
+
+	json_object_set_new(ready, "rx_ring_frames",
+			    json_count_if(port->rx_ring_size, port->rx_ring_size));
+	json_object_set_new(ready, "rx_ring_pps",
+			    json_real_if(port->rx_ring_pps > 0, port->rx_ring_pps));
+	return ready;
+}
+
 void port_print_as(const char *label, const struct port_facts *facts)
 {
 	const struct fastpkt_port_info *port = &facts->port;

@@ -19,5 +19,9 @@ const char *port_mode_name(const struct port_facts *facts);
 
 /* The keys that a ready line has in every tool. */
 json_t *port_ready_json(const struct port_facts *facts);
+
+/* Adds the size of a receiver's rings, and the rate that a time for them referred to. */
+json_t *port_add_rings_json(json_t *ready, const struct port_facts *facts);
+
 void port_print(const struct port_facts *facts);
 void port_print_as(const char *label, const struct port_facts *facts);

@@ -118,6 +118,54 @@ const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 	return NULL;
 }
 
+static const char ring_advice[] = "write a power of two from 64 to 1048576, as 65536 or 64Ki, or a "
+				  "time, as 50ms or 200ms@1Mpps";
+
+static const char *parse_ring_time(const char *text, struct fastpkt_port_options *port,
+				   struct fastpkt_error *scratch)
+{
+	size_t len = strcspn(text, "@");
+	const char *rate = text[len] ? skip_blanks(text + len + 1) : NULL;
+	char time[64];
+
+	while (len && strchr(BLANKS, text[len - 1]))
+		len--;
+	snprintf(time, sizeof(time), "%.*s", (int)len, text);
+	if (len >= sizeof(time) || parse_latency(time, &port->rx_ring_ns))
+		return ring_advice;
+	if (!rate)
+		return NULL;
+	if (fastpkt_rate_parse(rate, &port->rx_ring_rate, &port->rx_ring_rate_unit, scratch))
+		return scratch->message;
+	return port->rx_ring_rate > 0 ? NULL : "write a rate above 0 after the @, as 200ms@1Mpps";
+}
+
+const char *parse_rx_ring(const char *text, struct fastpkt_port_options *port,
+			  struct fastpkt_error *scratch)
+{
+	static const struct unit binary_units[] = { { "ki", 0x1p10 }, { "mi", 0x1p20 }, { 0 } };
+	double number = 0;
+	const char *unit = read_amount(text, &number);
+	uint64_t count;
+
+	port->rx_ring_size = port->rx_ring_rate_unit = 0;
+	port->rx_ring_ns = 0;
+	port->rx_ring_rate = 0;
+	if (unit && !strcmp(unit, "m"))
+		return "m could mean minutes, milliseconds or millions: write frames as 1048576 or "
+		       "1Mi, or a time as 1ms or 60s";
+	if (unit && find_unit(unit, binary_units) > 0)
+		number *= find_unit(unit, binary_units);
+	else if (!fastpkt_count_parse(text, &count, NULL))
+		number = (double)count;
+	else
+		return parse_ring_time(text, port, scratch);
+	if (number < 1 || number > FASTPKT_MAX_RX_RING_SIZE || number != floor(number))
+		return ring_advice;
+	port->rx_ring_size = (uint32_t)number;
+	return NULL;
+}
+
 static const char *read_index(const char *text, unsigned long limit, uint32_t *index)
 {
 	char *end;

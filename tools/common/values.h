@@ -29,6 +29,10 @@ struct prefix_list {
 const char *parse_prefixes(const char *text, struct prefix_list *prefixes,
 			   struct fastpkt_error *scratch);
 
+/* A number of frames, TIME, or TIME@RATE. What is wrong may stand in *scratch. */
+const char *parse_rx_ring(const char *text, struct fastpkt_port_options *port,
+			  struct fastpkt_error *scratch);
+
 const char *parse_factor(const char *text, double *factor);
 const char *parse_nanoseconds(const char *text, double *ns);
 const char *parse_latency(const char *text, uint64_t *ns);

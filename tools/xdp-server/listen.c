@@ -7,6 +7,7 @@
 static const struct hint hints[] = {
 	{ -EOPNOTSUPP, "--mode copy" },
 	{ -ENOBUFS, "--rx-ring" },
+	{ -ENOMEM, "--rx-ring" },
 	{ 0 },
 };
 
@@ -55,7 +56,7 @@ static void report_listening(const struct listener *listener)
 			   text_time((double)stats.max_duration_ns).chars);
 		return;
 	}
-	ready = port_ready_json(&listener->facts);
+	ready = port_add_rings_json(port_ready_json(&listener->facts), &listener->facts);
 	json_object_update_new(ready, json_pack("{ss ss sb sf}", "action", "listen", "listen",
 						stats.address, "tls", is_secure, "max_seconds",
 						seconds(stats.max_duration_ns)));

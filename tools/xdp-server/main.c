@@ -8,6 +8,7 @@ static const struct hint hints[] = {
 	{ -EEXIST, "or join its XSKMAP with --xskmap PATH" },
 	{ -EOPNOTSUPP, "--mode copy" },
 	{ -ENOBUFS, "--rx-ring" },
+	{ -ENOMEM, "--rx-ring" },
 	{ 0 },
 };
 

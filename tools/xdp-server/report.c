@@ -92,7 +92,7 @@ static struct result gather(const struct server *server)
 
 static json_t *ready_json(const struct server *server)
 {
-	json_t *ready = port_ready_json(&server->facts), *out;
+	json_t *ready = port_add_rings_json(port_ready_json(&server->facts), &server->facts), *out;
 	char mac[FASTPKT_MAC_TEXT_SIZE];
 
 	if (!server->settings.sink.output)

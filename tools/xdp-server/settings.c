@@ -90,10 +90,10 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .heading = "Threads and tuning:",
 		  .help = "pin the threads to these CPUs, such as 2-5,8\n"
 			  "(default: CPUs near the NIC)" },
-		{ "rx-ring", 0, OPTION_NUMBER, &port->rx_ring_size, "N",
-		  .help = "frames that each receive ring holds; it must be a\n"
-			  "power of two (default: 4096)",
-		  .max = FASTPKT_MAX_RING_SIZE },
+		{ "rx-ring", 0, OPTION_RX_RING, port, "N|TIME[@RATE]",
+		  .help = "frames that each receive ring holds: a power of two\n"
+			  "up to 1048576 (default: 4096), or enough for a time\n"
+			  "at line rate or at RATE, as 50ms or 200ms@1Mpps" },
 		PORT_OPTIONS(port, &settings->check),
 	};
 	/* clang-format on */
