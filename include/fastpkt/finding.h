@@ -35,7 +35,7 @@ enum fastpkt_setting {
 	FASTPKT_SETTING_NONE,
 	/* The port's mode. The value is "auto". */
 	FASTPKT_SETTING_MODE,
-	/* The sender's method. There is no value: compare the methods. */
+	/* The sender's method. The value is a method's name, or "" to compare the methods. */
 	FASTPKT_SETTING_METHOD,
 	/* The CPUs of the threads. The value is a list such as "2,4,6". */
 	FASTPKT_SETTING_CPUS,

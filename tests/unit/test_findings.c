@@ -495,6 +495,7 @@ int main(void)
 		cmocka_unit_test(a_replay_is_not_told_to_use_more_queues),
 		cmocka_unit_test(frames_that_the_device_refused_are_the_cause_of_a_low_rate),
 		cmocka_unit_test(a_receiver_is_short_of_queues_only_if_they_were_all_at_work),
+		cmocka_unit_test(a_ring_size_is_advised_only_if_one_would_have_been_enough),
 		cmocka_unit_test(advice_on_queues_leaves_a_driver_the_channels_that_its_xdp_needs),
 		cmocka_unit_test(only_a_nic_with_a_cable_is_told_to_check_it),
 		cmocka_unit_test(a_bond_is_advised_through_its_members),

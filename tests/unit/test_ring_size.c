@@ -96,3 +96,14 @@ TEST(the_tightest_limit_on_memory_counts_and_cache_does_not)
 	assert_int_equal(fastpkt_memory_room(root).bytes, 600000);
 	assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_time_gives_the_smallest_ring_that_lasts_so_long),
+		cmocka_unit_test(a_time_that_no_ring_lasts_is_refused_with_the_longest),
+		cmocka_unit_test(the_tightest_limit_on_memory_counts_and_cache_does_not),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -47,7 +47,9 @@ static struct remedy remedy_of(const struct fastpkt_finding *finding)
 	uint32_t setting = fastpkt_finding_setting(finding, &value);
 	struct remedy remedy;
 
-	if (setting && setting < ARRAY_SIZE(flags))
+	if (setting == FASTPKT_SETTING_METHOD && *value)
+		snprintf(remedy.text, sizeof(remedy.text), "--method %s", value);
+	else if (setting && setting < ARRAY_SIZE(flags))
 		snprintf(remedy.text, sizeof(remedy.text), "%s%s", flags[setting], value);
 	else
 		snprintf(remedy.text, sizeof(remedy.text), "%s", finding->command);
