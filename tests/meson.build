@@ -5,7 +5,7 @@ support_dep = declare_dependency(
 
 foreach name : ['address', 'base', 'bpf_log', 'bisection', 'builder', 'drain', 'field_engine',
                 'findings', 'latency', 'nic', 'pacer', 'queue', 'relay', 'released_flows', 'rss',
-                'scheduler', 'stream_verdict', 'transits', 'verifier']
+                'scheduler', 'stream_verdict', 'transits', 'vector_code', 'verifier']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))

@@ -4,12 +4,7 @@
 #include "frame/stream_stamp.h"
 
 enum {
-	MAC_LEN = 6,
-	MAC_IS_GROUP = 1,
 	PORT_LEN = 2,
-	IPV4_WITHOUT_OPTIONS = 0x45, /* the header's first byte */
-	IPV4_ADDRESS_LEN = 4,
-	IPV4_FIRST_GROUP = 224, /* from here on: multicast, reserved and broadcast */
 	IPV4_OPTION_END = 0,
 	IPV4_OPTION_NOTHING = 1,
 	IPV4_OPTION_LOOSE_ROUTE = 131,

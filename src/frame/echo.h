@@ -5,6 +5,17 @@
 #include "frame/headers.h"
 #include "frame/sums.h"
 
+#include <fastpkt/frame.h>
+
+#define ECHO_USUAL_MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
+
+enum {
+	MAC_LEN = 6,
+	MAC_IS_GROUP = 1,
+	IPV4_ADDRESS_LEN = 4,
+	IPV4_FIRST_GROUP = 224, /* from here on: multicast, reserved and broadcast */
+};
+
 enum echo_verdict {
 	ECHO_ANSWERED,
 	ECHO_NOT_UDP,	  /* nor stamped; also a fragment, or a packet with a source route to go */
@@ -37,3 +48,11 @@ ALWAYS_INLINE uint32_t link_header_len(const uint8_t *frame, uint32_t len)
  * TTL is lowered too, and a frame with no TTL at all gets STREAM_EXTENT_ECHOED.
  */
 enum echo_verdict fastpkt_echo(uint8_t *frame, uint32_t len);
+
+/*
+ * Does the same, faster, for the leading frames that are UDP over untagged IPv4 and have from
+ * ECHO_USUAL_MIN_LEN to max_len bytes. Returns how many it answered, which is 0 on a CPU that lacks
+ * the vector instructions. The frames after those are left as they were.
+ */
+unsigned int fastpkt_echo_usual(const struct fastpkt_frame *frames, unsigned int count,
+				uint32_t max_len);

@@ -8,6 +8,7 @@ library_sources += files(
   'description.c',
   'dissect.c',
   'echo.c',
+  'echo_vectors.c',
   'fields.c',
   'flow.c',
   'frame.c',

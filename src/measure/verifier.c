@@ -1,45 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "measure/verifier.h"
-#include "frame/stamp.h"
-#include "frame/stream_stamp.h"
-#include "measure/sequence_table.h"
+#include "measure/tracks.h"
 
 #include <stdlib.h>
 
-/* Frames a chunk apart share one set of the L1 cache, so more than its ways would evict. */
-#define PREFETCH_DISTANCE 8
 #define BODY_PREFETCH_DISTANCE 2
-
-#define SMALLEST_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
-#define SMALLEST_UDP (ETHERNET_LEN + IPV4_LEN)
-
-#define PLAIN_HINTS 4096
 #define SLOTS_PER_FLUSH 32
-
-/* One sequence on this queue, and the block that holds its highest number. */
-struct track {
-	/* What the last plain stamp in order had, so that the next needs no working out. */
-	_Alignas(CACHE_LINE) uint64_t signature;
-	uint64_t hash_base;
-
-	uint64_t end; /* one above the highest */
-	uint64_t block_end;
-	uint64_t flush_from; /* the loss tracker has the part of seen below this number */
-	bool dirty;
-	uint64_t seen[BLOCK_WORDS];
-};
-
-struct verifier {
-	uint64_t unstamped;
-	_Alignas(CACHE_LINE) uint8_t pattern[STAMP_MAX_PATTERN_LEN];
-	struct loss_tracker *loss_tracker;
-	uint32_t last_flushed; /* a slot, while a flush in steps is under way */
-	/* By the low bits of a plain stamp's id: where it was last found. That saves the hash. */
-	uint16_t hints[PLAIN_HINTS];
-	struct sequence_table table;
-	struct verifier_counters streams[FASTPKT_MAX_STREAMS];
-	struct track tracks[SEQUENCE_SLOTS];
-};
 
 struct verifier *fastpkt_verifier_open(struct loss_tracker *loss_tracker)
 {
@@ -48,6 +13,9 @@ struct verifier *fastpkt_verifier_open(struct loss_tracker *loss_tracker)
 	if (!verifier)
 		return NULL;
 	verifier->loss_tracker = loss_tracker;
+	verifier->take_smallest = fastpkt_fastest_take_smallest();
+	for (size_t i = 0; i < HINTS; i++)
+		verifier->hints[i] = &verifier->tracks[NO_SLOT];
 	stamp_write_pattern(verifier->pattern, sizeof(verifier->pattern));
 	return verifier;
 }
@@ -63,12 +31,11 @@ static void flush_track(struct verifier *verifier, uint32_t slot)
 	uint64_t news[BLOCK_WORDS], first_word = track->flush_from / 64;
 	size_t words;
 
-	if (!track->dirty)
+	if (track->flush_from == track->end)
 		return;
 	words = (track->end - 1) / 64 + 1 - first_word;
 	memcpy(news, &track->seen[first_word % BLOCK_WORDS], words * sizeof(*news));
 	news[0] &= UINT64_MAX << track->flush_from % 64;
-	track->dirty = false;
 	track->flush_from = track->end;
 	sequence_touch(&verifier->table, slot);
 	fastpkt_loss_tracker_record(verifier->loss_tracker, verifier->table.entries[slot].key,
@@ -111,22 +78,6 @@ static struct verifier_counters *counters_of(struct verifier *verifier, uint64_t
 	return &verifier->streams[stream_of_key(key)];
 }
 
-ALWAYS_INLINE uint64_t *word_of(uint64_t bits[BLOCK_WORDS], uint64_t sequence)
-{
-	return &bits[sequence / 64 % BLOCK_WORDS];
-}
-
-ALWAYS_INLINE uint64_t bit_of(uint64_t sequence)
-{
-	return 1ULL << sequence % 64;
-}
-
-ALWAYS_INLINE void mark_seen(struct track *track, uint64_t sequence)
-{
-	*word_of(track->seen, sequence) |= bit_of(sequence);
-	track->dirty = true;
-}
-
 /* A frame below its track's highest has been overtaken, unless it has been here before. */
 static void note_late(struct verifier *verifier, uint32_t slot, uint64_t sequence)
 {
@@ -142,7 +93,7 @@ static void note_late(struct verifier *verifier, uint32_t slot, uint64_t sequenc
 		counter_add(&counters->duplicated, 1);
 	} else {
 		*word_of(track->seen, sequence) |= bit;
-		/* From flush_from on, the frame that overtook this one has made the track dirty. */
+		/* From flush_from on, the frame that overtook this one makes a flush due. */
 		if (sequence < track->flush_from)
 			fastpkt_loss_tracker_record(verifier->loss_tracker, key, sequence / 64,
 						    &bit, 1);
@@ -150,24 +101,24 @@ static void note_late(struct verifier *verifier, uint32_t slot, uint64_t sequenc
 	}
 }
 
-/* Returns the sequence's slot. */
-static uint32_t note_arrival(struct verifier *verifier, uint64_t key, uint64_t sequence)
+/* Returns the sequence's track. */
+static struct track *note_arrival(struct verifier *verifier, uint64_t key, uint64_t sequence)
 {
 	uint32_t slot = find_slot(verifier, key);
 	struct track *track = &verifier->tracks[slot];
 
+	verifier->hints[key % HINTS] = track;
 	if (sequence < track->end) {
 		note_late(verifier, slot, sequence);
-		return slot;
+		return track;
 	}
 	if (sequence >= track->block_end) {
 		flush_track(verifier, slot);
 		*track = (struct track){ .block_end = (sequence / BLOCK_FRAMES + 1) * BLOCK_FRAMES,
 					 .flush_from = sequence };
 	}
-	track->end = sequence + 1;
-	mark_seen(track, sequence);
-	return slot;
+	advance_track(track, sequence);
+	return track;
 }
 
 /* For a stream's frame whose number cannot be trusted. */
@@ -175,13 +126,6 @@ static void note_unnumbered(struct verifier *verifier, uint64_t key)
 {
 	counter_add(&counters_of(verifier, key)->unnumbered, 1);
 	counter_add(&counters_of(verifier, key)->corrupt, 1);
-}
-
-ALWAYS_INLINE void prefetch_ahead(const struct fastpkt_frame *frame,
-				  const struct fastpkt_frame *end)
-{
-	if (likely(end - frame > PREFETCH_DISTANCE))
-		__builtin_prefetch(frame[PREFETCH_DISTANCE].data);
 }
 
 /* A frame is too short for the hardware to see it as a stream and run ahead. */
@@ -241,14 +185,12 @@ static NEVER_INLINE const struct fastpkt_frame *take_streams(struct verifier *ve
 		stamp = stream_stamp_find(frame->data, frame->data + frame->len);
 		if (unlikely(!stamp || !stream_stamp_is_sound(stamp)))
 			break;
-		/* No number fits the track of NO_SLOT, because its block is empty. */
 		track = &verifier->tracks[sequence_find(&verifier->table, key_of(stamp))];
 		sequence = stream_stamp_sequence(stamp);
-		if (unlikely(sequence < track->end || sequence >= track->block_end ||
+		if (unlikely(!is_next_in_block(track, sequence) ||
 			     !body_is_intact(verifier, frame->data, stamp)))
 			break;
-		track->end = sequence + 1;
-		mark_seen(track, sequence);
+		advance_track(track, sequence);
 	}
 	return frame;
 }
@@ -256,9 +198,15 @@ static NEVER_INLINE const struct fastpkt_frame *take_streams(struct verifier *ve
 /* For a stream stamp that is sound. */
 static void note_stream_frame(struct verifier *verifier, const uint8_t *frame, const uint8_t *stamp)
 {
+	struct track *track;
+
 	if (!stream_stamp_has_magic(stamp) || !body_is_intact(verifier, frame, stamp))
 		counter_add(&counters_of(verifier, key_of(stamp))->corrupt, 1);
-	note_arrival(verifier, key_of(stamp), stream_stamp_sequence(stamp));
+	track = note_arrival(verifier, key_of(stamp), stream_stamp_sequence(stamp));
+	if (stream_stamp_has_magic(stamp) && stream_stamp_extent(stamp) == STREAM_STAMP_LEN) {
+		track->stream_signature = stream_signature_of(stamp);
+		track->hash_base = stream_stamp_hash(stream_stamp_id(stamp), 0, STREAM_STAMP_LEN);
+	}
 }
 
 /* A damaged id may look like another stream's, but the check still fits the true one. */
@@ -290,44 +238,21 @@ static uint64_t key_of_damaged(const struct verifier *verifier, const uint8_t *f
 	return 0;
 }
 
-/* The UDP length and the id, without the checksum that lies between them. */
-ALWAYS_INLINE uint64_t signature_of(const uint8_t *udp)
-{
-	return load64(udp + UDP_TOTAL_LEN) & htobe64(0xffff0000ffffffffULL);
-}
-
-/* memcmp() picks the CPU's widest vectors; the commonest frame is not worth the call. */
-ALWAYS_INLINE bool pattern_is_intact(const struct verifier *verifier, const uint8_t *payload,
-				     size_t payload_len)
-{
-	size_t len = payload_len - FASTPKT_STAMP_SIZE;
-
-	if (len == sizeof(uint32_t))
-		return load32(payload + STAMP_HEAD_LEN) == load32(verifier->pattern);
-	return len <= sizeof(verifier->pattern) &&
-	       !memcmp(payload + STAMP_HEAD_LEN, verifier->pattern, len);
-}
-
-ALWAYS_INLINE bool check_matches(const uint8_t *payload, size_t payload_len, uint64_t hash)
-{
-	return load32(payload + payload_len - STAMP_CHECK_LEN) == stamp_check(hash);
-}
-
 /* Returns false unless the UDP payload is a plain stamp with the right check. */
 static bool take_plain(struct verifier *verifier, const uint8_t *udp, uint32_t len)
 {
 	const uint8_t *payload = udp + UDP_LEN;
 	uint64_t sequence = stamp_sequence(payload);
-	uint32_t id = stamp_stream(payload), slot;
+	uint32_t id = stamp_stream(payload);
+	struct track *track;
 
 	if (!id || !check_matches(payload, len, stamp_hash(id, sequence, len)))
 		return false;
 	if (!pattern_is_intact(verifier, payload, len))
 		counter_add(&counters_of(verifier, id)->corrupt, 1);
-	slot = note_arrival(verifier, id, sequence);
-	verifier->hints[id % PLAIN_HINTS] = (uint16_t)slot;
-	verifier->tracks[slot].signature = signature_of(udp);
-	verifier->tracks[slot].hash_base = stamp_hash(id, 0, len);
+	track = note_arrival(verifier, id, sequence);
+	track->plain_signature = plain_signature_of(udp);
+	track->hash_base = stamp_hash(id, 0, len);
 	return true;
 }
 
@@ -394,28 +319,6 @@ static NEVER_INLINE const struct fastpkt_frame *check_unusual(struct verifier *v
 	return frame + 1;
 }
 
-/*
- * Takes an intact frame with a plain stamp, if it is in order and like its sequence's last.
- * Its payload must be present, and long enough for a stamp.
- */
-ALWAYS_INLINE bool take_usual(struct verifier *verifier, const uint8_t *udp, size_t payload_len)
-{
-	const uint8_t *payload = udp + UDP_LEN;
-	uint64_t sequence = stamp_sequence(payload);
-	struct track *track =
-		&verifier->tracks[verifier->hints[stamp_stream(payload) % PLAIN_HINTS]];
-
-	if (unlikely(signature_of(udp) != track->signature || sequence < track->end ||
-		     sequence >= track->block_end ||
-		     !check_matches(payload, payload_len,
-				    track->hash_base + stamp_hash(0, sequence, 0)) ||
-		     !pattern_is_intact(verifier, payload, payload_len)))
-		return false;
-	track->end = sequence + 1;
-	mark_seen(track, sequence);
-	return true;
-}
-
 ALWAYS_INLINE bool take_any_usual(struct verifier *verifier, const struct fastpkt_frame *frame)
 {
 	const uint8_t *udp = find_udp(frame->data, frame->data + frame->len);
@@ -423,35 +326,6 @@ ALWAYS_INLINE bool take_any_usual(struct verifier *verifier, const struct fastpk
 
 	return len >= FASTPKT_STAMP_SIZE && len <= bytes_behind(frame, udp) &&
 	       take_usual(verifier, udp, len);
-}
-
-/* A 64-byte frame of untagged IPv4, told in three loads. find_udp() would agree. */
-ALWAYS_INLINE bool is_smallest(const struct fastpkt_frame *frame)
-{
-	const uint32_t type_and_version = TYPE_IPV4 << 16 | (4 << 4 | IPV4_LEN / 4) << 8;
-	const uint32_t fragment_and_protocol = (uint32_t)IPV4_IS_FRAGMENT << 16 | 0xff;
-	const uint8_t *data = frame->data;
-
-	return frame->len == SMALLEST_LEN &&
-	       (load32(data + ETHERNET_TYPE) & htobe32(~0xffU)) == htobe32(type_and_version) &&
-	       (load32(data + ETHERNET_LEN + IPV4_FRAGMENT) & htobe32(fragment_and_protocol)) ==
-		       htobe32(NEXT_UDP) &&
-	       load16(data + SMALLEST_UDP + UDP_TOTAL_LEN) == htobe16(SMALLEST_LEN - SMALLEST_UDP);
-}
-
-/* These frames leave the least time, so they get a loop with no call. Returns where it stopped. */
-static NEVER_INLINE const struct fastpkt_frame *take_smallest(struct verifier *verifier,
-							      const struct fastpkt_frame *frame,
-							      const struct fastpkt_frame *end)
-{
-	for (; frame < end; frame++) {
-		prefetch_ahead(frame, end);
-		if (unlikely(!is_smallest(frame) ||
-			     !take_usual(verifier, frame->data + SMALLEST_UDP,
-					 SMALLEST_LEN - SMALLEST_UDP - UDP_LEN)))
-			break;
-	}
-	return frame;
 }
 
 /* For the rest of a burst, from a frame that take_smallest() has left. */
@@ -463,7 +337,9 @@ static NEVER_INLINE void check_rest(struct verifier *verifier, const struct fast
 			prefetch_body(frame + BODY_PREFETCH_DISTANCE);
 		frame = take_any_usual(verifier, frame) ? frame + 1
 							: check_unusual(verifier, frame, end);
-	} while ((frame = take_smallest(verifier, frame, end)) < end);
+		if (frame < end && frame->len == SMALLEST_LEN)
+			frame = verifier->take_smallest(verifier, frame, end);
+	} while (frame < end);
 }
 
 void fastpkt_verifier_check(struct verifier *verifier, const struct fastpkt_frame *frames,
@@ -473,7 +349,7 @@ void fastpkt_verifier_check(struct verifier *verifier, const struct fastpkt_fram
 
 	for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
 		__builtin_prefetch(frames[i].data);
-	frames = take_smallest(verifier, frames, end);
+	frames = verifier->take_smallest(verifier, frames, end);
 	if (frames < end)
 		check_rest(verifier, frames, end);
 }

@@ -82,6 +82,16 @@ static unsigned int rewrite_all(struct relay *relay, struct fastpkt_frame *frame
 	return kept;
 }
 
+/* The frames that this answers need no padding, and fit the output's buffers. */
+static unsigned int echo_usual(const struct relay *relay, const struct fastpkt_frame *frames,
+			       unsigned int count)
+{
+	if (!relay->echoes || relay->guard)
+		return 0;
+	return fastpkt_echo_usual(frames, count,
+				  MIN(relay->mtu + ETHERNET_LEN, relay->output->layout.max_tx_len));
+}
+
 /* It is a token bucket. A burst that finds any tokens passes whole, and leaves a debt. */
 static NEVER_INLINE bool is_within_rate(struct echo_guard *guard,
 					const struct fastpkt_frame *frames, unsigned int count)
@@ -104,14 +114,15 @@ static NEVER_INLINE bool is_within_rate(struct echo_guard *guard,
 void fastpkt_relay_pass(struct relay *relay, struct fastpkt_frame *frames, unsigned int count)
 {
 	struct fastpkt_queue *output = relay->output;
-	unsigned int taken;
+	unsigned int usual, taken;
 
 	if (unlikely(relay->guard) && !is_within_rate(relay->guard, frames, count)) {
 		fastpkt_queue_release(output, frames, count);
 		counter_add(&relay->counters.too_fast, count);
 		return;
 	}
-	count = rewrite_all(relay, frames, count);
+	usual = echo_usual(relay, frames, count);
+	count = usual + rewrite_all(relay, frames + usual, count - usual);
 	if (queue_pending(output) + count > relay->max_pending)
 		fastpkt_queue_push(output);
 	taken = (unsigned int)MIN(count,
@@ -122,8 +133,10 @@ void fastpkt_relay_pass(struct relay *relay, struct fastpkt_frame *frames, unsig
 	}
 	/* Whatever goes wrong shows in the output's counters, and the supervisor watches its link.
 	 */
-	if (taken)
+	if (taken > usual)
 		fastpkt_queue_send(output, frames, taken);
+	else if (taken)
+		fastpkt_queue_send_unchecked(output, frames, taken);
 }
 
 /* Gives up for good once the output has made no progress for its timeout. */

@@ -30,17 +30,25 @@ static void push_pending(struct fastpkt_queue *queue)
 static uint64_t hand_out(struct fastpkt_frame *frames, const struct xdp_desc *descriptors,
 			 size_t count, uint8_t *base)
 {
-	uint64_t total = 0;
+	descriptor_vector total = { 0 };
+	struct xdp_desc sum;
 
 #pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
-		uint32_t len = descriptors[i].len;
+		descriptor_vector frame;
 
-		frames[i].data = base + descriptors[i].addr;
-		frames[i].len = len;
-		total += len;
+		memcpy(&frame, &descriptors[i], sizeof(frame));
+		frame += vector_of((uintptr_t)base, 0);
+		total += frame;
+		if (FRAME_IS_LIKE_DESCRIPTOR)
+			memcpy(&frames[i], &frame, sizeof(*frames));
+		else
+			frames[i] = (struct fastpkt_frame){ base + descriptors[i].addr,
+							    descriptors[i].len };
 	}
-	return total;
+	/* The largest ring has less than 4 GiB of frames, so the sum fits. */
+	memcpy(&sum, &total, sizeof(sum));
+	return sum.len;
 }
 
 bool fastpkt_queue_has_napi_id(const struct fastpkt_queue *queue)

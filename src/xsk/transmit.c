@@ -27,9 +27,12 @@ static void stack_completions(struct fastpkt_queue *queue, uint32_t index, uint3
 static void recycle_completions(struct fastpkt_queue *queue, uint32_t index, uint32_t count)
 {
 	struct recycler recycler = recycle_begin(queue);
+	const uint64_t *addresses = queue->completion.ring;
+	uint32_t mask = queue->completion.mask;
 
+#pragma GCC unroll 4
 	for (uint32_t i = 0; i < count; i++)
-		recycle(&recycler, *xsk_ring_cons__comp_addr(&queue->completion, index + i));
+		recycle(&recycler, addresses[(index + i) & mask]);
 	recycle_end(&recycler);
 }
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The library's own cost per frame: the sender's and the sink's real loops, on rings in memory.
- * Usage: bench-rings send|send-verify|receive|receive-verify|echo SIZE FRAMES
- * Prints how many frames it ran, and the nanoseconds that each took.
+ * Usage: bench-rings send|send-verify|receive|receive-verify|receive-verify-streams|echo SIZE
+ * FRAMES A path that ends in -2k receives into buffers of 2 KiB, as copy mode does. Prints how many
+ * frames it ran, and the nanoseconds that each took.
  */
 #include "memory_queue.h"
 #include "receive/receive_loop.h"
@@ -28,6 +29,22 @@ static void require(bool condition, const char *what)
 		return;
 	fprintf(stderr, "bench-rings: %s\n", what);
 	exit(1);
+}
+
+/* The stamp of named streams, which a test with both ends uses too. */
+static struct fastpkt_builder *open_stream_builder(uint32_t size, uint32_t index)
+{
+	const struct fastpkt_range sizes = { size, size };
+	const struct fastpkt_stream stream = { .struct_size = sizeof(stream),
+					       .destination = { { 198, 19, 0, 2 }, 4, 0 },
+					       .sizes = { &sizes, 1 } };
+	const struct builder_options options = { .stamp_format = STAMP_OF_STREAM,
+						 .stamp_id = FASTPKT_MAX_STREAMS + index };
+	struct fastpkt_builder *builder;
+	struct fastpkt_error error = { 0 };
+
+	require(!fastpkt_builder_create(&stream, &options, &builder, &error), error.message);
+	return builder;
 }
 
 static struct fastpkt_builder *open_builder(uint32_t size, uint32_t stream_id)
@@ -71,6 +88,14 @@ static struct timing time_sending(struct fastpkt_builder *builder, uint64_t fram
 	return (struct timing){ frames, now - start };
 }
 
+static struct memory_queue *open_receiver(enum fastpkt_role role, const char *path)
+{
+	const struct fastpkt_port_options options = { .role = role };
+
+	return strstr(path, "-2k") ? memory_queue_open_as_in_copy_mode(options, MTU)
+				   : memory_queue_open(options, MTU);
+}
+
 static void fill_ring(struct memory_queue *memory, struct fastpkt_builder **builders)
 {
 	static uint8_t bytes[FASTPKT_MAX_FRAME_SIZE];
@@ -84,10 +109,10 @@ static void fill_ring(struct memory_queue *memory, struct fastpkt_builder **buil
 
 /* A whole ring arrives before any of it is read, so the frames have left the nearer caches. */
 static struct timing time_receiving(struct fastpkt_builder **builders, uint64_t frames,
-				    bool verifies)
+				    const char *path)
 {
-	struct memory_queue *memory = memory_queue_open(
-		(struct fastpkt_port_options){ .role = FASTPKT_ROLE_RECEIVE }, MTU);
+	struct memory_queue *memory = open_receiver(FASTPKT_ROLE_RECEIVE, path);
+	bool verifies = strstr(path, "verify");
 	struct loss_tracker *loss_tracker = fastpkt_loss_tracker_open();
 	struct verifier_counters faults = { 0 };
 	static struct receive_loop loop;
@@ -117,10 +142,10 @@ static struct timing time_receiving(struct fastpkt_builder **builders, uint64_t 
 }
 
 /* The frames arrive as for receiving. The model's completing is timed too. */
-static struct timing time_echoing(struct fastpkt_builder **builders, uint64_t frames)
+static struct timing time_echoing(struct fastpkt_builder **builders, uint64_t frames,
+				  const char *path)
 {
-	struct memory_queue *memory = memory_queue_open(
-		(struct fastpkt_port_options){ .role = FASTPKT_ROLE_DUPLEX }, MTU);
+	struct memory_queue *memory = open_receiver(FASTPKT_ROLE_DUPLEX, path);
 	static struct receive_loop loop = { .relay = { .mtu = MTU, .echoes = true } };
 	uint64_t ns = 0;
 
@@ -145,20 +170,21 @@ int main(int argc, char **argv)
 	struct fastpkt_builder *builders[STREAMS];
 	struct timing timing;
 	uint64_t frames;
-	bool verifies;
+	uint32_t size;
 
-	require(argc == 4, "give send|send-verify|receive|receive-verify|echo SIZE FRAMES");
-	verifies = strstr(argv[1], "verify");
+	require(argc == 4, "give PATH SIZE FRAMES");
+	size = (uint32_t)strtoul(argv[2], NULL, 10);
 	for (uint32_t i = 0; i < STREAMS; i++)
-		builders[i] =
-			open_builder((uint32_t)strtoul(argv[2], NULL, 10), verifies ? i + 1 : 0);
+		builders[i] = strstr(argv[1], "streams")
+				      ? open_stream_builder(size, i)
+				      : open_builder(size, strstr(argv[1], "verify") ? i + 1 : 0);
 	frames = strtoull(argv[3], NULL, 10);
 	if (strstr(argv[1], "send"))
 		timing = time_sending(builders[0], frames);
-	else if (!strcmp(argv[1], "echo"))
-		timing = time_echoing(builders, frames);
+	else if (strstr(argv[1], "echo"))
+		timing = time_echoing(builders, frames, argv[1]);
 	else
-		timing = time_receiving(builders, frames, verifies);
+		timing = time_receiving(builders, frames, argv[1]);
 	printf("%" PRIu64 " %.3f\n", timing.frames, (double)timing.ns / (double)timing.frames);
 	for (uint32_t i = 0; i < STREAMS; i++)
 		fastpkt_builder_close(builders[i]);

@@ -14,7 +14,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from measures import instructions, interleave, ratios, run, spread  # noqa: E402
 
 PATHS = [("send", 64), ("send-verify", 64), ("send", 1518), ("receive", 64),
-         ("receive-verify", 64), ("receive-verify", 1518), ("echo", 64)]
+         ("receive-verify", 64), ("receive-verify-2k", 64), ("receive-verify-streams", 64),
+         ("receive-verify", 1518), ("echo", 64), ("echo-2k", 64)]
 STREAMS = ["tcp", "tcp-random", "vxlan", "imix", "16-streams", "1024-streams"]
 COUNTED_FRAMES = 409_600
 DEFAULT_FLOW = "send 64"
@@ -50,7 +51,7 @@ def print_paths(build: Path, times: dict[str, list[float]]) -> None:
         taken = times[f"{path} {size}"]
         each, _ = count_instructions(build / "tests/bench-rings", path, size)
         # Only verifying reads the whole frame, so only there is a bit rate earned.
-        rate = f"{size * 8 / statistics.median(taken):.0f}" if path == "receive-verify" else ""
+        rate = f"{size * 8 / statistics.median(taken):.0f}" if "receive-verify" in path else ""
         print(f"| {path} | {size} | {spread(taken)} | {each:.1f} | {rate} |")
 
 

@@ -17,13 +17,14 @@
 					 (memory).slots, &(memory).flags };                        \
 	} while (0)
 
-static struct queue_layout plan(const struct fastpkt_port_options *options, uint32_t mtu)
+static struct queue_layout plan(const struct fastpkt_port_options *options, uint32_t mtu,
+				bool zero_copy)
 {
 	if (fastpkt_layout_check(options, NULL))
 		abort();
 	return fastpkt_layout_plan(
 		options,
-		&(struct layout_terms){ .mtu = mtu, .zero_copy = true, .may_segment = true });
+		&(struct layout_terms){ .mtu = mtu, .zero_copy = zero_copy, .may_segment = true });
 }
 
 static struct memory_queue *create(struct queue_layout layout, struct fastpkt_queue *sibling)
@@ -49,14 +50,20 @@ static struct memory_queue *create(struct queue_layout layout, struct fastpkt_qu
 
 struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu)
 {
-	return create(plan(&options, mtu), NULL);
+	return create(plan(&options, mtu, true), NULL);
+}
+
+struct memory_queue *memory_queue_open_as_in_copy_mode(struct fastpkt_port_options options,
+						       uint32_t mtu)
+{
+	return create(plan(&options, mtu, false), NULL);
 }
 
 void memory_queue_open_siblings(struct fastpkt_port_options first, uint32_t first_count,
 				struct fastpkt_port_options second, uint32_t mtu,
 				struct memory_queue **siblings)
 {
-	const struct layout_group group = { { plan(&first, mtu), plan(&second, mtu) },
+	const struct layout_group group = { { plan(&first, mtu, true), plan(&second, mtu, true) },
 					    { first_count, 1 } };
 
 	for (uint32_t i = 0; i <= first_count; i++)

@@ -18,6 +18,9 @@ struct memory_queue {
 
 /* Laid out as for zero-copy. It never asks for a system call. */
 struct memory_queue *memory_queue_open(struct fastpkt_port_options options, uint32_t mtu);
+/* The same, with the smaller buffers of copy mode. */
+struct memory_queue *memory_queue_open_as_in_copy_mode(struct fastpkt_port_options options,
+						       uint32_t mtu);
 void memory_queue_close(struct memory_queue *memory);
 
 /* first_count queues of one port, then one of another, that share their frames. */
