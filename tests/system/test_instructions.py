@@ -19,9 +19,10 @@ ALLOWANCE = 1.05
     ("streams", "vxlan", "fastpkt_send_loop_step", 60.2),
     ("streams", "16-streams", "fastpkt_send_loop_step", 115.9),
     ("streams", "1024-streams", "fastpkt_send_loop_step", 148.5),
-    ("rings", "receive 64", "fastpkt_receive_loop_step", 18.9),
-    ("rings", "receive-verify 64", "fastpkt_receive_loop_step", 79.8),
-    ("rings", "echo 64", "fastpkt_receive_loop_step", 164.4),
+    ("rings", "receive 64", "fastpkt_receive_loop_step", 15.4),
+    ("rings", "receive-verify 64", "fastpkt_receive_loop_step", 56.6),
+    ("rings", "receive-verify-streams 64", "fastpkt_receive_loop_step", 53.7),
+    ("rings", "echo 64", "fastpkt_receive_loop_step", 56.9),
     ("codec", "batch 72", "encode_batch", 68.9),
     ("codec", "batch 72", "fastpkt_batch_next", 66.7),
 ])

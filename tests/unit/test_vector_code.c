@@ -58,8 +58,9 @@ static struct outcome verify_with(take_smallest_fn *take_smallest, uint64_t seed
 	verifier->take_smallest = take_smallest;
 	/* Some ids share their hint, and each id is used by both kinds of stamp. */
 	for (uint32_t i = 0; i < SEQUENCES; i++)
-		builders[i] = open_builder(i % 2 ? STAMP_OF_STREAM : STAMP_OF_UDP,
-					   HINTS + i / 2 * HINTS / 2 + (uint32_t)seed % 2 * (i % 2));
+		builders[i] =
+			open_builder(i % 2 ? STAMP_OF_STREAM : STAMP_OF_UDP,
+				     HINTS + i / 2 * HINTS / 2 + (uint32_t)seed % 2 * (i % 2));
 	for (int round = 0; round < 3000; round++) {
 		uint32_t count = 1 + random_below(&seed, BURST), kind = random_below(&seed, 2);
 
