@@ -44,13 +44,16 @@ def routed():
 def pytest_addoption(parser):
     parser.addoption("--first-case-of", action="append", default=[], metavar="FILE_NAME",
                      help="run only the first case of each parametrized test in this file")
+    parser.addoption("--after-sanitizers", action="store_true",
+                     help="run only the first case of each test that is not marked plain_only")
 
 
 def deselect_later_cases(config, items):
     sampled, first_cases, later = config.getoption("first_case_of"), {}, set()
     for item in items:
         first = first_cases.setdefault((item.path, item.originalname), item)
-        if item is not first and item.path.name in sampled:
+        has_run = config.getoption("after_sanitizers") and not item.get_closest_marker("plain_only")
+        if item is not first and (has_run or item.path.name in sampled):
             later.add(item)
     items[:] = [item for item in items if item not in later]
     config.hook.pytest_deselected(items=list(later))

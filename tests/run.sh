@@ -120,7 +120,7 @@ step "System tests under ASan and UBSan"
 system_tests sanitized 'not alone' -n 4 --dist loadgroup --durations 5
 
 step "System tests"
-system_tests plain 'not alone' -n 4 --dist loadgroup --durations 5
+system_tests plain 'not alone' --after-sanitizers -n 4 --dist loadgroup --durations 5
 
 step "Linters and fuzz targets, ended"
 finish linters fuzz-targets
