@@ -170,6 +170,27 @@ struct fastpkt_capture_stats {
 typedef int fastpkt_capture_handler(void *context, const struct fastpkt_packet *packets,
 				    unsigned int count);
 
+/*
+ * The callback to which fastpkt_capture_run_parallel() passes the packets.
+ *
+ * Calls with different thread numbers may run at the same time, so keep your state for each number
+ * apart. Calls with the same number never overlap, and their packets are in order. All packets
+ * between two IP addresses get the same number. Only FASTPKT_BACKEND_PACKET uses numbers above 0.
+ *
+ * Every 100 ms the handler is called without packets, with the number 0. No other call runs during
+ * that one, so it may read or change the state of all threads.
+ *
+ * @param context The context that was passed to fastpkt_capture_run_parallel().
+ * @param thread A number from 0 to one less than `threads` in struct fastpkt_capture_info.
+ * @param packets The packets. They are valid until the handler returns.
+ * @param count The number of packets, which may be 0.
+ * @return 0 to continue. Any other value ends the run, once the calls that have begun return.
+ * @threads The handler is called on several of the capture's threads at once.
+ */
+typedef int fastpkt_capture_parallel_handler(void *context, unsigned int thread,
+					     const struct fastpkt_packet *packets,
+					     unsigned int count);
+
 /* An open capture, which is good for one run. */
 struct fastpkt_capture;
 
@@ -223,6 +244,27 @@ int fastpkt_capture_open(const struct fastpkt_capture_options *options,
  */
 int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler *handler,
 			void *context, struct fastpkt_error *error);
+
+/*
+ * Passes packets to a handler that runs on all of the capture's threads at once.
+ *
+ * In all else, the call is like fastpkt_capture_run(), and it can fail with the same errors. The
+ * count option stays exact: the calls of the handler get that many packets together.
+ *
+ * The handler may call fastpkt_capture_stats() and fastpkt_capture_drops_before() only when it is
+ * called without packets. To write the packets, give all threads one recorder that has the
+ * writer_thread option.
+ *
+ * @param capture The capture.
+ * @param handler The callback that gets the packets.
+ * @param context Is passed to the handler.
+ * @param error Receives the cause of a failure. May be NULL.
+ * @return 0 on success, or a negative errno on failure.
+ * @threads Only one thread at a time may use the capture.
+ */
+int fastpkt_capture_run_parallel(struct fastpkt_capture *capture,
+				 fastpkt_capture_parallel_handler *handler, void *context,
+				 struct fastpkt_error *error);
 
 /*
  * Asks a capture to end its run.

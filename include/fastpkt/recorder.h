@@ -21,9 +21,12 @@
 extern "C" {
 #endif
 
+/* The largest value of write_buffer_bytes, which is 16 GiB. */
+#define FASTPKT_MAX_WRITE_BUFFER (UINT64_C(16) << 30)
+
 /* The format of the files that a recorder writes. */
 enum fastpkt_format {
-	/* pcapng if the name ends in .pcapng or .pcapng.gz, and pcap otherwise. */
+	/* pcapng if the name ends in .pcapng, before any .gz, .zst or .lz4. Otherwise pcap. */
 	FASTPKT_FORMAT_BY_NAME,
 	/* pcap, whatever the name is. */
 	FASTPKT_FORMAT_PCAP,
@@ -36,8 +39,8 @@ struct fastpkt_recorder_options {
 	/* Set this to the sizeof the struct. */
 	size_t struct_size;
 	/*
-	 * The file to write, or "-" for standard output. A name that ends in .gz is compressed with
-	 * gzip. Required.
+	 * The file to write, or "-" for standard output. A name that ends in .gz, .zst or .lz4 is
+	 * compressed with gzip, zstd or lz4. Required.
 	 */
 	const char *path;
 	/*
@@ -118,6 +121,27 @@ struct fastpkt_recorder_options {
 	 * Returns nonzero to keep waiting, or 0 to fail the write with -ETIMEDOUT.
 	 */
 	int (*keep_waiting)(void *context, uint64_t stalled_ns);
+	/*
+	 * 1 compresses and writes on a thread of the recorder's own, and lets several threads call
+	 * the recorder at once. The thread is started by a write, not by fastpkt_recorder_open(),
+	 * so drop privileges between the two. Pipes, sockets and unbuffered files are still
+	 * written by the calling thread. Callbacks and notices run on a calling thread, one at a
+	 * time, and must not call the recorder. A child of fork() must not use or close it.
+	 */
+	uint32_t writer_thread;
+	/*
+	 * 1 writes named files with O_DIRECT where the file system and the sizes of the records
+	 * allow it. That takes much less CPU time, and a kill cannot cut such a write short. The
+	 * page cache then no longer absorbs bursts that are faster than the disk. Files may get
+	 * padding that readers pass over. This needs writer_thread.
+	 */
+	uint32_t direct_io;
+	/*
+	 * The memory for packets that wait for the writer thread, in bytes. A write blocks while it
+	 * is full. At least 512 KiB are used. This needs writer_thread. Default: 64 MiB, or
+	 * max_disk_bytes / 16 if that is smaller.
+	 */
+	uint64_t write_buffer_bytes;
 };
 
 /* The totals of a capture since it began, for the statistics block of a pcapng file. */
@@ -164,7 +188,7 @@ struct fastpkt_recorder_stats {
 	const char *open_path;
 };
 
-/* A writer of capture files. It starts no thread. */
+/* A writer of capture files. It starts no thread, unless writer_thread is set. */
 struct fastpkt_recorder;
 
 /*
@@ -183,7 +207,7 @@ struct fastpkt_recorder;
  * @return 0 on success, or a negative errno on failure.
  * @error -EINVAL The options conflict, rotated files would get the same name, or the output is a
  *     terminal. The reason is FASTPKT_REASON_FILE_COMPRESSION or FASTPKT_REASON_FILE_FORMAT if the
- *     name has a suffix that cannot be written, such as .zst. It is FASTPKT_REASON_NEEDS_ROTATION
+ *     name has a suffix that cannot be written, such as .xz. It is FASTPKT_REASON_NEEDS_ROTATION
  *     if max_disk_bytes is set without rotation, and FASTPKT_REASON_DISK_LIMIT if max_disk_bytes is
  *     less than one file.
  * @error -ENOENT The hook is not a program that can be run.
@@ -218,6 +242,11 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
  * rotation, the call can fail with the errors of fastpkt_recorder_open(). Every error is final:
  * later calls return it again, and count their packets as lost.
  *
+ * With writer_thread, the call returns once it has copied the packets, and a later call reports a
+ * failed write. The call blocks while the write buffer is full, and at a rotation until the buffer
+ * is empty. The packets of one call stay together and in order. Packets that are passed after the
+ * recorder has stopped taking them count as lost.
+ *
  * @param recorder The recorder.
  * @param packets The packets or other records. The recorder copies them.
  * @param count The number of packets, which may be 0.
@@ -232,7 +261,8 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
  * @error -ESTALE The open file was lost, and the recorder cannot continue in a new file.
  * @error -EFBIG The interface descriptions of a pcapng section take more than half of
  *     max_disk_bytes. The reason is FASTPKT_REASON_DISK_LIMIT.
- * @threads Only one thread at a time may use the recorder.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
  */
 int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastpkt_packet *packets,
 			   unsigned int count, struct fastpkt_error *error);
@@ -250,7 +280,8 @@ int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastp
  * @return 0 on success, or a negative errno on failure. 1 if the recorder takes no more packets.
  * @error -EINVAL The file is pcap, or struct_size is not set. Nothing is written or counted, and
  *     the recorder can still be used.
- * @threads Only one thread at a time may use the recorder.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
  */
 int fastpkt_recorder_write_annotated(struct fastpkt_recorder *recorder,
 				     const struct fastpkt_packet *packet,
@@ -264,7 +295,8 @@ int fastpkt_recorder_write_annotated(struct fastpkt_recorder *recorder,
  *
  * @param recorder The recorder.
  * @param drops The totals since the capture began. The recorder copies them.
- * @threads Only one thread at a time may use the recorder.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
  */
 void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
 				 const struct fastpkt_recorder_drops *drops);
@@ -277,7 +309,8 @@ void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
  * @param recorder The recorder.
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or one of the negative errnos of fastpkt_recorder_write().
- * @threads Only one thread at a time may use the recorder.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
  */
 int fastpkt_recorder_flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
 
@@ -299,13 +332,15 @@ int fastpkt_recorder_finish(struct fastpkt_recorder *recorder, struct fastpkt_er
 /*
  * Reads the counters of a recorder.
  *
- * Packets that are still buffered count as neither written nor lost until they are flushed.
+ * Packets that are still buffered count as neither written nor lost until they are flushed. If
+ * other threads may be writing, do not read the string that open_path points to.
  *
  * @param recorder The recorder.
  * @param stats Receives the counters. Set its struct_size first.
  * @return 0 on success, or a negative errno on failure.
  * @error -EINVAL struct_size is not set.
- * @threads Only one thread at a time may use the recorder.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
  */
 int fastpkt_recorder_stats(const struct fastpkt_recorder *recorder,
 			   struct fastpkt_recorder_stats *stats);

@@ -141,7 +141,7 @@ def test_output_that_cannot_be_written_is_a_failure(pair):
 @pytest.mark.parametrize("arguments, reason, flag", [
     (["-r", "in.pcap", "inbound"], "direction_in_filter", "-Q in"),
     (["-r", "in.pcap", "-w", "out.erf"], "file_format", "--format"),
-    (["-r", "in.pcap", "-w", "out.pcap.zst"], "file_compression", "-z"),
+    (["-r", "in.pcap", "-w", "out.pcap.xz"], "file_compression", "-z"),
     (["-r", "in.pcap", "-w", "out.pcap", "--max-disk", "9M"], "needs_rotation", "-C"),
     (["-r", "in.pcap", "--send", "127.0.0.1:7461", "--key-file", "in.pcap"], "no_key", "--new-key"),
     (["-r", "missing.pcap"], None, "missing.pcap"),

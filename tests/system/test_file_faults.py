@@ -115,7 +115,7 @@ def test_a_joined_file_with_a_larger_snaplen_is_not_cut_unawares():
     assert frames[1] == frame(1, 900) and "at most 96" in said
 
 
-@pytest.mark.parametrize("name", ["x.pcapng.zst", "x.pcap.XZ", "x.lz4", "x.pcap.bz2", "x.zst.gz",
+@pytest.mark.parametrize("name", ["x.pcapng.zstd", "x.pcap.XZ", "x.lzo", "x.pcap.bz2", "x.zst.gz",
                                   "x.pcap.gz.gz", "x.zip", "x.erf", "x.json.gz"])
 def test_an_ending_that_promises_something_else_is_refused(name):
     assert name in rewrite("-", name, input=many(1), status=2).err

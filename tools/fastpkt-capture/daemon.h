@@ -10,15 +10,17 @@ struct daemon {
 	struct privileges privileges;
 	struct fastpkt_capture *capture;
 	struct fastpkt_capture_info info;
-	struct fastpkt_recorder *recorder; /* this, */
-	struct fastpkt_shipper *shipper;   /* this or both, or else */
-	struct printer *printer;
+	struct fastpkt_recorder *recorder;		       /* this, */
+	struct fastpkt_shipper *shipper;		       /* this or both, or else */
+	struct printer *printers[FASTPKT_MAX_CAPTURE_THREADS]; /* one for each thread that prints */
+	unsigned int printer_count;
 	struct progress progress;
 	struct fastpkt_error write_failure;
 	uint64_t losses_noted;	    /* to the shipper */
 	int64_t ends_ms;	    /* when the duration is over, or a signal was noticed */
 	_Atomic unsigned int stops; /* how many signals have asked for the end */
 	bool cannot_ship;
+	_Atomic bool recorder_has_ended; /* Only the thread that sets it touches write_failure. */
 	_Atomic bool ended;
 };
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -58,7 +59,20 @@ static void ship_drops(struct daemon *daemon)
 	daemon->losses_noted = drops;
 }
 
-static int tick(struct daemon *daemon)
+/* Returns whether the recorder takes no more packets. Several threads may learn that at once. */
+static bool note_result(struct daemon *daemon, int result, const struct fastpkt_error *error)
+{
+	if (!result || atomic_exchange(&daemon->recorder_has_ended, true))
+		return result;
+	if (result < 0)
+		daemon->write_failure = *error;
+	else
+		fprintf(stderr, "Maximum file limit reached: %u\n",
+			daemon->settings.recorder.file_count);
+	return true;
+}
+
+static int tick(struct daemon *daemon, struct fastpkt_error *error)
 {
 	struct fastpkt_capture_stats stats = note_drops(daemon);
 
@@ -70,34 +84,71 @@ static int tick(struct daemon *daemon)
 	}
 	if (!daemon->recorder || !signals_take_request(SIGUSR2))
 		return 0;
-	return fastpkt_recorder_flush(daemon->recorder, &daemon->write_failure);
+	return fastpkt_recorder_flush(daemon->recorder, error);
 }
 
-static int handle(void *context, const struct fastpkt_packet *packets, unsigned int count)
+/* Returns whether standard output still works. */
+static bool print(struct daemon *daemon, unsigned int thread, const struct fastpkt_packet *packets,
+		  unsigned int count)
+{
+	struct printer *printer = daemon->printers[thread];
+
+	printer_print(printer, packets, count);
+	if (!count || daemon->settings.line_buffered)
+		printer_flush(printer);
+	else if (daemon->printer_count > 1)
+		printer_hand_over(printer);
+	return !ferror(stdout);
+}
+
+static int handle_on_thread(void *context, unsigned int thread,
+			    const struct fastpkt_packet *packets, unsigned int count)
 {
 	struct daemon *daemon = context;
+	struct fastpkt_error error;
 	int result = 0;
 
-	if (daemon->printer) {
-		printer_print(daemon->printer, packets, count);
-		if (!count || daemon->settings.line_buffered)
-			printer_flush(daemon->printer);
-		if (ferror(stdout))
-			return 1;
-	}
+	if (daemon->printer_count && !print(daemon, thread, packets, count))
+		return 1;
 	if (!count)
-		result = tick(daemon);
+		result = tick(daemon, &error);
 	ship_drops(daemon);
 	/* The finish reports its failure. */
 	if (daemon->shipper && fastpkt_shipper_write(daemon->shipper, packets, count, NULL))
 		daemon->cannot_ship = true;
 	if (daemon->recorder && !result)
-		result = fastpkt_recorder_write(daemon->recorder, packets, count,
-						&daemon->write_failure);
-	if (result > 0)
-		fprintf(stderr, "Maximum file limit reached: %u\n",
-			daemon->settings.recorder.file_count);
-	return result || daemon->cannot_ship;
+		result = fastpkt_recorder_write(daemon->recorder, packets, count, &error);
+	return note_result(daemon, result, &error) || daemon->cannot_ship;
+}
+
+static int handle(void *context, const struct fastpkt_packet *packets, unsigned int count)
+{
+	return handle_on_thread(context, 0, packets, count);
+}
+
+/*
+ * A shipper numbers packets and drops in one sequence, and reassembly has one limit on memory.
+ * After the last file of -G and -W, other threads would be left with packets that no file takes.
+ */
+static bool runs_in_parallel(const struct daemon *daemon)
+{
+	const struct fastpkt_recorder_options *files = &daemon->settings.recorder;
+
+	return daemon->info.threads > 1 && !daemon->shipper && !daemon->settings.print.reassemble &&
+	       !(files->period_ns && files->file_count && !files->file_bytes);
+}
+
+static int open_printers(struct daemon *daemon)
+{
+	unsigned int count = runs_in_parallel(daemon) ? daemon->info.threads : 1;
+
+	for (; daemon->printer_count < count; daemon->printer_count++) {
+		daemon->printers[daemon->printer_count] = printer_open(&daemon->settings.print);
+		if (!daemon->printers[daemon->printer_count])
+			return output_error(&daemon->output, STATUS_FAILED,
+					    "out of memory: free some");
+	}
+	return KEEP_GOING;
 }
 
 static int open_recorder(struct daemon *daemon)
@@ -131,12 +182,7 @@ static int open_other_outputs(struct daemon *daemon)
 	if (daemon->shipper && fastpkt_shipper_start(daemon->shipper, &error))
 		return output_failure(&daemon->output, &error,
 				      daemon->privileges.was_root ? file_hints : NULL);
-	if (daemon->shipper || daemon->recorder)
-		return KEEP_GOING;
-	daemon->printer = printer_open(&daemon->settings.print);
-	return daemon->printer
-		       ? KEEP_GOING
-		       : output_error(&daemon->output, STATUS_FAILED, "out of memory: free some");
+	return daemon->shipper || daemon->recorder ? KEEP_GOING : open_printers(daemon);
 }
 
 static int finish_shipping(struct daemon *daemon, int status)
@@ -169,8 +215,8 @@ static int finish_output(struct daemon *daemon)
 	note_drops(daemon);
 	ship_drops(daemon);
 	progress_clear(&daemon->progress);
-	if (daemon->printer)
-		printer_flush(daemon->printer);
+	for (unsigned int i = 0; i < daemon->printer_count; i++)
+		printer_flush(daemon->printers[i]);
 	return daemon->recorder ? finish_recording(daemon) : STATUS_DONE;
 }
 
@@ -184,7 +230,10 @@ static int capture_packets(struct daemon *daemon)
 					      .duration_ns = options->duration_ns };
 	waiting_begin_run(daemon);
 	report_ready(daemon);
-	result = fastpkt_capture_run(daemon->capture, handle, daemon, &error);
+	result = runs_in_parallel(daemon)
+			 ? fastpkt_capture_run_parallel(daemon->capture, handle_on_thread, daemon,
+							&error)
+			 : fastpkt_capture_run(daemon->capture, handle, daemon, &error);
 	daemon->ended = true;
 
 	status = finish_output(daemon);
@@ -199,7 +248,7 @@ static int capture_packets(struct daemon *daemon)
 	daemon->capture = NULL;
 	/* As with tcpdump, a reader that has had enough is a normal end. */
 	if (stdio_queue_drain() == EPIPE &&
-	    (daemon->printer || daemon->write_failure.code == -EPIPE))
+	    (daemon->printer_count || daemon->write_failure.code == -EPIPE))
 		return status;
 	return output_finish(&daemon->output, status);
 }
@@ -264,8 +313,8 @@ int main(int argc, char **argv)
 		status = open_other_outputs(&daemon);
 	if (status == KEEP_GOING)
 		status = capture_packets(&daemon);
-	if (daemon.printer)
-		printer_close(daemon.printer);
+	for (unsigned int i = 0; i < daemon.printer_count; i++)
+		printer_close(daemon.printers[i]);
 	fastpkt_recorder_close(daemon.recorder);
 	fastpkt_capture_close(daemon.capture);
 	fastpkt_shipper_close(daemon.shipper);

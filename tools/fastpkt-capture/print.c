@@ -43,7 +43,7 @@ struct printer *printer_open(const struct print_options *options)
 	return printer;
 }
 
-static void hand_over(struct printer *printer)
+void printer_hand_over(struct printer *printer)
 {
 	fwrite(printer->buffer, 1, printer->used, stdout);
 	printer->used = 0;
@@ -51,7 +51,7 @@ static void hand_over(struct printer *printer)
 
 void printer_flush(struct printer *printer)
 {
-	hand_over(printer);
+	printer_hand_over(printer);
 	fflush(stdout);
 }
 
@@ -223,6 +223,6 @@ void printer_print(struct printer *printer, const struct fastpkt_packet *packets
 			continue;
 		print_one(printer, &packets[i]);
 		if (printer->used >= FLUSH_AT)
-			hand_over(printer);
+			printer_hand_over(printer);
 	}
 }

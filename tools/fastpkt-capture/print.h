@@ -21,5 +21,8 @@ void printer_close(struct printer *printer);
 void printer_print(struct printer *printer, const struct fastpkt_packet *packets,
 		   unsigned int count);
 
+/* Passes the waiting lines to stdout in one piece, so that other printers' lines cannot cut in. */
+void printer_hand_over(struct printer *printer);
+
 /* Through stdout, so that ferror() tells of a failure. */
 void printer_flush(struct printer *printer);

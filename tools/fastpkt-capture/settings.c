@@ -15,7 +15,7 @@ struct typed {
 	char **words;
 	const char *filter_path;
 	uint32_t format;
-	bool has_format, list, accepted;
+	bool has_format, list, accepted, page_cache;
 };
 
 static const struct reason_hint hints[] = {
@@ -82,7 +82,7 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		  .help = "switch to USER once the interface is open" },
 		{ "write", 'w', OPTION_TEXT, &recorder->path, "FILE",
 		  .heading = "Writing files:",
-		  .help = "write packets to FILE; .gz compresses; - is stdout" },
+		  .help = "write to FILE, or - for stdout; .zst .lz4 .gz compress" },
 		{ "format", 0, OPTION_CHOICE, &typed->format, "pcap|pcapng",
 		  .help = "file format (default: from the name, or else pcap)",
 		  .given = &typed->has_format },
@@ -92,6 +92,11 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		  .help = "write pcap timestamps in nanoseconds (the default)" },
 		{ "packet-buffered", 'U', OPTION_FLAG, &recorder->unbuffered,
 		  .help = "write each packet to the file at once" },
+		{ "write-buffer", 0, OPTION_SIZE, &recorder->write_buffer_bytes, "SIZE",
+		  .help = "memory for packets that await the disk (default: 64MiB)",
+		  .max = 1 },
+		{ "no-direct-io", 0, OPTION_SWITCH, &typed->page_cache,
+		  .help = "write through the page cache, which absorbs bursts" },
 		{ "file-size", 'C', OPTION_SIZE, &recorder->file_bytes, "MB",
 		  .help = "start a new file beyond this many megabytes",
 		  .max = MEGABYTE },
@@ -210,6 +215,11 @@ static int check_output(const struct settings *settings, const struct typed *typ
 		return output_error(
 			output, STATUS_USAGE,
 			"-C, -G, -W, -z, --max-disk and --format are about files: add -w FILE");
+	if ((recorder->write_buffer_bytes || typed->page_cache) &&
+	    (!recorder->path || settings->capture.path))
+		return output_error(
+			output, STATUS_USAGE,
+			"--write-buffer and --no-direct-io are about writing a live capture: use them with -w FILE and without -r");
 	if (!shipper->collector && (shipper->id || shipper->key_file || shipper->insecure ||
 				    shipper->compress || shipper->spool || shipper->memory_bytes))
 		return output_error(
@@ -280,6 +290,9 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	capture->filter = recorder->filter = settings->filter;
 	recorder->format =
 		typed.has_format ? FASTPKT_FORMAT_PCAP + typed.format : FASTPKT_FORMAT_BY_NAME;
+	/* A file loses nothing by waiting, and its copy is often read next, from the page cache. */
+	recorder->writer_thread = !capture->path;
+	recorder->direct_io = recorder->writer_thread && !typed.page_cache;
 	settings->shipper.interface = capture->interface;
 	settings->shipper.back_pressure = capture->path != NULL;
 	/* The shipper of a file would wait for its collector for ever. */

@@ -233,6 +233,7 @@ static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_err
 		return code;
 	fastpkt_encoder_reset(encoder);
 	encoder->swapped = swapped;
+	encoder->output->ends_in_own_section = !swapped;
 	at = store_ordered32(output_next(encoder->output) + BLOCK_HEAD, PCAPNG_MAGIC, swapped);
 	at = store_ordered16(store_ordered16(at, PCAPNG_MAJOR, swapped), 0, swapped);
 	at = store_ordered64(at, UINT64_MAX, swapped);
@@ -440,33 +441,38 @@ int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet 
 	return packet->data ? own_packet(encoder, packet, error) : 0;
 }
 
+static uint64_t room_within(const struct output *output, uint64_t size_limit)
+{
+	return MIN(output->capacity, subtract_or_zero(size_limit, output->flushed));
+}
+
 ALWAYS_INLINE const struct fastpkt_packet *follow(struct encoder *encoder,
 						  const struct fastpkt_packet *packet,
 						  const struct fastpkt_packet *end,
 						  uint64_t size_limit, bool pcapng)
 {
 	/* Copies, because a store to the buffer could alias anything. */
-	struct output output = *encoder->output;
+	struct records records = encoder->output->buffered;
 	uint32_t number = pcapng ? encoder->last_link : 0, snaplen = encoder->options->snaplen;
-	uint64_t room = MIN(output.capacity, subtract_or_zero(size_limit, output.flushed));
+	uint64_t room = room_within(encoder->output, size_limit);
 	bool microseconds = encoder->options->microseconds;
 	struct link link = encoder->links[number];
 
 	for (; packet < end; packet++) {
 		uint32_t caplen = MIN(packet->caplen, snaplen);
-		uint8_t *at = output_next(&output);
+		uint8_t *at = records_end(&records);
 
 		if (unlikely(!packet->data || packet->origin ||
-			     output.used + BLOCK_ROOM + caplen > room ||
+			     records.size + BLOCK_ROOM + caplen > room ||
 			     (pcapng ? !is_link_of(&link, packet)
 				     : packet->link_type != link.type ||
 					       packet->time_ns > LAST_PCAP_NS)))
 			break;
 		at = pcapng ? store_packet_block(at, packet, NULL, caplen, number, false)
 			    : store_pcap_record(at, packet, caplen, microseconds, false);
-		output_commit(&output, at, RECORD_PACKET);
+		records_add(&records, at, RECORD_PACKET);
 	}
-	*encoder->output = output;
+	encoder->output->buffered = records;
 	return packet;
 }
 
@@ -482,8 +488,86 @@ unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpk
 	return (unsigned int)(end - packets);
 }
 
+/* The size of what store_packet_block() stores without an annotation. */
+ALWAYS_INLINE size_t packet_block_size(const struct fastpkt_packet *packet, uint32_t caplen)
+{
+	size_t options =
+		(size_t)((packet->direction & EPB_DIRECTION_MASK) != 0) + (packet->queue != 0);
+
+	return PACKET_HEAD + pad4(caplen) + options * (OPTION_HEAD + sizeof(uint32_t)) +
+	       (options ? OPTION_HEAD : 0) + BLOCK_TAIL;
+}
+
+ALWAYS_INLINE size_t measure(const struct fastpkt_packet *packets, unsigned int count,
+			     uint32_t snaplen, bool pcapng)
+{
+	size_t size = 0;
+
+	for (const struct fastpkt_packet *packet = packets; packet < packets + count; packet++) {
+		uint32_t caplen = MIN(packet->caplen, snaplen);
+
+		if (unlikely(
+			    !packet->data || packet->origin ||
+			    packet->link_type != packets->link_type ||
+			    (pcapng ? packet->interface != packets->interface : packet->time_ns > LAST_PCAP_NS)))
+			return 0;
+		size += pcapng ? packet_block_size(packet, caplen) : PCAP_RECORD + caplen;
+	}
+	return size;
+}
+
+struct burst fastpkt_encoder_measure(const struct encoder *encoder,
+				     const struct fastpkt_packet *packets, unsigned int count)
+{
+	uint32_t snaplen = encoder->options->snaplen;
+
+	return (struct burst){ .packets = packets,
+			       .count = count,
+			       .size = encoder->pcapng ? measure(packets, count, snaplen, true)
+						       : measure(packets, count, snaplen, false) };
+}
+
+bool fastpkt_encoder_place(const struct encoder *encoder, struct burst *burst)
+{
+	if (!burst->size || !encoder->link_count || encoder->swapped)
+		return false;
+	if (!encoder->pcapng)
+		return encoder->links[0].type == burst->packets->link_type;
+	for (burst->link = 0; burst->link < encoder->link_count; burst->link++)
+		if (is_link_of(&encoder->links[burst->link], burst->packets))
+			return true;
+	return false;
+}
+
+ALWAYS_INLINE void fill(const struct fastpkt_recorder_options *options, const struct burst *burst,
+			struct records records, bool pcapng)
+{
+	const struct fastpkt_packet *packet = burst->packets, *end = packet + burst->count;
+	uint32_t link = burst->link, snaplen = options->snaplen;
+	bool microseconds = options->microseconds;
+
+	for (; packet < end; packet++) {
+		uint32_t caplen = MIN(packet->caplen, snaplen);
+		uint8_t *at = records_end(&records);
+
+		at = pcapng ? store_packet_block(at, packet, NULL, caplen, link, false)
+			    : store_pcap_record(at, packet, caplen, microseconds, false);
+		records_add(&records, at, RECORD_PACKET);
+	}
+}
+
+void fastpkt_encoder_fill(const struct encoder *encoder, const struct burst *burst,
+			  const struct records *claimed)
+{
+	if (encoder->pcapng)
+		fill(encoder->options, burst, *claimed, true);
+	else
+		fill(encoder->options, burst, *claimed, false);
+}
+
 void fastpkt_encoder_reset(struct encoder *encoder)
 {
+	encoder->output->ends_in_own_section = false;
 	encoder->link_count = 0;
 	encoder->context = NULL;
 	encoder->context_copied = 0;

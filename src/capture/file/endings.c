@@ -40,8 +40,8 @@ static int refuse_compression(const char *name, size_t length, struct fastpkt_er
 		if (strip_ending(name, &length, promised->ending))
 			return FAIL_BECAUSE(
 				error, -EINVAL, FASTPKT_REASON_FILE_COMPRESSION,
-				"cannot write %.200s: the only compression written is gzip, not "
-				"%s. Use the ending .gz in its place, or leave it out and "
+				"cannot write %.200s: files are compressed once, as .zst, .lz4 or .gz, "
+				"so the ending %s is refused. Use one of those endings alone, or "
 				"compress each finished file with a hook that runs %s",
 				name, promised->ending,
 				promised->program ? promised->program : "a compressor");
@@ -77,13 +77,14 @@ static void warn_of_hidden_endings(const struct fastpkt_recorder_options *option
 			options->path);
 	/* Earlier in a name, these letters are more likely a bridge's or a domain's. */
 	name = strcasestr(name, ".pcap");
-	for (size_t i = 0; name && !kind->gzip && i < ARRAY_SIZE(compressions); i++) {
+	for (size_t i = 0; name && !kind->codec && i < ARRAY_SIZE(compressions); i++) {
 		const char *ending = compressions[i].ending, *found = strcasestr(name, ending);
 
 		if (found && strchr(".-_%0123456789", found[strlen(ending)])) {
-			fastpkt_notify(&options->notifier,
-				       "%.200s is not compressed, because it does not end in .gz",
-				       options->path);
+			fastpkt_notify(
+				&options->notifier,
+				"%.200s is not compressed, because it does not end in .zst, .lz4 or .gz",
+				options->path);
 			return;
 		}
 	}
@@ -97,7 +98,7 @@ int fastpkt_endings_choose(const struct fastpkt_recorder_options *options, struc
 	size_t length = strlen(name);
 	int code;
 
-	kind->gzip = strip_ending(name, &length, ".gz");
+	kind->codec = fastpkt_codec_by_ending(name, &length);
 	code = refuse_compression(name, length, error);
 	if (!code && by_name)
 		code = refuse_format(name, length, error);

@@ -8,7 +8,6 @@
 
 struct file_kind {
 	bool pcapng;
-	bool gzip;
 	enum codec codec;
 };
 

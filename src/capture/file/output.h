@@ -1,94 +1,122 @@
 /* SPDX-License-Identifier: MIT */
-/* One file or pipe being written, gzipped or not, which only ever keeps whole records. */
+/* The records on their way to one file or pipe, and the count of what has become of them. */
 #pragma once
 
 #include "archive.h"
+#include "file_writer.h"
 #include "format.h"
-#include "named.h"
 
-struct deflater;
-
-enum record_kind {
-	RECORD_OTHER,
-	RECORD_PACKET,
-	RECORD_HEADER,	    /* later records need it, and none of those before it */
-	RECORD_DESCRIPTION, /* later records need it as well, as they need an interface */
-};
-
-#define RECORD_KIND_BITS 2
-#define RECORD_KIND_MASK ((1U << RECORD_KIND_BITS) - 1)
+struct write_queue;
 
 struct output {
-	uint8_t *buffer;
-	size_t used, capacity;
-	/* For each buffered record: where it ends, and below that its kind. */
-	uint32_t *marks;
-	size_t records;
-	uint64_t packets; /* buffered */
+	struct records buffered; /* They lie in the chunk's memory. */
+	size_t capacity;
+	struct chunk *chunk;
+	/* Threads that still fill the part of the buffer that they have claimed. */
+	unsigned int claims;
+	bool ends_in_own_section; /* of pcapng, whose packet blocks can be padded */
 
 	uint64_t flushed;	/* bytes of this file, before compression */
-	uint64_t stored;	/* and after */
+	uint64_t queued;	/* those of them that have yet to be written */
+	uint64_t stored;	/* bytes of this file, after compression */
 	uint64_t written, lost; /* packets, over all files */
 	uint64_t earlier_bytes; /* flushed to the files before this one */
 	uint64_t packets_in_file;
-	/* If set, it is asked before each write. It may fail, or resume in another file. */
-	int (*check)(void *owner, struct fastpkt_error *error);
+	uint64_t sent_ns; /* when the queue last got a chunk, on the coarse wall clock */
+	/* If set, the file is checked before each write. This fails, or resumes in another file. */
+	int (*replace)(void *owner, enum file_state state, struct fastpkt_error *error);
 	void *owner;
-	/* With a check: the header and descriptions that the buffered records depend on. */
+	/* With replace: the header and descriptions that the unwritten records depend on. */
 	uint8_t *preamble;
 	size_t preamble_size, preamble_capacity;
 	struct archive *archive;
-	struct deflater *deflater;
 	const char *name;
-	off_t base; /* standard output may hold something already */
 	int fd;
-	bool regular;
-	bool nameless; /* from the start, as a memfd is */
-	bool has_known_size;
 	bool broken;
+
+	struct file_writer writer;
+	struct write_queue *queue; /* NULL without a writer thread */
+	bool uses_queue;	   /* for the open file */
+	bool avoids_cache;
+	uint32_t alignment;	 /* of direct writes, if the records are written as they are */
+	struct chunk only_chunk; /* if there is no queue */
 };
 
-/* Free it even if this fails. */
-int fastpkt_output_init(struct output *output, bool gzip, struct archive *archive,
+/* The writes happen on the caller's thread. Free the output even if this fails. */
+int fastpkt_output_init(struct output *output, enum codec codec, struct archive *archive,
 			struct fastpkt_error *error);
+
+/* From now on a thread writes, with this much memory for records that wait for it. */
+int fastpkt_output_add_queue(struct output *output, uint64_t bytes, struct fastpkt_error *error);
 void fastpkt_output_free(struct output *output);
 
 /* The path must last until the file is closed. NULL is standard output. */
 int fastpkt_output_open(struct output *output, const char *path, struct fastpkt_error *error);
-int fastpkt_output_flush(struct output *output, struct fastpkt_error *error);
 int fastpkt_output_close(struct output *output, struct fastpkt_error *error);
+
+/* Writes all records, and waits for that. */
+int fastpkt_output_flush(struct output *output, struct fastpkt_error *error);
+
+/*
+ * Queues the buffered records, or without a queue flushes them. For the sake of a direct write, it
+ * may keep some of those that came since the last call.
+ */
+int fastpkt_output_send(struct output *output, struct fastpkt_error *error);
+
+/* Counts what the thread has written, and deals with its failure. */
+int fastpkt_output_collect(struct output *output, struct fastpkt_error *error);
+bool fastpkt_output_has_news(const struct output *output);
+
 int fastpkt_output_make_room(struct output *output, size_t size, struct fastpkt_error *error);
 
-/* With by_name, a file that has been renamed is FILE_MOVED, and otherwise intact. */
+/* Nothing may be queued. With by_name, a file that has been renamed is FILE_MOVED. */
 enum file_state fastpkt_output_state(const struct output *output, bool by_name);
 
-/* Closes the descriptor, and keeps what is buffered. */
+/* Closes the descriptor, and keeps the unwritten records. */
 void fastpkt_output_abandon(struct output *output);
 
-/* Begins the open file, which is empty, with all that the buffered records depend on. */
+/* Begins the open file, which is empty, with all that the unwritten records depend on. */
 int fastpkt_output_resume(struct output *output, struct fastpkt_error *error);
 
 /* Makes room for one record at output_next(). */
 static inline int output_reserve(struct output *output, size_t size, struct fastpkt_error *error)
 {
-	if (likely(size <= output->capacity - output->used))
+	if (likely(output->buffered.size + size <= output->capacity))
 		return 0;
 	return fastpkt_output_make_room(output, size, error);
 }
 
 static inline uint8_t *output_next(const struct output *output)
 {
-	return output->buffer + output->used;
+	return records_end(&output->buffered);
 }
 
 static inline void output_commit(struct output *output, const uint8_t *end, enum record_kind kind)
 {
-	output->used = (size_t)(end - output->buffer);
-	output->marks[output->records++] = (uint32_t)output->used << RECORD_KIND_BITS | kind;
-	output->packets += kind == RECORD_PACKET;
+	records_add(&output->buffered, end, kind);
 }
 
 static inline uint64_t output_size(const struct output *output)
 {
-	return output->flushed + output->used;
+	return output->flushed + output->buffered.size;
+}
+
+/*
+ * Takes room for packets that fit the capacity. The caller adds them to the result, while other
+ * threads use the output, and then calls output_end_claim().
+ */
+static inline struct records output_claim(struct output *output, size_t size, size_t packets)
+{
+	struct records before = output->buffered;
+
+	output->buffered.size += size;
+	output->buffered.count += packets;
+	output->buffered.packets += packets;
+	__atomic_fetch_add(&output->claims, 1, __ATOMIC_RELAXED);
+	return before;
+}
+
+static inline void output_end_claim(struct output *output)
+{
+	__atomic_fetch_sub(&output->claims, 1, __ATOMIC_RELEASE);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a capture: its workers, one handler, and an end that empties the ring. */
+/* Runs a capture: its workers, their handler, and an end that empties the ring. */
 #include "capture/source/source.h"
 
 #include <net/if.h>
@@ -23,26 +23,37 @@ void fastpkt_capture_stop(struct fastpkt_capture *capture)
 	flag_raise(&capture->pool.stop);
 }
 
-/* The functions from here to read_worker() are called under the lock. */
+/* The functions from here to deliver_in_parallel() are called under the lock. */
 static void end_at_once(struct fastpkt_capture *capture)
 {
 	capture->over = true;
 	flag_raise(&capture->pool.stop);
 }
 
+/* Counts as many packets as are still wanted, and returns how many that is. */
+static unsigned int admit(struct fastpkt_capture *capture, const struct fastpkt_packet *packets,
+			  unsigned int count)
+{
+	uint64_t limit = capture->options.count ? capture->options.count : UINT64_MAX;
+	uint64_t captured = capture->captured, bytes = capture->bytes;
+	unsigned int taken = 0;
+
+	for (; taken < count && captured < limit; taken++) {
+		captured += packets[taken].data != NULL;
+		bytes += packets[taken].len;
+	}
+	capture->captured = captured;
+	capture->bytes = bytes;
+	if (captured == limit)
+		end_at_once(capture);
+	return taken;
+}
+
 static void call_handler(struct fastpkt_capture *capture, const struct fastpkt_packet *packets,
 			 unsigned int count)
 {
-	uint64_t limit = capture->options.count ? capture->options.count : UINT64_MAX;
-	unsigned int taken = 0;
-
-	if (capture->over)
-		return;
-	for (; taken < count && capture->captured < limit; taken++) {
-		capture->captured += packets[taken].data != NULL;
-		capture->bytes += packets[taken].len;
-	}
-	if (capture->handler(capture->context, packets, taken) || capture->captured == limit)
+	if (!capture->over &&
+	    capture->handler(capture->context, 0, packets, admit(capture, packets, count)))
 		end_at_once(capture);
 }
 
@@ -128,6 +139,30 @@ static uint64_t outstanding(struct fastpkt_capture *capture)
 						capture->captured);
 }
 
+static void deliver_in_parallel(struct fastpkt_capture *capture, unsigned int worker,
+				const struct fastpkt_packet *packets, unsigned int count)
+{
+	pthread_rwlock_rdlock(&capture->calls);
+	pthread_mutex_lock(&capture->lock);
+	count = capture->over ? 0 : admit(capture, packets, count);
+	pthread_mutex_unlock(&capture->lock);
+	if (count && capture->handler(capture->context, worker, packets, count)) {
+		pthread_mutex_lock(&capture->lock);
+		end_at_once(capture);
+		pthread_mutex_unlock(&capture->lock);
+	}
+	pthread_rwlock_unlock(&capture->calls);
+}
+
+static void tick_alone(struct fastpkt_capture *capture, unsigned int number)
+{
+	pthread_rwlock_wrlock(&capture->calls);
+	pthread_mutex_lock(&capture->lock);
+	tick(capture, number);
+	pthread_mutex_unlock(&capture->lock);
+	pthread_rwlock_unlock(&capture->calls);
+}
+
 /* Returns how many packets it read. */
 static unsigned int read_worker(struct fastpkt_capture *capture, unsigned int worker)
 {
@@ -141,6 +176,10 @@ static unsigned int read_worker(struct fastpkt_capture *capture, unsigned int wo
 	count = capture->source->read(capture, worker, packets, &failure);
 	if (!count && !takes_turns)
 		return 0;
+	if (count > 0 && capture->is_parallel) {
+		deliver_in_parallel(capture, worker, packets, (unsigned int)count);
+		return (unsigned int)count;
+	}
 	if (!takes_turns)
 		pthread_mutex_lock(&capture->lock);
 	if (count > 0)
@@ -187,9 +226,7 @@ static void run_worker(void *argument)
 		if (now >= deadline)
 			flag_raise(&capture->pool.stop);
 		if (now >= tick_ns) {
-			pthread_mutex_lock(&capture->lock);
-			tick(capture, ++ticks);
-			pthread_mutex_unlock(&capture->lock);
+			tick_alone(capture, ++ticks);
 			tick_ns = now + TICK_MS * NS_PER_MS;
 		} else if (idle && capture->source->wait) {
 			uint64_t left = subtract_or_zero(MIN(tick_ns, deadline), now);
@@ -217,14 +254,17 @@ static void start_other_workers(struct fastpkt_capture *capture, struct capture_
 		fastpkt_pool_fail(&capture->pool, &failure);
 }
 
-int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler *handler,
-			void *context, struct fastpkt_error *error)
+static int run(struct fastpkt_capture *capture, fastpkt_capture_parallel_handler *handler,
+	       void *context, bool is_parallel, struct fastpkt_error *error)
 {
 	struct capture_worker workers[FASTPKT_MAX_CAPTURE_THREADS] = { { .capture = capture } };
 
 	if (capture->start_ns)
 		return FAIL(error, -EALREADY, "this capture has run before: open a new one");
 	flag_claim(&capture->pool.stop);
+	/* Busy workers must not keep the tick waiting. */
+	capture->calls = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	capture->is_parallel = is_parallel;
 	capture->handler = handler;
 	capture->context = context;
 	capture->start_ns = clock_now();
@@ -237,6 +277,36 @@ int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler
 		look_at_link(capture);
 	capture->end_ns = clock_now();
 	return fastpkt_pool_result(&capture->pool, error);
+}
+
+struct serial_handler {
+	fastpkt_capture_handler *handle;
+	void *context;
+};
+
+static int call_serial_handler(void *context, unsigned int thread,
+			       const struct fastpkt_packet *packets, unsigned int count)
+{
+	const struct serial_handler *serial = context;
+
+	return serial->handle(serial->context, packets, count);
+}
+
+int fastpkt_capture_run(struct fastpkt_capture *capture, fastpkt_capture_handler *handler,
+			void *context, struct fastpkt_error *error)
+{
+	struct serial_handler serial = { handler, context };
+
+	return run(capture, call_serial_handler, &serial, false, error);
+}
+
+/* Workers that take turns read one ordered stream, and calls that overlap would reorder it. */
+int fastpkt_capture_run_parallel(struct fastpkt_capture *capture,
+				 fastpkt_capture_parallel_handler *handler, void *context,
+				 struct fastpkt_error *error)
+{
+	return run(capture, handler, context,
+		   capture->info.threads > 1 && !capture->source->workers_take_turns, error);
 }
 
 uint64_t fastpkt_capture_drops_before(struct fastpkt_capture *capture)

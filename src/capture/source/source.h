@@ -56,8 +56,12 @@ struct fastpkt_capture {
 	void *state;		 /* the source's */
 	struct worker_pool pool; /* The thread that calls fastpkt_capture_run() is worker 0. */
 
-	pthread_mutex_t lock; /* for the handler and all below */
-	fastpkt_capture_handler *handler;
+	/* Parallel calls of the handler share this, and a tick takes it whole, before the lock. */
+	pthread_rwlock_t calls;
+	bool is_parallel;
+
+	pthread_mutex_t lock; /* for all below, and for the handler unless is_parallel */
+	fastpkt_capture_parallel_handler *handler;
 	void *context;
 	uint64_t start_ns;
 	uint64_t end_ns;

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* What a recorder knows, for the files that make it up. */
+#pragma once
+
+#include "encoder.h"
+#include "omissions.h"
+
+#include <limits.h>
+#include <pthread.h>
+
+struct fastpkt_recorder {
+	struct fastpkt_recorder_options options; /* owns its strings */
+	pthread_mutex_t lock; /* With a writer thread, it guards all that changes. */
+	struct output output;
+	struct encoder encoder;
+	struct archive archive;
+	struct fastpkt_recorder_drops drops;
+	struct omissions omissions;
+	bool drops_known;
+	bool reported_size;
+	bool has_packets; /* the open file */
+	bool done;	  /* it takes no more */
+
+	uint64_t size_limit;
+	uint64_t start_ns, period_start_ns, flushed_ns;
+	uint64_t periods; /* that have ended */
+	uint64_t index;	  /* of the open file in its period, not wrapped */
+	uint64_t files;
+	uint64_t orphaned;
+	uint64_t repeated_before; /* the encoder's count, when the open file was begun */
+	int failure;		  /* once set, every call gives it */
+	struct fastpkt_error cause;
+	char path[PATH_MAX];
+};

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Which file a recorder has open: the first, the next, or one in place of a file that was lost. */
+#pragma once
+
+#include "recorder_state.h"
+
+int fastpkt_rotation_open(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
+
+/* Completes the open file, if there is one, and hands it to the hook. */
+int fastpkt_rotation_close(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
+
+/* The open file is past its size. Begins another, unless the next record belongs in this one. */
+int fastpkt_rotation_pass_size(struct fastpkt_recorder *recorder, const struct fastpkt_packet *next,
+			       struct fastpkt_error *error);
+
+/* Returns 1 if that was the last period. */
+int fastpkt_rotation_end_period(struct fastpkt_recorder *recorder, uint64_t now,
+				struct fastpkt_error *error);
+
+/* The output's `replace`, whose owner is the recorder. Unwritten packets go to the new file. */
+int fastpkt_rotation_replace(void *owner, enum file_state state, struct fastpkt_error *error);

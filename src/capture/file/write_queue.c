@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT */
+#include "write_queue.h"
+#include "base/worker_pool.h"
+
+#include <stdlib.h>
+
+/* A direct write costs nearly the same CPU time whatever its size. */
+#define LARGEST_CHUNK ((size_t)4 << 20)
+#define SMALLEST_CHUNK ((size_t)256 << 10)
+#define USUAL_CHUNKS 8U
+#define LEAST_CHUNKS 2U
+
+struct write_queue {
+	struct worker_pool pool;
+	struct file_writer *writer;
+	bool is_running;
+	size_t count, free_count;
+	struct chunk *chunks, **free;
+
+	pthread_mutex_t lock; /* for all below */
+	pthread_cond_t has_work, has_result;
+	struct chunk **ring;
+	uint64_t taken, finished, submitted; /* in rising order */
+	bool has_halted;
+	enum file_state state;
+};
+
+static struct chunk **slot(const struct write_queue *queue, uint64_t number)
+{
+	return &queue->ring[number % queue->count];
+}
+
+static void write_chunks(void *argument)
+{
+	struct write_queue *queue = argument;
+
+	pthread_mutex_lock(&queue->lock);
+	while (!flag_is_raised(&queue->pool.stop)) {
+		struct chunk *chunk = *slot(queue, queue->finished);
+		enum file_state state;
+
+		if (queue->has_halted || queue->finished == queue->submitted) {
+			pthread_cond_wait(&queue->has_work, &queue->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&queue->lock);
+		state = fastpkt_writer_put(queue->writer, chunk, true);
+		pthread_mutex_lock(&queue->lock);
+		queue->state = state;
+		queue->has_halted = state != FILE_INTACT || chunk->outcome.code;
+		counter_add(&queue->finished, 1);
+		pthread_cond_signal(&queue->has_result);
+	}
+	pthread_mutex_unlock(&queue->lock);
+}
+
+/* A page costs nothing until it is used, and a disk that keeps up leaves most chunks unused. */
+static bool make_chunks(struct write_queue *queue, uint64_t bytes)
+{
+	size_t size = LARGEST_CHUNK, count;
+
+	while (size > SMALLEST_CHUNK && size > bytes / USUAL_CHUNKS)
+		size /= 2;
+	count = MAX(bytes / size, LEAST_CHUNKS);
+	queue->chunks = calloc(count, sizeof(*queue->chunks));
+	queue->free = calloc(count, sizeof(struct chunk *));
+	queue->ring = calloc(count, sizeof(struct chunk *));
+	if (!queue->chunks || !queue->free || !queue->ring)
+		return false;
+	for (; queue->count < count; queue->count++) {
+		if (!fastpkt_chunk_resize(&queue->chunks[queue->count], size - CHUNK_SLACK))
+			return false;
+		fastpkt_write_queue_give_back(queue, &queue->chunks[queue->count]);
+	}
+	return true;
+}
+
+int fastpkt_write_queue_open(struct file_writer *writer, uint64_t bytes, struct write_queue **queue,
+			     struct fastpkt_error *error)
+{
+	struct write_queue *opened = malloc(sizeof(*opened));
+	int code;
+
+	if (!opened)
+		return FAIL_NO_MEMORY(error);
+	*opened = (struct write_queue){ .writer = writer,
+					.lock = PTHREAD_MUTEX_INITIALIZER,
+					.has_work = PTHREAD_COND_INITIALIZER,
+					.has_result = PTHREAD_COND_INITIALIZER };
+	code = fastpkt_pool_open(&opened->pool, error);
+	if (!code && !make_chunks(opened, bytes))
+		code = FAIL(error, -ENOMEM,
+			    "no memory for the write buffer: free some, or choose a smaller one");
+	if (code)
+		fastpkt_write_queue_close(opened);
+	else
+		*queue = opened;
+	return code;
+}
+
+void fastpkt_write_queue_close(struct write_queue *queue)
+{
+	if (!queue)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	flag_raise(&queue->pool.stop);
+	pthread_cond_signal(&queue->has_work);
+	pthread_mutex_unlock(&queue->lock);
+	fastpkt_pool_close(&queue->pool);
+	for (size_t i = 0; i < queue->count; i++)
+		fastpkt_chunk_free(&queue->chunks[i]);
+	free(queue->chunks);
+	free(queue->free);
+	free(queue->ring);
+	free(queue);
+}
+
+int fastpkt_write_queue_start(struct write_queue *queue, struct fastpkt_error *error)
+{
+	const struct worker_task task = { "fastpkt-writer", write_chunks, queue, ANY_CPU };
+	int code = queue->is_running ? 0 : fastpkt_pool_spawn(&queue->pool, task, error);
+
+	queue->is_running = !code;
+	return code;
+}
+
+struct chunk *fastpkt_write_queue_borrow(struct write_queue *queue)
+{
+	return queue->free[--queue->free_count];
+}
+
+void fastpkt_write_queue_give_back(struct write_queue *queue, struct chunk *chunk)
+{
+	queue->free[queue->free_count++] = chunk;
+}
+
+bool fastpkt_write_queue_has_free(const struct write_queue *queue)
+{
+	return queue->free_count;
+}
+
+void fastpkt_write_queue_submit(struct write_queue *queue, struct chunk *chunk)
+{
+	pthread_mutex_lock(&queue->lock);
+	*slot(queue, queue->submitted++) = chunk;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->has_work);
+}
+
+struct chunk *fastpkt_write_queue_take(struct write_queue *queue, bool wait, enum file_state *state)
+{
+	struct chunk *chunk = NULL;
+
+	*state = FILE_INTACT;
+	pthread_mutex_lock(&queue->lock);
+	while (wait && !queue->has_halted && queue->taken == queue->finished &&
+	       queue->taken != queue->submitted)
+		pthread_cond_wait(&queue->has_result, &queue->lock);
+	if (queue->has_halted && queue->taken == queue->finished)
+		counter_add(&queue->finished, 1);
+	if (queue->taken != queue->finished)
+		chunk = *slot(queue, queue->taken++);
+	if (queue->has_halted && queue->taken == queue->finished) {
+		*state = queue->state;
+		queue->state = FILE_INTACT;
+	}
+	queue->has_halted &= queue->taken != queue->submitted;
+	pthread_mutex_unlock(&queue->lock);
+	return chunk;
+}
+
+bool fastpkt_write_queue_has_news(const struct write_queue *queue)
+{
+	return counter_read(&queue->finished) != queue->taken;
+}
