@@ -20,10 +20,10 @@ extern "C" {
 /*
  * How a sender passes its frames to the kernel.
  *
- * AF_XDP, AF_PACKET, PACKET_RING and PCAP send whole Ethernet frames. RAW and the three UDP methods
- * follow the kernel's routing, so they accept no MAC address, VLAN id or frame source. The UDP
- * methods need no privilege, and send from one of the host's own addresses. fastpkt_sender_open()
- * fails with -EINVAL if the method cannot honour an option.
+ * AF_XDP, AF_PACKET, PACKET_RING, PACKET_GSO and PCAP send whole Ethernet frames. RAW and the three
+ * UDP methods follow the kernel's routing, so they accept no MAC address, VLAN id or frame source.
+ * The UDP methods need no privilege, and send from one of the host's own addresses.
+ * fastpkt_sender_open() fails with -EINVAL if the method cannot honour an option.
  */
 enum fastpkt_method {
 	/* AF_XDP sockets. This is the default. */
@@ -45,6 +45,13 @@ enum fastpkt_method {
 	 * datagrams.
 	 */
 	FASTPKT_METHOD_UDP_GSO,
+	/*
+	 * A packet socket with segmentation offload. One call sends up to 64 UDP datagrams under
+	 * the sender's own Ethernet and IP headers. The frames of one call share a flow, so each
+	 * flow gets several frames in a row. The method needs Linux 6.2. It sends only UDP, and
+	 * accepts no tunnel, template, field or frame source.
+	 */
+	FASTPKT_METHOD_PACKET_GSO,
 };
 
 /*

@@ -145,7 +145,9 @@ struct fastpkt_sender_stats {
 	double mean_frame_size;
 	/*
 	 * The number of combinations of source address and ports that the whole run uses. It is
-	 * never more than the count option. With a frame source it is unknown, and given as 0.
+	 * never more than the count option. With FASTPKT_METHOD_PACKET_GSO, once the run has ended,
+	 * it leaves out the flows that the run was too short to reach. With a frame source it is
+	 * unknown, and given as 0.
 	 */
 	uint64_t flows;
 	/* The number of the sender's threads, and so the number of valid queue indexes. */
@@ -210,6 +212,7 @@ struct fastpkt_sender;
  * @return 0 on success, or a negative errno on failure.
  * @error -EINVAL An option is invalid, two options conflict, or the method cannot honour an option.
  * @error -EMSGSIZE The frames are too long for the interface.
+ * @error -EOPNOTSUPP The method is FASTPKT_METHOD_PACKET_GSO, and the kernel is too old for it.
  * @error -ENODATA The rate is a percentage, and the speed of the link is unknown.
  * @error -ERANGE The process may not use one of the cpus. Or latency is set, and the interface has
  *     fewer TX queues than RX queues.

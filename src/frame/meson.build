@@ -11,6 +11,7 @@ library_sources += files(
   'echo_vectors.c',
   'fields.c',
   'flow.c',
+  'flow_groups.c',
   'frame.c',
   'look_ahead.c',
   'offload.c',

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The offloads that change what an XDP program sees, as `ethtool -k` shows them. */
+/* The offloads that matter to an XDP program or to a send method, as `ethtool -k` shows them. */
 #include "nic/nic.h"
 
 #include <linux/ethtool.h>
@@ -16,6 +16,8 @@ static const char *const names[NIC_FEATURE_COUNT] = {
 	[NIC_FEATURE_RX_VLAN] = "rx-vlan-hw-parse",
 	[NIC_FEATURE_RX_VLAN_STAG] = "rx-vlan-stag-hw-parse",
 	[NIC_FEATURE_RX_VLAN_FILTER] = "rx-vlan-filter",
+	[NIC_FEATURE_UDP_SEGMENTATION] = "tx-udp-segmentation",
+	[NIC_FEATURE_GSO_ROBUST] = "tx-gso-robust",
 };
 
 /* A request of ethtool's, with room for the array at its end. */

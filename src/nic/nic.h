@@ -140,6 +140,8 @@ enum nic_feature {
 	NIC_FEATURE_RX_VLAN,	  /* the NIC strips 802.1Q tags */
 	NIC_FEATURE_RX_VLAN_STAG, /* the NIC strips 802.1ad tags */
 	NIC_FEATURE_RX_VLAN_FILTER,
+	NIC_FEATURE_UDP_SEGMENTATION,
+	NIC_FEATURE_GSO_ROBUST, /* the device checks a GSO packet from user space by itself */
 	NIC_FEATURE_COUNT,
 };
 

@@ -30,22 +30,42 @@ static bool read_device(struct link_monitor *link, struct device_count *count)
 	return true;
 }
 
+static bool sends_gso(const struct fastpkt_sender *sender)
+{
+	return sender->plan.options.method == FASTPKT_METHOD_UDP_GSO ||
+	       sender->plan.options.method == FASTPKT_METHOD_PACKET_GSO;
+}
+
+bool fastpkt_kernel_splits_gso(const struct fastpkt_sender *sender)
+{
+	return sends_gso(sender) && !nic_feature_in(fastpkt_nic_features(&sender->link->nic).active,
+						    NIC_FEATURE_UDP_SEGMENTATION);
+}
+
+uint64_t fastpkt_sender_gso_calls(const struct fastpkt_sender *sender)
+{
+	uint64_t calls = 0;
+
+	for (uint32_t i = 0; sends_gso(sender) && i < sender->sending; i++)
+		calls += counter_read(&backend_of(sender, i)->gso_calls);
+	return calls;
+}
+
 /* A GSO packet counts as one or as many. Either way its payload is all in the bytes. */
 static uint64_t frames_in(const struct fastpkt_sender *sender, struct device_count device)
 {
-	const struct socket_backend *first = backend_of(sender, 0);
-	uint64_t headers = ETHERNET_LEN + first->payload_offset - first->ip_offset;
-	uint64_t seen = subtract_or_zero(device.bytes, device.packets * headers);
-	uint64_t taken = 0, payload = 0;
+	double taken = 0, payload = 0, headers = 0, seen;
 
 	for (uint32_t i = 0; i < sender->sending; i++) {
-		taken += backend_of(sender, i)->taken;
-		payload += backend_of(sender, i)->gso_payload;
+		taken += (double)backend_of(sender, i)->taken;
+		payload += (double)backend_of(sender, i)->gso_payload;
+		headers += (double)backend_of(sender, i)->gso_headers;
 	}
-	if (!payload)
+	if (payload == 0)
 		return device.packets;
-	return MAX(device.packets,
-		   (uint64_t)((double)seen / (double)payload * (double)taken + 0.5));
+	seen = (double)device.bytes -
+	       (double)device.packets * headers / (double)fastpkt_sender_gso_calls(sender);
+	return MAX(device.packets, (uint64_t)(MAX(seen, 0) / payload * taken + 0.5));
 }
 
 /* Either way. Their lengths are taken to be the mean. */
@@ -89,21 +109,38 @@ static void count_as_sent(const struct fastpkt_sender *sender, uint64_t surplus)
 	}
 }
 
-void fastpkt_device_reconcile(const struct fastpkt_sender *sender)
+static bool met_refused_group(const struct fastpkt_sender *sender)
+{
+	for (uint32_t i = 0; i < sender->sending; i++)
+		if (backend_of(sender, i)->gso_refused)
+			return true;
+	return false;
+}
+
+void fastpkt_device_reconcile(struct fastpkt_sender *sender)
 {
 	uint64_t sent = sender_count(sender, FASTPKT_ALL_QUEUES).sent, frames;
 	uint64_t deadline = clock_now() + (sender->plan.nic.physical ? COUNTER_LAG_NS : 0);
+	/* veth changes this when its peer gains or loses an XDP program. */
+	bool counts_frames = sender->kernel_split_gso && fastpkt_kernel_splits_gso(sender);
 	struct device_count device;
 
+	/* Any part of such a group may have left. */
+	if (met_refused_group(sender))
+		__atomic_store_n(&sender->stream_drops_unknown, true, __ATOMIC_RELAXED);
 	do {
 		if (!read_device(sender->link, &device))
 			return;
-		frames = frames_in(sender, device);
+		frames = counts_frames ? device.packets : frames_in(sender, device);
 	} while (frames < sent && !clock_pause(COUNTER_PAUSE_NS, deadline));
 	if (frames < sent)
 		count_as_dropped(sender, sent - frames, sent);
 	else
 		count_as_sent(sender, frames - sent);
+	/* Bytes tell the number of frames only if the frames are all alike. */
+	if (frames > device.packets && (frames < sent || met_refused_group(sender)) &&
+	    (sender->loops[0]->sizes_vary || sender->plan.stream_count > 1))
+		__atomic_store_n(&sender->sent_is_estimate, true, __ATOMIC_RELAXED);
 }
 
 uint64_t fastpkt_sender_cpu_ns(const struct fastpkt_sender *sender)
@@ -128,9 +165,8 @@ bool fastpkt_device_took_gso_whole(const struct fastpkt_sender *sender)
 	uint64_t sent = sender_count(sender, FASTPKT_ALL_QUEUES).sent;
 	struct device_count device;
 
-	return sender->plan.options.method == FASTPKT_METHOD_UDP_GSO &&
-	       !sender->plan.nic.physical && read_device(sender->link, &device) &&
-	       device.packets < sent;
+	return sends_gso(sender) && !sender->plan.nic.physical &&
+	       read_device(sender->link, &device) && device.packets < sent;
 }
 
 bool fastpkt_sender_met_firewall(const struct fastpkt_sender *sender)

@@ -56,8 +56,8 @@ static bool is_ended_by_own_count(const struct plan *plan, const struct planned_
  * Otherwise each starts with its own share of the flows, so that they load all flows equally
  * whenever the run ends.
  */
-uint64_t fastpkt_flows_before_part(const struct plan *plan, const struct planned_stream *stream,
-				   uint32_t part, uint32_t parts)
+static uint64_t flows_before_part(const struct plan *plan, const struct planned_stream *stream,
+				  uint32_t part, uint32_t parts)
 {
 	const struct timetable *table = &stream->timetable;
 	uint64_t shared = table->count, before = 0;
@@ -69,6 +69,21 @@ uint64_t fastpkt_flows_before_part(const struct plan *plan, const struct planned
 	return before;
 }
 
+int fastpkt_part_builder(const struct plan *plan, struct stream_part part,
+			 struct fastpkt_builder **builder, struct fastpkt_error *error)
+{
+	struct builder_options build = part.stream->build;
+	int result;
+
+	build.stamp_id = plan_stamp_id(part.stream, part.queue);
+	build.skip += flows_before_part(plan, part.stream, part.part, part.parts);
+	result = fastpkt_planned_builder(part.stream, &build, builder, error);
+	if (result || !plan_groups_flows(plan))
+		return result;
+	return fastpkt_builder_group_flows(
+		builder, fastpkt_plan_grouping(plan, part.stream, part.part, part.parts), error);
+}
+
 static int assign_stream(struct assignment *assignment, uint32_t index, uint32_t parts,
 			 struct fastpkt_error *error)
 {
@@ -76,19 +91,15 @@ static int assign_stream(struct assignment *assignment, uint32_t index, uint32_t
 	struct lane_record record = { .timetable = stream->timetable,
 				      .stream = index,
 				      .parts = parts };
-	struct builder_options build = stream->build;
 	bool taken[FASTPKT_MAX_QUEUES] = { false };
 
 	for (; record.part < parts; record.part++) {
 		uint32_t queue = least_loaded(assignment, taken);
 		struct fastpkt_builder *builder;
-		int result;
+		int result = fastpkt_part_builder(
+			assignment->plan, (struct stream_part){ stream, record.part, parts, queue },
+			&builder, error);
 
-		build.stamp_id = plan_stamp_id(stream, queue);
-		build.skip =
-			stream->build.skip +
-			fastpkt_flows_before_part(assignment->plan, stream, record.part, parts);
-		result = fastpkt_planned_builder(stream, &build, &builder, error);
 		if (result)
 			return result;
 		fastpkt_scheduler_add(assignment->schedulers[queue], builder, &record);

@@ -5,9 +5,15 @@
 #include "send/plan.h"
 #include "send/scheduler.h"
 
-/* Each queue sends one part of a stream. Returns how many flows that part skips at its start. */
-uint64_t fastpkt_flows_before_part(const struct plan *plan, const struct planned_stream *stream,
-				   uint32_t part, uint32_t parts);
+/* Each queue sends one part of a stream. */
+struct stream_part {
+	const struct planned_stream *stream;
+	uint32_t part, parts;
+	uint32_t queue;
+};
+
+int fastpkt_part_builder(const struct plan *plan, struct stream_part part,
+			 struct fastpkt_builder **builder, struct fastpkt_error *error);
 
 /*
  * Makes a scheduler for each queue. Close them whatever the result. budget is theirs to count the

@@ -2,6 +2,7 @@
 /* A sender's options, checked and completed: all that is known before any socket is opened. */
 #pragma once
 
+#include "frame/flow_groups.h"
 #include "send/method/tx_backend.h"
 #include "send/planned_stream.h"
 
@@ -78,6 +79,26 @@ void fastpkt_plan_release(struct plan *plan);
 int fastpkt_plan_check_method(const struct plan *plan, struct fastpkt_error *error);
 int fastpkt_plan_routes(struct plan *plan, struct fastpkt_error *error);
 int fastpkt_plan_rates(struct plan *plan, struct fastpkt_error *error);
+
+/* With fewer frames in a call than this, packet-gso is not clearly faster than AF_XDP's copy mode.
+ */
+#define GSO_FRAMES_THAT_GAIN 12
+
+/* What packet-gso cannot do for this stream, to follow "cannot"; or NULL. */
+const char *fastpkt_gso_obstacle(const struct planned_stream *stream);
+
+/* With packet-gso, for the part of a stream that one queue sends. */
+struct flow_grouping fastpkt_plan_grouping(const struct plan *plan,
+					   const struct planned_stream *stream, uint32_t part,
+					   uint32_t parts);
+
+/* Whether packet-gso could send the traffic of a complete plan, with enough frames in a call. */
+bool fastpkt_plan_gains_by_gso(const struct plan *plan, uint32_t queues);
+
+static inline bool plan_groups_flows(const struct plan *plan)
+{
+	return plan->options.method == FASTPKT_METHOD_PACKET_GSO;
+}
 
 /* The streams whose frames are sent. */
 static inline uint32_t plan_stream_count(const struct plan *plan)

@@ -68,6 +68,42 @@ static int check_stream(const struct plan *plan, const struct planned_stream *pl
 	return refuse_first(plan, features, ARRAY_SIZE(features), error);
 }
 
+/* The kernel would overwrite the IP id and the checksums that a template or a field has set. */
+const char *fastpkt_gso_obstacle(const struct planned_stream *planned)
+{
+	const struct fastpkt_stream *stream = &planned->given;
+
+	if (stream->template_frame || stream->field_count)
+		return "send a template or fields by their offset";
+	if (stream->encap)
+		return "send through a tunnel or behind a label";
+	if (stream->protocol != FASTPKT_PROTOCOL_UDP)
+		return stream->protocol == FASTPKT_PROTOCOL_TCP ? "send TCP" : "send ICMP";
+	return NULL;
+}
+
+static int refuse_for_gso(const char *what, struct fastpkt_error *error)
+{
+	return FAIL(error, -EINVAL,
+		    "packet-gso cannot %s: the kernel makes its frames from one set of plain UDP "
+		    "headers. Use af-xdp or af-packet",
+		    what);
+}
+
+static int check_for_gso(const struct plan *plan, struct fastpkt_error *error)
+{
+	if (plan->options.source)
+		return refuse_for_gso("send frames from a source or a file", error);
+	for (uint32_t i = 0; i < plan->stream_count; i++) {
+		const char *obstacle = fastpkt_gso_obstacle(&plan->streams[i]);
+
+		if (obstacle)
+			return plan_blame(plan, &plan->streams[i], refuse_for_gso(obstacle, error),
+					  error);
+	}
+	return 0;
+}
+
 int fastpkt_plan_check_method(const struct plan *plan, struct fastpkt_error *error)
 {
 	const struct fastpkt_port_options *port = &plan->port;
@@ -81,5 +117,7 @@ int fastpkt_plan_check_method(const struct plan *plan, struct fastpkt_error *err
 	};
 	int result = refuse_first(plan, features, ARRAY_SIZE(features), error);
 
+	if (!result && plan_groups_flows(plan))
+		return check_for_gso(plan, error);
 	return result || !plan->stream_count ? result : check_stream(plan, plan->streams, error);
 }

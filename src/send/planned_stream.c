@@ -88,6 +88,7 @@ int fastpkt_planned_measure(struct planned_stream *stream, struct fastpkt_error 
 	stream->mean_size = fastpkt_builder_mean_frame_size(builder);
 	stream->tags_len = builder->tags_len;
 	stream->flows = builder->flows.count;
+	stream->is_padded = builder->sizes.sizes[builder->sizes.count - 1].end < builder->len;
 	if (builder->outer.at)
 		note_route_keys(stream, builder);
 	if (given->destination.version)

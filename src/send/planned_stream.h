@@ -21,6 +21,7 @@ struct planned_stream {
 	uint32_t tags_len;
 	double mean_size;
 	uint64_t flows;
+	bool is_padded;			  /* the largest frame has bytes behind its packet */
 	struct route_key lowest, highest; /* of the first IP header; zeros if there is none */
 	bool varies_destination_bytes;	  /* by one of the user's own fields */
 	bool varies_dscp;		  /* likewise */

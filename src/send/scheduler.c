@@ -294,6 +294,24 @@ static bool pick_ideal(struct scheduler *scheduler, double *at_ns)
 	return false;
 }
 
+/* The lanes keep the order of their first frames, so that none is always the last. */
+void fastpkt_scheduler_group(struct scheduler *scheduler, unsigned int count)
+{
+	uint16_t frames_of[FASTPKT_MAX_STREAMS] = { 0 }, lanes[FASTPKT_MAX_STREAMS];
+	uint64_t place = scheduler->offered;
+	uint32_t lane_count = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		uint16_t lane = (uint16_t)scheduler_lane_of(scheduler, place + i);
+
+		if (!frames_of[lane]++)
+			lanes[lane_count++] = lane;
+	}
+	for (uint32_t i = 0; i < lane_count; i++)
+		for (uint32_t left = frames_of[lanes[i]]; left; left--)
+			scheduler->log[place++ % PICK_LOG_SIZE] = lanes[i];
+}
+
 void fastpkt_scheduler_write(struct scheduler *scheduler, struct fastpkt_frame *frames,
 			     unsigned int count)
 {

@@ -77,6 +77,9 @@ unsigned int fastpkt_scheduler_pick(struct scheduler *scheduler, uint64_t now_ns
 int fastpkt_scheduler_write_ideal(struct scheduler *scheduler, double *free_ns, uint64_t link_bps,
 				  struct fastpkt_frame *frame, double *at_ns);
 
+/* Reorders the first count of the waiting frames, so that each lane's follow one another. */
+void fastpkt_scheduler_group(struct scheduler *scheduler, unsigned int count);
+
 /* Writes the first count of the waiting frames, which then count as offered. */
 void fastpkt_scheduler_write(struct scheduler *scheduler, struct fastpkt_frame *frames,
 			     unsigned int count);

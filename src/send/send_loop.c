@@ -111,6 +111,8 @@ static int step_by_schedule(struct send_loop *loop, uint64_t elapsed_ns)
 			loop->remaining = 0;
 		return 0;
 	}
+	if (loop->groups_streams)
+		fastpkt_scheduler_group(loop->scheduler, count);
 	fastpkt_scheduler_write(loop->scheduler, loop->frames, count);
 	if (loop->probe)
 		note_departures(loop, count);

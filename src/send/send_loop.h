@@ -29,6 +29,7 @@ struct send_loop {
 	uint32_t padding;
 	bool shares_cpu; /* with another loop, which spinning would hold up */
 	bool sizes_vary;
+	bool groups_streams; /* within a burst, so that a stream's frames can share a call */
 	/* These two are read by any thread. */
 	uint64_t offered_len; /* if sizes vary */
 	uint64_t end_ns;      /* 0 until the loop has ended */

@@ -2,6 +2,7 @@
 /* Running a sender, and watching over it. */
 #include "send/sender.h"
 #include "send/device_counts.h"
+#include "send/method/packet_gso.h"
 
 #include <inttypes.h>
 
@@ -35,6 +36,8 @@ static void report_failure(struct fastpkt_sender *sender, unsigned int index, in
 			"offload for it, and a route without IPsec: run `ethtool -K %s tx "
 			"on`, or use udp-connected",
 			interface(sender), interface(sender));
+	else if (result == -EINVAL && plan_groups_flows(&sender->plan))
+		fastpkt_packet_gso_explain_refusal(&failure);
 	else if (sender->plan.options.method != FASTPKT_METHOD_AF_XDP)
 		fastpkt_error_set(
 			&failure, result,

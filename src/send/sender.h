@@ -23,6 +23,8 @@ struct fastpkt_sender {
 	struct send_loop *loops[FASTPKT_MAX_QUEUES];
 	struct scheduler *schedulers[FASTPKT_MAX_QUEUES]; /* if the plan is scheduled */
 	bool stream_drops_unknown;
+	bool kernel_split_gso; /* at the opening: the device was given only single frames */
+	bool sent_is_estimate;
 	uint64_t budget; /* of frames, which the schedulers share */
 };
 

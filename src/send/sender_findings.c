@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Gathers the facts that a sender's findings rest on. */
-#include "advise/findings.h"
 #include "send/device_counts.h"
+#include "send/gso_findings.h"
 
 #include <float.h>
 
@@ -79,5 +79,6 @@ unsigned int fastpkt_sender_findings(struct fastpkt_sender *sender,
 	facts.frames = stats.sent;
 	if (facts.ran)
 		facts.pps = (double)stats.sent * NS_PER_S / (double)stats.elapsed_ns;
-	return fastpkt_findings_of(&facts, findings);
+	return fastpkt_gso_findings_add(sender, &facts, findings,
+					fastpkt_findings_of(&facts, findings));
 }

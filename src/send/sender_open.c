@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* From a sender's options to a loop for each of its queues. */
+#include "send/device_counts.h"
 #include "send/lanes.h"
-#include "send/sender.h"
 
 #include <stdlib.h>
 
@@ -15,12 +15,10 @@ static int use_source(struct send_loop *loop, const struct plan *plan, struct fa
 static int use_stream(struct send_loop *loop, const struct plan *plan, uint32_t index,
 		      uint32_t queues, struct fastpkt_error *error)
 {
-	struct builder_options build = plan->streams->build;
-	int result;
+	int result = fastpkt_part_builder(
+		plan, (struct stream_part){ plan->streams, index, queues, index }, &loop->builder,
+		error);
 
-	build.stamp_id = plan_stamp_id(plan->streams, index);
-	build.skip += fastpkt_flows_before_part(plan, plan->streams, index, queues);
-	result = fastpkt_planned_builder(plan->streams, &build, &loop->builder, error);
 	if (result)
 		return result;
 	loop->backend->method->prepare(loop->backend, loop->builder);
@@ -116,6 +114,7 @@ static int open_loops(struct fastpkt_sender *sender, struct fastpkt_error *error
 		loop->padding = plan->padding;
 		loop->probe = sender->trips ? sender->trips->probes[i] : NULL;
 		loop->sizes_vary = sizes_vary(plan);
+		loop->groups_streams = plan_groups_flows(plan) && plan->stream_count > 1;
 		loop->shares_cpu = i < sender->sending && queue_shares_cpu(&sender->placement, i);
 		result = plan->method->open(&request, &loop->backend, error);
 		if (!result && i < sender->sending)
@@ -140,6 +139,7 @@ static int set_up(struct fastpkt_sender *sender, struct fastpkt_error *error)
 	if (!result && plan->is_scheduled)
 		result = fastpkt_lanes_assign(plan, sender->sending, sender->schedulers,
 					      &sender->budget, error);
+	sender->kernel_split_gso = !result && fastpkt_kernel_splits_gso(sender);
 	return result ? result : open_loops(sender, error);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What a sender sends through: a port of its own, a borrowed one, or only a link that it watches.
  */
+#include "send/method/packet_gso.h"
 #include "send/sender.h"
 
 #include <stdlib.h>
@@ -158,6 +159,10 @@ static int watch_link(struct fastpkt_sender *sender, struct fastpkt_error *error
 			    sender->sending, FASTPKT_MAX_QUEUES);
 	sender->loop_count = sender->sending;
 	result = fastpkt_link_monitor_open(plan->route.interface, &sender->link, error);
+	/* Before the counters are first read, because the probe may count as a drop. */
+	if (!result && plan_groups_flows(plan) &&
+	    fastpkt_packet_gso_probe(&sender->link->nic) == -EINVAL)
+		result = fastpkt_packet_gso_explain_refusal(error);
 	if (!result)
 		result = fastpkt_link_monitor_start(sender->link, false, plan->port.settle_ns,
 						    &plan->port.notifier, error);

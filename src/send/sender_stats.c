@@ -35,7 +35,22 @@ static uint64_t count_ports(const struct fastpkt_sender *sender)
 	return (loop->builder ?: loop->scheduler->stocks->builder)->flows.port_count;
 }
 
-static uint64_t count_flows(const struct fastpkt_sender *sender)
+/* A flow has several frames in a row, so a run that is ended by its time may not reach them all. */
+static uint64_t count_flows_reached(const struct fastpkt_sender *sender)
+{
+	const struct plan *plan = &sender->plan;
+	uint64_t flows = 0;
+
+	for (uint32_t i = 0; i < sender->sending; i++)
+		flows = saturating_sum(
+			flows,
+			fastpkt_flows_reached(
+				fastpkt_plan_grouping(plan, plan->streams, i, sender->sending),
+				plan->streams->flows, sender_count(sender, i).offered));
+	return flows;
+}
+
+static uint64_t count_flows(const struct fastpkt_sender *sender, bool ended)
 {
 	const struct plan *plan = &sender->plan;
 	uint64_t flows = 0;
@@ -47,6 +62,8 @@ static uint64_t count_flows(const struct fastpkt_sender *sender)
 	 */
 	if (fastpkt_method_layer(plan->options.method) >= LAYER_UDP)
 		flows = count_ports(sender) * (plan->flow.source_ports.first ? 1 : sender->sending);
+	if (ended && plan_groups_flows(plan) && plan->stream_count == 1)
+		flows = MIN(flows, count_flows_reached(sender));
 	return plan->options.count ? MIN(flows, plan->options.count) : flows;
 }
 
@@ -67,7 +84,7 @@ int fastpkt_sender_stats(struct fastpkt_sender *sender, unsigned int index,
 		.frame_size = plan->source.fill ? 0 : plan->frame_size,
 		.cpu = -1,
 		.bytes = sent_bytes(sender, span, counts),
-		.flows = count_flows(sender),
+		.flows = count_flows(sender, ended),
 		.queues = sender->loop_count,
 		.method = plan->options.method,
 	};

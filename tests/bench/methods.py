@@ -8,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from lab import PATIENCE, Pair  # noqa: E402
 
-METHODS = 8
+METHODS = 9
 
 
 def compare(size: str, queues: int, seconds: float) -> None:

@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """xdp-client beside other senders: one core, one veth queue, 64-byte frames. Needs root.
 
-Each run gets new test hosts, and an XDP program at the receiver counts what arrives.
+Each run gets new test hosts, and an XDP program at the receiver counts what arrives. In each
+round, the peer runs between xdp-client's two methods. packet-gso also writes stamps.
 """
 import argparse
 import shlex
@@ -17,7 +18,8 @@ import frames  # noqa: E402
 from lab import BUILD, CLIENT, Pair  # noqa: E402
 from measures import interleave, ratios  # noqa: E402
 
-OURS = f"{shlex.quote(str(CLIENT))} -q 1 -t {{seconds}} {{dst}}"
+AF_XDP = f"{shlex.quote(str(CLIENT))} -q 1 -t {{seconds}} {{dst}}"
+PACKET_GSO = f"{AF_XDP} --method packet-gso --verify"
 BARE_LOOP = shlex.quote(str(BUILD / "tests/bare-loop"))
 PEERS = {
     "dpdk-testpmd": "dpdk-testpmd --lcores 0@0,1@0 --no-huge --no-pci --no-shconf -m 512 "
@@ -32,7 +34,7 @@ PACKAGES = "dpdk-dev librte-net-af-xdp23 librte-mempool-ring23 netsniff-ng"
 START_UP_SECONDS = 1
 
 
-def measure(template: str, seconds: int) -> float:
+def measure(template: str, seconds: float) -> float:
     """Frames per second that arrive, from the first to the last."""
     frame = frames.ipv4(frames.udp(bytes(18)))
     with Pair() as pair:
@@ -50,17 +52,18 @@ def measure(template: str, seconds: int) -> float:
         return float(summary["pps"])
 
 
-def compare(name: str, template: str, rounds: int, seconds: int) -> None:
-    ours, theirs = interleave({"ours": OURS, "theirs": template},
-                              lambda command: measure(command, seconds) / 1e6, rounds).values()
-    print(f"| {name} | {statistics.median(theirs):.2f} | {statistics.median(ours):.2f} "
-          f"| {ratios(ours, theirs)} |", flush=True)
+def compare(name: str, template: str, rounds: int, seconds: float) -> None:
+    cases = {"af-xdp": AF_XDP, "theirs": template, "packet-gso": PACKET_GSO}
+    rates = interleave(cases, lambda command: measure(command, seconds) / 1e6, rounds)
+    theirs = rates.pop("theirs")
+    cells = [f"{statistics.median(ours):.2f} | {ratios(ours, theirs)}" for ours in rates.values()]
+    print(f"| {name} | {statistics.median(theirs):.2f} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.5)
     parser.add_argument("--only", action="append", metavar="NAME", help="run just these peers")
     parser.add_argument("--peer", action="append", default=[], nargs=2, metavar=("NAME", "COMMAND"),
                         help="a further sender, to UDP port 40000; it may use {interface} {src} "
@@ -76,8 +79,9 @@ def main() -> None:
             sys.exit(f"{program} is missing: build the project, and apt-get install {PACKAGES}")
 
     kernel = subprocess.check_output(["uname", "-r"], text=True).strip()
-    print(f"veth, copy mode, Linux {kernel}; medians of {arguments.rounds} pairs\n")
-    print("| peer | its Mpps | xdp-client's Mpps | ratio: median (range) |\n|---|---|---|---|")
+    print(f"veth, copy mode, Linux {kernel}; medians of {arguments.rounds} rounds\n")
+    print("| peer | its Mpps | `af-xdp`: Mpps | ratio: median (range) "
+          "| `packet-gso`: Mpps | ratio: median (range) |\n|---|---|---|---|---|---|")
     for name, template in peers.items():
         compare(name, template, arguments.rounds, arguments.seconds)
 

@@ -228,6 +228,19 @@ def test_the_rss_model_agrees_with_the_nic_under_a_weighted_table(igb, fields, s
         assert per_queue(server.stop()) == [1500, 1000, 0, 1500]
 
 
+def test_packet_gso_on_igb_is_verified_and_loads_the_queues_equally(igb):
+    saved = igb.folder / "rss.txt"
+    saved.write_text(igb.ethtool("-x b0"))
+    # The driver offers UDP segmentation, which QEMU's model of the NIC lacks.
+    with setting(igb.a, "ethtool -K a0 tx-udp-segmentation off",
+                 "ethtool -K a0 tx-udp-segmentation on"):
+        before = igb.b.packets("b0", "rx")
+        _, server = transfer(igb, "--method", "packet-gso", "--rss", saved, "--flows", 16, "-q", 1,
+                             frames=800)
+    assert per_queue(server) == [200] * 4
+    assert igb.b.packets("b0", "rx") - before == 800
+
+
 def test_a_server_on_igb_tests_both_ways_in_zero_copy_and_shares_its_rss_settings(igb):
     def test(*options):
         return igb.a.run(CLIENT, "--json", *igb.options, "--server", igb.B, "--insecure",

@@ -104,6 +104,17 @@ def test_udp_gso_without_checksum_offload_names_the_cause(pair):
     assert "ethtool -K a0 tx on" in pair.client("--method", "udp-gso", "-n", 100, status=1).err
 
 
+@pytest.mark.parametrize("loopback", ["up", "down"])
+def test_packet_gso_is_refused_before_any_frame_and_is_not_offered(pair, loopback):
+    pair.know_neighbours()
+    pair.a.ip(f"link set lo {loopback}")
+    client = pair.client("--method", "packet-gso", "-n", 1, status=1)
+    assert "needs Linux 6.2" in client.err and os.uname().release in client.err
+    offered = [finding["id"] for finding in pair.client("--check").ready["findings"]]
+    assert "copy_mode" in offered and "faster_method" not in offered
+    assert pair.a.packets("a0", "tx") == 0
+
+
 def test_igb_steers_the_streams_of_a_profile_by_their_stamps(igb):
     # Each stream has its own count. A sender that is held up shares the run's count unevenly.
     profile = save_profile(igb, [{**stream, "count": 100} for stream in [

@@ -13,7 +13,9 @@ from wire import Capture, wait_for_frames, write_pcap
 LINK = ["af-packet", "packet-ring", "pcap"]
 UDP = ["udp", "udp-connected", "udp-gso"]
 OTHERS = [*LINK, "raw", *UDP]
-ALL = ["af-xdp", *OTHERS]
+# test_packet_gso.py has the tests of that method. A comparison lists it on every kernel.
+ALL = ["af-xdp", *OTHERS, "packet-gso"]
+RUNNING = ALL if version(os.uname().release) >= version("6.2") else ALL[:-1]
 GOOD = "1"
 OUTRUNS = pytest.mark.needs_real_cpu("the sender must outrun the qdisc")
 # Older kernels refuse UDP GSO on a device without checksum offload.
@@ -272,9 +274,9 @@ def test_a_comparison_interleaves_counts_and_ranks(quiet):
     server = quiet.start_server("--action", "verify", "--rx-ring", 32768)
     client = quiet.client("--compare", "-n", 1003, "--verify")
     trials = client.of_type("interval")
-    assert [trial["round"] for trial in trials] == [1 + i // 8 for i in range(40)]
-    assert len({trial["method"] for trial in trials[::8]}) == 5
-    ranked = client.summary["methods"]
+    assert [trial["round"] for trial in trials] == sorted([1, 2, 3, 4, 5] * len(RUNNING))
+    assert len({trial["method"] for trial in trials[::len(RUNNING)]}) == 5
+    ranked = client.summary["methods"][:len(RUNNING)]
     assert sorted(rows(client)) == sorted(ALL)
     assert [row["pps"] for row in ranked] == sorted((row["pps"] for row in ranked), reverse=True)
     for row in ranked:
@@ -282,21 +284,21 @@ def test_a_comparison_interleaves_counts_and_ranks(quiet):
         assert row["wire_bps"] == pytest.approx(row["pps"] * 84 * 8)
         assert row["min_pps"] <= row["pps"] <= row["max_pps"]
         assert 0 < row["cpu_ns_per_packet"] * row["sent"] < row["seconds"] * 1.1e9 + 1e6
-    assert server.stop().summary["received"] == 8 * 1003
+    assert server.stop().summary["received"] == len(RUNNING) * 1003
 
 
 def test_other_traffic_adds_nothing_to_a_comparison(quiet):
     quiet.start_client("--method", "af-packet", "-r", "20k", "-t", 60)
     wait_for_frames(quiet)
-    found = rows(quiet.client("--compare", "-n", 50, "-r", "5k")).values()
+    found = quiet.client("--compare", "-n", 50, "-r", "5k").summary["methods"][:len(RUNNING)]
     assert {row["sent"] for row in found} == {50}
-    assert sum(row["device_packets"] for row in found) > 8 * 50
+    assert sum(row["device_packets"] for row in found) > len(RUNNING) * 50
 
 
 def test_a_comparison_lists_what_cannot_run(pair):
     found = rows(as_nobody(pair, "--compare", "-t", "50ms", "-r", "10k", "-p", "5000-5001", Pair.B))
     assert list(found)[0] == "udp" and found["udp"]["sent"] > 0
-    assert all("CAP_NET_RAW" in found[method]["error"] for method in ALL[:5])
+    assert all("CAP_NET_RAW" in found[method]["error"] for method in [*ALL[:5], "packet-gso"])
     assert all("destination port" in found[method]["error"] for method in UDP[1:])
     tagged = "--compare", "--vlan", 5, Pair.B
     assert "needs CAP_NET_RAW" in as_nobody(pair, *tagged, status=1).err
@@ -305,9 +307,9 @@ def test_a_comparison_lists_what_cannot_run(pair):
 
 def test_the_table(quiet):
     text = quiet.a.run(CLIENT, "--compare", "-n", 1, "--proto", "icmp", Pair.B).out
-    table = text[text.index("\nmethod "):].splitlines()[2:10]
+    table = text[text.index("\nmethod "):].splitlines()[2:11]
     assert "[" + "#" * 30 + "]" in table[0] and all("bit/s" in line for line in table[:5])
-    assert ["cannot run" in line and "ICMP" in line for line in table[5:]] == [True] * 3
+    assert ["cannot run" in line and "ICMP" in line for line in table[5:]] == [True] * 4
 
 
 @pytest.mark.parametrize("status", [0, 1], ids=["stopped", "interface removed"])

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #define FIRST_LONG_CODE 256
+#define HELP_WIDTH 80
 #define HELP_COLUMN 26
 
 struct parser {
@@ -78,6 +79,19 @@ static void print_option_help(const char *help, int column)
 	}
 }
 
+/* A list of choices that is too long for its line continues below. Returns the new column. */
+static int print_value_name(const char *name, int column)
+{
+	for (int indent = column, len; *name; name += len) {
+		len = (int)strcspn(name, "|");
+		len += name[len] == '|';
+		if (column > indent && column + len > HELP_WIDTH)
+			column = printf("\n%*s", indent, "") - 1;
+		column += printf("%.*s", len, name);
+	}
+	return column;
+}
+
 static void print_help(const struct parser *parser)
 {
 	const struct command *command = parser->command;
@@ -90,8 +104,8 @@ static void print_help(const struct parser *parser)
 		if (option->heading)
 			printf("\n%s\n", option->heading);
 		width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-		width += printf("--%s %s", option->name,
-				option->value_name ? option->value_name : "");
+		width += printf("--%s ", option->name);
+		width = print_value_name(option->value_name ?: "", width);
 		if (width >= HELP_COLUMN) {
 			putchar('\n');
 			width = 0;

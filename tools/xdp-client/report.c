@@ -49,9 +49,11 @@ struct fastpkt_sender_stats stats_of(struct fastpkt_sender *sender, unsigned int
 int report_failure(const struct output *output, const struct settings *settings,
 		   const struct fastpkt_error *error)
 {
-	return output_failure(output, error,
-			      settings->traffic.sender.method < FASTPKT_METHOD_RAW ? hints
-										   : hints + 2);
+	uint32_t method = settings->traffic.sender.method;
+	bool sends_whole_frames =
+		method < FASTPKT_METHOD_RAW || method == FASTPKT_METHOD_PACKET_GSO;
+
+	return output_failure(output, error, sends_whole_frames ? hints : hints + 2);
 }
 
 static int read_stream(void *sender, unsigned int index, struct fastpkt_stream_stats *stats)
@@ -106,7 +108,10 @@ static void print_flows(const struct settings *settings, uint64_t flows)
 {
 	if (!flows || !settings->has_destination)
 		return;
-	output_row("flows", "%s", text_count(flows).chars);
+	output_row("flows", "%s%s", text_count(flows).chars,
+		   flows > 1 && settings->traffic.sender.method == FASTPKT_METHOD_PACKET_GSO
+			   ? "; the frames of one call, up to 64, share a flow"
+			   : "");
 	if (flows >= FLOWS_THAT_FILL_A_NAT)
 		output_row(
 			"",

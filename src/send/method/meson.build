@@ -1,9 +1,11 @@
 library_sources += files(
   'af_packet.c',
   'af_xdp.c',
+  'gso_call.c',
   'ip_socket.c',
   'methods.c',
   'names.c',
+  'packet_gso.c',
   'packet_ring.c',
   'pcap.c',
   'raw.c',

@@ -11,6 +11,7 @@ static const struct send_method *const methods[] = {
 	[FASTPKT_METHOD_UDP] = &fastpkt_method_udp,
 	[FASTPKT_METHOD_UDP_CONNECTED] = &fastpkt_method_udp_connected,
 	[FASTPKT_METHOD_UDP_GSO] = &fastpkt_method_udp_gso,
+	[FASTPKT_METHOD_PACKET_GSO] = &fastpkt_method_packet_gso,
 };
 
 _Static_assert(ARRAY_SIZE(methods) == METHOD_COUNT, "every method is listed");

@@ -14,6 +14,7 @@ static const struct {
 	[FASTPKT_METHOD_UDP] = { "udp", LAYER_UDP },
 	[FASTPKT_METHOD_UDP_CONNECTED] = { "udp-connected", LAYER_CONNECTED },
 	[FASTPKT_METHOD_UDP_GSO] = { "udp-gso", LAYER_CONNECTED },
+	[FASTPKT_METHOD_PACKET_GSO] = { "packet-gso", LAYER_LINK },
 };
 
 _Static_assert(ARRAY_SIZE(methods) == METHOD_COUNT, "every method is listed");

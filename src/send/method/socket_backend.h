@@ -37,6 +37,8 @@ struct socket_backend {
 	uint32_t payload_offset;
 	uint32_t unit;	      /* frames that transmit's last error was for */
 	uint64_t gso_payload; /* bytes taken, if the device may count several frames as one */
+	uint64_t gso_headers; /* bytes, of one set for each call that was taken */
+	uint64_t gso_calls;   /* read by any thread */
 	uint64_t gso_refused; /* frames dropped in groups, of which some may have left */
 	uint64_t denied;      /* of the dropped frames, those known to be the firewall's doing */
 	uint64_t unbatched;   /* this many more frames go one to a call, which shows each error */
@@ -99,6 +101,14 @@ static inline struct iovec udp_payload(const struct socket_backend *self,
 
 	return (struct iovec){ payload,
 			       load_be16(payload - UDP_LEN + UDP_TOTAL_LEN) - (size_t)UDP_LEN };
+}
+
+static inline void note_gso_call(struct socket_backend *self, size_t headers_len,
+				 size_t payload_len)
+{
+	self->gso_headers += headers_len;
+	self->gso_payload += payload_len;
+	counter_add(&self->gso_calls, 1);
 }
 
 static inline int send_messages(struct socket_backend *self, unsigned int count)

@@ -9,7 +9,7 @@
 #include <fastpkt/method.h>
 #include <fastpkt/port.h>
 
-#define METHOD_COUNT (FASTPKT_METHOD_UDP_GSO + 1)
+#define METHOD_COUNT (FASTPKT_METHOD_PACKET_GSO + 1)
 
 /* Where a method hands its frames over. Each leaves more to the kernel than the one before. */
 enum method_layer {
@@ -80,6 +80,7 @@ extern const struct send_method fastpkt_method_raw;
 extern const struct send_method fastpkt_method_udp;
 extern const struct send_method fastpkt_method_udp_connected;
 extern const struct send_method fastpkt_method_udp_gso;
+extern const struct send_method fastpkt_method_packet_gso;
 
 /* NULL if there is no such enum fastpkt_method. */
 const struct send_method *fastpkt_method_find(uint32_t method);

@@ -50,7 +50,7 @@ static int transmit(struct socket_backend *self, const struct fastpkt_frame *fra
 	memcpy(CMSG_DATA(&control.header), &segment, sizeof(segment));
 	if (sendmsg(self->fd, &message, 0) < 0)
 		return last_error();
-	self->gso_payload += total;
+	note_gso_call(self, ETHERNET_LEN + self->payload_offset - self->ip_offset, total);
 	return (int)self->unit;
 }
 
