@@ -110,7 +110,7 @@ def test_packet_gso_is_refused_before_any_frame_and_is_not_offered(pair, loopbac
     pair.a.ip(f"link set lo {loopback}")
     client = pair.client("--method", "packet-gso", "-n", 1, status=1)
     assert "needs Linux 6.2" in client.err and os.uname().release in client.err
-    offered = [finding["id"] for finding in pair.client("--check").ready["findings"]]
+    offered = [finding["id"] for finding in pair.client("--check").summary["findings"]]
     assert "copy_mode" in offered and "faster_method" not in offered
     assert pair.a.packets("a0", "tx") == 0
 

@@ -145,7 +145,9 @@ def test_a_call_that_a_qdisc_takes_in_part_is_counted_exactly(quiet, offload, li
     quiet.a.run("ethtool", "-K", "a0", "tx-udp-segmentation", offload)
     quiet.a.run("tc", *f"qdisc add dev a0 root tbf rate 20mbit burst 2000 limit {limit}".split())
     summary = send(quiet, "-n", 3000, "-q", 2, "--flows", 2)
-    assert summary["sent"] == quiet.b.packets("b0", "rx")
+    # A short call fits the qdisc whole. Each packet has 42 bytes of headers, and each frame 18 more.
+    arrived = quiet.b.link("b0")["stats64"]["rx"]
+    assert summary["sent"] * 18 == arrived["bytes"] - 42 * arrived["packets"]
     assert (summary["dropped"] > 0) == refuses and "sent_estimated" not in findings(summary)
 
 
@@ -200,7 +202,7 @@ def test_the_probe_puts_no_frame_on_any_link(quiet, loopback):
 def test_what_the_kernel_cannot_make_is_refused_with_a_remedy(quiet):
     write_pcap(quiet.folder / "in.pcap", [stamped(0)])
     for options, words in [
-            ("--proto tcp", "TCP"), ("--proto icmp", "ICMP"), ("--encap vxlan", "tunnel"),
+            ("--proto tcp", "TCP"), ("--proto icmp", "ICMP"), ("--encap vxlan:1", "tunnel"),
             (f"--template {quiet.folder}/in.pcap", "template"), ("--vary 18:2=1-9", "offset"),
             (f"--replay {quiet.folder}/in.pcap", "a file"), ("--latency", "AF_XDP alone"),
             ("--search", "AF_XDP alone")]:
@@ -211,10 +213,10 @@ def test_what_the_kernel_cannot_make_is_refused_with_a_remedy(quiet):
 
 def test_copy_mode_offers_it_only_where_it_would_gain(quiet):
     def offer(options=""):
-        return findings(quiet.client("--check", "-q", 1, *options.split()).ready).get("faster_method")
+        return findings(quiet.client("--check", "-q", 1, *options.split()).summary).get("faster_method")
 
     assert offer()["command"] == offer("-r 1M -s 1518")["command"] == "--method packet-gso"
-    for options in ["--mode copy", "--proto tcp", "--encap vxlan", "-s imix", "--payload 2",
+    for options in ["--mode copy", "--proto tcp", "--encap vxlan:1", "-s imix", "--payload 2",
                     "-r 10k", "-n 1000", "--batch 4", "--latency", "--busy-poll"]:
         assert not offer(options), options
     assert quiet.a.packets("a0", "tx") == 0
