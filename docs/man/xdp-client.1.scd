@@ -402,9 +402,11 @@ flow is sent once before any flow repeats. The client prints the number of flows
 	Send only to these queues of the receiver, such as 0,2-3. This needs *--server*,
 	*--rx-interface* or *--rss*. Default: all queues in the receiver's RSS table.
 
-*--rx-ring* _N_
+*--rx-ring* _N_|_TIME_[@_RATE_]
 	Set how many frames each receive ring of this host holds, in a test that receives.
-	_N_ is a power of two from 64 to 32768. A server has its own option. Default: 4096.
+	_N_ is a power of two from 64 to 1048576. A _TIME_ such as 50ms or 200ms@1Mpps
+	chooses the smallest ring that lasts so long, as in *xdp-server*(1). A server has
+	its own option. Default: 4096.
 
 *--method* _NAME_
 	Choose how frames are passed to the kernel: *af-xdp*, *af-packet*, *packet-ring*,

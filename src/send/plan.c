@@ -91,8 +91,9 @@ static int copy_structs(struct plan *plan, const struct fastpkt_sender_options *
 		result = fastpkt_sized_read(&plan->source, sizeof(plan->source), options->source,
 					    "fastpkt_frame_source", error);
 	if (!result && options->port)
-		result = READ_OPTIONS(&plan->port, options->port, "fastpkt_port_options",
-				      plan->port.reserved | plan->port.reserved2, error);
+		result = READ_OPTIONS(
+			&plan->port, options->port, "fastpkt_port_options",
+			plan->port.reserved | plan->port.reserved2 | plan->port.reserved3, error);
 	return result ?: read_streams(plan, error);
 }
 

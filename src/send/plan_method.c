@@ -111,7 +111,8 @@ int fastpkt_plan_check_method(const struct plan *plan, struct fastpkt_error *err
 		{ "use zero-copy mode", LAYER_LINK, port->mode == FASTPKT_MODE_ZERO_COPY },
 		{ "busy-poll", LAYER_LINK, port->busy_poll },
 		{ "choose its first queue", LAYER_LINK, port->first_queue },
-		{ "size its rings", LAYER_LINK, port->tx_buffers || port->rx_ring_size },
+		{ "size its rings", LAYER_LINK,
+		  port->tx_buffers || port->rx_ring_size || port->rx_ring_ns },
 		{ "send frames from a source or a file", LAYER_IP, plan->options.source },
 		{ "send several streams", LAYER_IP, plan->stream_count > 1 },
 	};

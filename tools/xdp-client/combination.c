@@ -44,7 +44,8 @@ static const char *judge_checks(const struct settings *settings)
 		return "--max-loss needs to know what arrived: give --server HOST, --rx-interface NAME or --latency";
 	if (settings->report_path && (!hears_back || settings->check))
 		return "--report needs a test that measures the path: give --server HOST, --rx-interface NAME, --latency or --search, and no --check";
-	if (settings->traffic.port.rx_ring_size && !hears_back)
+	if ((settings->traffic.port.rx_ring_size || settings->traffic.port.rx_ring_ns) &&
+	    !hears_back)
 		return "--rx-ring needs a test that receives: give --server HOST, --rx-interface NAME, --latency or --search";
 	return NULL;
 }

@@ -97,10 +97,9 @@ static int parse(struct settings *settings, const char **destination, int argc, 
 			  "FILE holds the receiver's `ethtool -x` output" },
 		{ "target-queue", 0, OPTION_LIST, &settings->target_queues, "LIST",
 		  .help = "hit only these queues of the receiver, such as 0,2-3" },
-		{ "rx-ring", 0, OPTION_NUMBER, &traffic->port.rx_ring_size, "N",
-		  .help = "frames that each receive ring of this host holds;\n"
-			  "it must be a power of two (default: 4096)",
-		  .max = FASTPKT_MAX_RING_SIZE },
+		{ "rx-ring", 0, OPTION_RX_RING, &traffic->port, "N|TIME",
+		  .help = "size of each receive ring of this host: a power of\n"
+			  "two (default: 4096), or a time, as 50ms or 1s@1Mpps" },
 		{ "method", 0, OPTION_CHOICE, &sender->method,
 		  "af-xdp|af-packet|packet-ring|pcap|raw|udp|udp-connected|udp-gso|packet-gso",
 		  .help = "how to pass frames to the kernel (default: af-xdp)",
