@@ -410,9 +410,13 @@ flow is sent once before any flow repeats. The client prints the number of flows
 
 *--method* _NAME_
 	Choose how frames are passed to the kernel: *af-xdp*, *af-packet*, *packet-ring*,
-	*pcap*, *raw*, *udp*, *udp-connected* or *udp-gso*. The three UDP methods need no
-	root, and send from the host's own address. The client refuses any option that
-	the method cannot honour. Default: *af-xdp*.
+	*pcap*, *raw*, *udp*, *udp-connected*, *udp-gso* or *packet-gso*. The three UDP
+	methods need no root, and send from the host's own address. The client refuses any
+	option that the method cannot honour. Default: *af-xdp*.
+
+	*packet-gso* is usually the fastest method where AF_XDP has only copy mode. It hands
+	up to 64 UDP frames to the kernel in one call. The frames of one call share a flow,
+	so each flow gets several frames in a row. The method needs Linux 6.2.
 
 *--mode* auto|zero-copy|copy
 	Choose the AF_XDP mode. *auto* tries zero-copy, and falls back to copy.

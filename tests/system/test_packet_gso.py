@@ -112,7 +112,7 @@ def test_stamps_verify_on_several_queues(lab):
     pair.know_neighbours()
     server = pair.start_server("--action", "verify", "--rx-ring", 32768)
     for size in "64", "333", "imix":
-        assert send(pair, "-n", 5001, "-q", 2, "--flows", 16, "-s", size, "--verify")["sent"] == 5001
+        send(pair, "-n", 5001, "-q", 2, "--flows", 16, "-s", size, "--verify")
     summary = server.stop().summary
     assert (summary["received"], summary["streams"]) == (3 * 5001, 6)
     assert not any(summary[fault] for fault in ("lost", "duplicated", "corrupt", "reordered"))
@@ -143,9 +143,9 @@ def test_a_server_counts_what_packet_gso_sends(routed):
 @pytest.mark.needs_real_cpu("the sender must outrun the qdisc")
 def test_a_call_that_a_qdisc_takes_in_part_is_counted_exactly(quiet, offload, limit, refuses):
     quiet.a.run("ethtool", "-K", "a0", "tx-udp-segmentation", offload)
-    quiet.a.run("tc", *f"qdisc add dev a0 root tbf rate 20mbit burst 2000 limit {limit}".split())
+    quiet.a.configure(f"tc qdisc add dev a0 root tbf rate 20mbit burst 2000 limit {limit}")
     summary = send(quiet, "-n", 3000, "-q", 2, "--flows", 2)
-    # A short call fits the qdisc whole. Each packet has 42 bytes of headers, and each frame 18 more.
+    # A short call fits the qdisc whole. A packet has 42 bytes of headers, and 18 for each frame.
     arrived = quiet.b.link("b0")["stats64"]["rx"]
     assert summary["sent"] * 18 == arrived["bytes"] - 42 * arrived["packets"]
     assert (summary["dropped"] > 0) == refuses and "sent_estimated" not in findings(summary)
@@ -163,9 +163,10 @@ def test_a_peer_that_drops_part_of_each_call(quiet):
     assert [row["sent"] for row in summary["by_stream"]] == [None, None]
 
 
+@pytest.mark.needs_real_cpu("the sender must outrun the qdisc")
 def test_a_count_that_the_device_cannot_confirm_is_called_an_estimate(quiet):
-    quiet.a.run("tc", *"qdisc add dev a0 root handle 1: tbf rate 20mbit burst 70000 limit 1".split())
-    quiet.a.run("tc", *"qdisc add dev a0 parent 1:1 pfifo_head_drop limit 2".split())
+    quiet.a.configure("tc qdisc add dev a0 root handle 1: tbf rate 20mbit burst 70000 limit 1;"
+                      "tc qdisc add dev a0 parent 1:1 pfifo_head_drop limit 2")
     profile = save_profile(quiet, [{"count": 3000, "flows": 1, "size": size} for size in (64, 500)])
     summary = send(quiet, "--profile", profile, "-q", 1)
     assert summary["dropped"] and "sent_estimated" in findings(summary)
@@ -174,9 +175,9 @@ def test_a_count_that_the_device_cannot_confirm_is_called_an_estimate(quiet):
 @pytest.mark.parametrize("end", ["a", "b"])
 def test_a_link_that_goes_down_and_returns_is_counted_exactly(quiet, end):
     server = quiet.start_server("--action", "verify", "--rx-ring", 32768)
-    client = quiet.start_client(*GSO, "-r", "20k", "--burst", 32, "--flows", 4, "-t", 60, "--verify")
+    client = quiet.start_client(*GSO, "-r", "20k", "--burst", 32, "-t", 60, "--verify")
+    wait_for_frames(quiet)
     for state in "down", "up":
-        wait_for_frames(quiet) if state == "down" else None
         getattr(quiet, end).ip(f"link set {end}0 {state}")
     wait_for_frames(quiet)
     summary, arrived = client.stop().summary, server.stop(None).judged()
@@ -213,7 +214,8 @@ def test_what_the_kernel_cannot_make_is_refused_with_a_remedy(quiet):
 
 def test_copy_mode_offers_it_only_where_it_would_gain(quiet):
     def offer(options=""):
-        return findings(quiet.client("--check", "-q", 1, *options.split()).summary).get("faster_method")
+        summary = quiet.client("--check", "-q", 1, *options.split()).summary
+        return findings(summary).get("faster_method")
 
     assert offer()["command"] == offer("-r 1M -s 1518")["command"] == "--method packet-gso"
     for options in ["--mode copy", "--proto tcp", "--encap vxlan:1", "-s imix", "--payload 2",

@@ -79,17 +79,19 @@ static void print_option_help(const char *help, int column)
 	}
 }
 
-/* A list of choices that is too long for its line continues below. Returns the new column. */
-static int print_value_name(const char *name, int column)
+/* A list of choices that is too long for its line continues below. Returns the whole width. */
+static int print_value_name(const char *name, int indent)
 {
-	for (int indent = column, len; *name; name += len) {
+	int width = indent + (int)strlen(name);
+
+	for (int column = indent, len; *name; name += len) {
 		len = (int)strcspn(name, "|");
 		len += name[len] == '|';
 		if (column > indent && column + len > HELP_WIDTH)
 			column = printf("\n%*s", indent, "") - 1;
 		column += printf("%.*s", len, name);
 	}
-	return column;
+	return width;
 }
 
 static void print_help(const struct parser *parser)
