@@ -63,7 +63,8 @@ static size_t repeat_block(const uint8_t *block, size_t block_size, uint8_t *at,
 size_t fastpkt_pad_compressed(enum codec codec, uint8_t *at, uint64_t size, uint32_t alignment)
 {
 	static const uint8_t empty_zstd_block[] = { 0, 0, 0 };
-	static const uint8_t empty_lz4_block[] = { 1, 0, 0, 0, 0 };
+	/* Its size, a sequence without literals, and the checksum that each of our blocks has. */
+	static const uint8_t empty_lz4_block[] = { 1, 0, 0, 0, 0, 0x3e, 0xb0, 0x65, 0xcf };
 
 	if (!gap_after(size, 0, alignment))
 		return 0;

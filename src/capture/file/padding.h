@@ -6,7 +6,7 @@
 #include "chunk.h"
 
 /* The most that fastpkt_pad_compressed() stores. */
-#define MAX_COMPRESSED_PADDING ((size_t)5 * MAX_ALIGNMENT)
+#define MAX_COMPRESSED_PADDING ((size_t)9 * MAX_ALIGNMENT)
 
 /*
  * The records will be written at this offset. Lengthens the last one, which is a packet block of
