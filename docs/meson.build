@@ -13,7 +13,8 @@ if scdoc.found()
 endif
 
 if cmocka.found()
-  foreach example : ['bridge', 'receive', 'reuse_port', 'send', 'streams']
+  foreach example : ['bridge', 'game_server', 'receive', 'reuse_port', 'send', 'streams',
+                     'udp_server']
     executable(example, 'examples' / example + '.c', dependencies: libfastpkt_dep)
   endforeach
   executable('dns_count', 'examples/dns_count.c', dependencies: libfastpkt_capture_dep)

@@ -37,6 +37,7 @@ foreach name : ['allocations', 'borrow', 'cycles', 'forks', 'inject', 'reflect']
   executable(name, 'system' / name + '.c', dependencies: libfastpkt_dep)
 endforeach
 executable('calls', 'system/calls.c', dependencies: libfastpkt_capture_dep)
+executable('udp-driver', 'system/udp_driver.c', dependencies: [libfastpkt_dep, dependency('threads')])
 executable('trace', 'system/trace.c', dependencies: internals_dep)
 executable('filter-run', 'system/filter_run.c', dependencies: capture_internals_dep)
 foreach name : ['own_program', 'policer', 'subjects']

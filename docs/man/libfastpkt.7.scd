@@ -33,6 +33,9 @@ Send test traffic
 Count, verify, echo or forward traffic
 	Run *xdp-server*(1), or call *fastpkt_sink_open*(3).
 
+Write a UDP server
+	Call *fastpkt_udp_open*(3), then *fastpkt_udp_receive*(3) and *fastpkt_udp_reply*(3).
+
 Send and receive frames in your own loop
 	Call *fastpkt_port_open*(3), then *fastpkt_queue_send*(3) and *fastpkt_queue_receive*(3).
 
@@ -147,5 +150,5 @@ Sending and receiving through AF_XDP needs root, or these capabilities:
 *xdp-client*(1), *xdp-server*(1), *xdp-loadtest*(1), *fastpkt-capture*(1), *fastpkt-collect*(1),
 *fastpkt.h*(3), *fastpkt_capture.h*(3)
 
-The guides _first-test.md_, _testing-devices.md_ and _library.md_ are installed in
+The guides _first-test.md_, _testing-devices.md_, _library.md_ and _datagrams.md_ are installed in
 share/doc/libfastpkt. So is _glossary.md_, which explains the terms.

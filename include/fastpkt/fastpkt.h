@@ -4,8 +4,9 @@
  *
  * This header includes all the headers of libfastpkt. To generate test traffic, start with
  * fastpkt_sender_open(). To count, verify, echo or forward traffic, start with fastpkt_sink_open().
- * To read and write frames in your own loop, start with fastpkt_port_open(). docs/library.md is the
- * guide. The rules below hold for every function, also in the other two libraries.
+ * To read and write frames in your own loop, start with fastpkt_port_open(). To write a UDP server,
+ * start with fastpkt_udp_open(). docs/library.md is the guide. The rules below hold for every
+ * function, also in the other libraries.
  *
  * Errors:
  * - A function that can fail returns a negative errno. A function whose comment lists no error
@@ -52,6 +53,7 @@
 
 #include <fastpkt/address.h>
 #include <fastpkt/benchmark.h>
+#include <fastpkt/datagram.h>
 #include <fastpkt/error.h>
 #include <fastpkt/filter.h>
 #include <fastpkt/finding.h>

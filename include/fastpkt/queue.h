@@ -98,6 +98,22 @@ uint64_t fastpkt_queue_frame_time(const struct fastpkt_queue *queue,
 				  const struct fastpkt_frame *frame);
 
 /*
+ * Returns the length to which a frame may grow in its buffer, and still be sent.
+ *
+ * The length leaves room for two VLAN tags beyond the MTU. With a jumbo MTU, a short frame arrives
+ * in a buffer that is smaller than the MTU. fastpkt_queue_alloc() gives larger buffers.
+ *
+ * @param queue The queue that is to send the frame.
+ * @param frame A frame from fastpkt_queue_receive() or fastpkt_queue_alloc() that you have not
+ *     returned yet.
+ * @return The greatest len, in bytes from the frame's data. It is 0 if the queue does not send, or
+ *     if the frame belongs neither to the queue nor to a sibling.
+ * @threads Only one thread at a time may use the queue and its siblings.
+ */
+uint32_t fastpkt_queue_frame_room(const struct fastpkt_queue *queue,
+				  const struct fastpkt_frame *frame);
+
+/*
  * Returns frames to a queue without sending them.
  *
  * @param queue The queue.

@@ -20,6 +20,7 @@ library_sources += files(
   'receive.c',
   'refusal.c',
   'ring_size.c',
+  'room.c',
   'segments.c',
   'siblings.c',
   'socket.c',
