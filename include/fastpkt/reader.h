@@ -23,8 +23,8 @@ struct fastpkt_reader;
 /*
  * Opens a pcap or pcapng file for reading.
  *
- * The file may be compressed with gzip. The format is recognised by the contents, not by the name.
- * On a pipe, the call waits until the description of the first interface has arrived.
+ * The file may be compressed with gzip, zstd or lz4. The format is recognised by the contents, not
+ * by the name. On a pipe, the call waits until the description of the first interface has arrived.
  *
  * The reader holds a shared flock(2) on the file until it is closed. The lock keeps recorders from
  * overwriting the file.
@@ -64,7 +64,9 @@ int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
  * @return 1 if a record was read. 0 at the end of the file. A negative errno on failure.
  * @error -ENOMSG The last record is truncated, or the file ends in zeros.
  * @error -EBADMSG The file is damaged.
- * @error -EMSGSIZE A record exceeds a limit, such as FASTPKT_MAX_RECORD.
+ * @error -EMSGSIZE A record exceeds a limit, such as FASTPKT_MAX_RECORD. Or zstd data has a window
+ *     of more than 128 MiB.
+ * @error -EPROTONOSUPPORT zstd data needs a dictionary.
  * @error -ENOMEM There is not enough memory.
  * @error -EINTR A signal arrived. Nothing is lost, and you can repeat the call.
  * @error -EAGAIN The timeout of fastpkt_reader_set_timeout() has passed. You can repeat the call.

@@ -11,7 +11,7 @@
 #include <zlib.h>
 
 #define PATH_SIZE 32
-#define MAX_RECORDS 10000 /* gzip can pack far more into a small input */
+#define MAX_RECORDS 10000 /* compression can pack far more into a small input */
 
 #define REQUIRE(condition)                                                                         \
 	do {                                                                                       \

@@ -4,6 +4,7 @@ Run with a folder, it writes them there as the reader's first fuzz inputs.
 """
 import gzip
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -107,6 +108,29 @@ def samples():
     }
 
 
+def through(command, data):
+    return subprocess.check_output([*command.split(), "-qc"], input=data)
+
+
+def skippable(data, kind=0):
+    return struct.pack("<II", 0x184d2a50 + kind, len(data)) + data
+
+
+def compressed_samples():
+    """Most have no checksum, which would stop nearly every mutation."""
+    plain, section = samples()["nano"], rich_section("<")
+    zstd, lz4 = "zstd --no-check", "lz4 --no-frame-crc"
+    return {
+        "zstd": through("zstd", section),
+        "zstd-frames": skippable(b"note") + through(zstd, plain[:50]) + through(zstd, plain[50:]),
+        "lz4": through("lz4 -BX --content-size", section),
+        "lz4-frames": through(lz4, plain[:50]) + skippable(bytes(9), 14) + through(lz4, plain[50:]),
+        "mixed-codecs": through(lz4, plain) + through(zstd, section) + samples()["gzip-section"],
+        "torn-then-zstd": plain[:-9] + through(zstd, plain),
+        "lz4-zero-tail": through(lz4, plain)[:-20] + bytes(64),
+    }
+
+
 if __name__ == "__main__":
-    for name, content in samples().items():
+    for name, content in (samples() | compressed_samples()).items():
         (Path(sys.argv[1]) / name).write_bytes(content)

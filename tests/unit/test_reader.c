@@ -374,8 +374,8 @@ TEST(damage_is_named_after_the_good_packets)
 TEST(other_files_get_a_remedy)
 {
 	static const char *const cases[][2] = {
-		{ "\x28\xb5\x2f\xfd....", "zstd -dc" },
-		{ "\x04\x22\x4d\x18....", "lz4 -dc" },
+		{ "BZh9....", "bzip2 -dc" },
+		{ "\x02\x21\x4c\x18....", "lz4 -dc" },
 		{ "12:00:00.1 IP a > b\n", "is text" },
 		{ "\x7f\x01\x02\x03\x04", "not pcap" },
 	};

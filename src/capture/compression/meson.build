@@ -1,5 +1,6 @@
 capture_sources += files(
   'codec.c',
   'compressor.c',
+  'decompressor.c',
   'xxh64.c',
 )

@@ -21,7 +21,7 @@ int fastpkt_damage_over_limit(const struct input *input, const char *what,
 
 /*
  * Looks for the start of another file within the next record's first size bytes, which is what
- * joining a torn file to another one leaves. That file may be gzipped, and may then also
+ * joining a torn file to another one leaves. That file may be compressed, and may then also
  * begin in place of the record. Returns 0 if there is none. The held bytes may move.
  */
 int fastpkt_damage_find_join(struct input *input, size_t size, struct fastpkt_error *error);

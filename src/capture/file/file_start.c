@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "file_start.h"
+#include "capture/compression/decompressor.h"
 
-#include <zlib.h>
-
-#define GZIP_HEADER_BYTES 10U
+#define LEAST_HEADER_BYTES 10U
+#define GZIP_START_BYTES 2048U
+/* An lz4 frame's header, its first block's size, a token, and some bytes of a length. */
+#define LZ4_FIRST_LITERAL_WITHIN 32U
 
 /* A pcap header's fourth word is 0. A record has the packet's length there. */
 static bool is_pcap_start(const uint8_t *bytes, bool swapped)
@@ -26,20 +28,33 @@ bool fastpkt_is_file_start(const uint8_t bytes[static FILE_START_BYTES])
 	       is_pcapng_start(bytes, false) || is_pcapng_start(bytes, true);
 }
 
-/* Packets often carry gzip data, so what it unpacks to decides. */
-bool fastpkt_is_gzipped_file_start(const uint8_t *bytes, size_t size)
+/* A block may have 4 MiB, but it begins with the file's first bytes as they are. */
+static bool is_lz4_file_start(const uint8_t *bytes, size_t size)
 {
-	uint8_t start[FILE_START_BYTES];
-	z_stream stream = { .next_in = (uint8_t *)bytes,
-			    .avail_in = (uInt)MIN(size, GZIPPED_START_BYTES),
-			    .next_out = start,
-			    .avail_out = sizeof(start) };
-	int status;
+	for (size_t at = 0; at < LZ4_FIRST_LITERAL_WITHIN && at + sizeof(uint32_t) <= size; at++)
+		if (is_capture_magic(bytes + at))
+			return true;
+	return false;
+}
 
-	if (size < GZIP_HEADER_BYTES || memcmp(bytes, GZIP_MAGIC, GZIP_MAGIC_BYTES) != 0 ||
-	    inflateInit2(&stream, GZIP_WINDOW) != Z_OK)
+/* Packets often carry compressed data, so what it unpacks to decides. */
+bool fastpkt_is_compressed_file_start(const uint8_t *bytes, size_t size)
+{
+	enum codec codec = fastpkt_codec_by_contents(bytes, size);
+	struct decompressor decompressor = {
+		.next = bytes,
+		.left = MIN(size, codec == CODEC_GZIP ? GZIP_START_BYTES : COMPRESSED_START_BYTES),
+	};
+	uint8_t start[FILE_START_BYTES];
+	size_t made;
+
+	if (!codec || size < LEAST_HEADER_BYTES)
 		return false;
-	status = inflate(&stream, Z_SYNC_FLUSH);
-	inflateEnd(&stream);
-	return stream.avail_out ? status == Z_OK : fastpkt_is_file_start(start);
+	if (codec == CODEC_LZ4)
+		return is_lz4_file_start(bytes, size);
+	made = fastpkt_decompressor_run(&decompressor, start, sizeof(start));
+	fastpkt_decompressor_free(&decompressor);
+	if (made == sizeof(start))
+		return fastpkt_is_file_start(start);
+	return !decompressor.fault && decompressor.place == IN_FRAME;
 }

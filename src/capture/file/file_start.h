@@ -8,6 +8,9 @@
 #define FILE_START_BYTES 16U
 bool fastpkt_is_file_start(const uint8_t bytes[static FILE_START_BYTES]);
 
-/* Whether a gzipped one does. Sound gzip data that is too short to tell counts as one. */
-#define GZIPPED_START_BYTES 2048U
-bool fastpkt_is_gzipped_file_start(const uint8_t *bytes, size_t size);
+/*
+ * Whether a compressed one does. Sound data that is too short to tell counts as one. Telling takes
+ * zstd's first block, which is the most that any codec needs.
+ */
+#define COMPRESSED_START_BYTES ((size_t)129 << 10)
+bool fastpkt_is_compressed_file_start(const uint8_t *bytes, size_t size);

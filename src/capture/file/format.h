@@ -65,12 +65,17 @@
 #define TSRESOL_NANO 9U
 #define FCS_UNKNOWN (-1)
 
-#define GZIP_MAGIC "\x1f\x8b"
-#define GZIP_MAGIC_BYTES 2
-
 static inline bool is_pcap_magic(uint32_t magic)
 {
 	return magic == PCAP_MAGIC_MICRO || magic == PCAP_MAGIC_NANO || magic == PCAP_MAGIC_PATCHED;
+}
+
+/* Whether these four bytes are the first of a pcap or pcapng file. */
+static inline bool is_capture_magic(const uint8_t *bytes)
+{
+	return is_pcap_magic(load_ordered32(bytes, false)) ||
+	       is_pcap_magic(load_ordered32(bytes, true)) ||
+	       load_ordered32(bytes, false) == BLOCK_SECTION;
 }
 
 /* How many of the bytes are zero before the first that is not. */

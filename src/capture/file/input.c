@@ -1,33 +1,31 @@
 /* SPDX-License-Identifier: MIT */
 #include "input.h"
-#include "file_start.h"
+#include "capture/compression/decompressor.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define WINDOW_BYTES ((size_t)256 << 10)
-#define GZIP_TRAILER_ZEROS 32U /* more than the end of any member can have */
+#define TRAILER_ZEROS 32U /* more than the end of a frame with a checksum can have */
 
 /*
- * Zeros are valid compressed data, and inflate to copies of earlier packets. So the zeros at the
- * end of each read are held back until another byte shows that they are no zero-filled tail.
+ * Zeros are valid compressed data, and decompress to packets that never existed. So the zeros at
+ * the end of each read are held back until another byte shows that they are no zero-filled tail.
  */
-struct inflater {
-	z_stream stream;
-	bool in_member;
-	bool damaged;
-	bool has_plain_sequel; /* an uncompressed file follows a whole member */
-	/* What the stream has yet to be given, in this order. */
+struct packed_input {
+	struct decompressor decompressor;
+	/* What the decompressor has yet to be given, in this order. */
 	uint64_t zeros_due;
-	size_t packed_due;
+	size_t bytes_due;
 	uint64_t zeros_held;
+	bool has_settled_zeros; /* those of the held zeros that end the last frame were given */
 	uint8_t zeros[4096];
-	uint8_t packed[WINDOW_BYTES];
+	uint8_t bytes[WINDOW_BYTES];
 };
 
 int fastpkt_input_yield(const struct input *input, struct fastpkt_error *error)
@@ -62,120 +60,162 @@ static ssize_t read_some(struct input *input, uint8_t *to, size_t room, struct f
 		    fastpkt_strerror(code));
 }
 
-/* Inflates what is at hand. Members follow each other, and zeros may pad them. */
-static void inflate_held(struct inflater *inflater)
+/* As read_some(). A read of a regular file that comes up short has reached the file's end. */
+static ssize_t read_noting_end(struct input *input, uint8_t *to, size_t room,
+			       struct fastpkt_error *error)
 {
-	z_stream *stream = &inflater->stream;
-	int status;
+	struct stat before;
+	bool is_regular = !fstat(input->fd, &before) && S_ISREG(before.st_mode);
+	ssize_t got = read_some(input, to, room, error);
 
-	while (!inflater->in_member && stream->avail_in && !*stream->next_in) {
-		stream->next_in++;
-		stream->avail_in--;
-	}
-	if (!inflater->in_member && !stream->avail_in)
-		return;
-	if (!inflater->in_member && stream->avail_in >= FILE_START_BYTES &&
-	    fastpkt_is_file_start(stream->next_in)) {
-		inflater->damaged = inflater->has_plain_sequel = true;
-		return;
-	}
-	inflater->in_member = true;
-	status = inflate(stream, Z_SYNC_FLUSH);
-	if (status == Z_STREAM_END) {
-		inflater->in_member = false;
-		inflateReset(stream);
-	} else if (status != Z_OK && status != Z_BUF_ERROR) {
-		inflater->damaged = true;
-	}
+	input->was_at_file_end = is_regular && got >= 0 && (size_t)got < room &&
+				 lseek(input->fd, 0, SEEK_CUR) >= before.st_size;
+	return got;
 }
 
-static void note_packed(struct inflater *inflater, size_t size)
+static void note_packed(struct packed_input *packed, size_t size)
 {
 	size_t end = size;
 
-	while (end && !inflater->packed[end - 1])
+	while (end && !packed->bytes[end - 1])
 		end--;
 	if (end) {
-		inflater->zeros_due = inflater->zeros_held;
-		inflater->packed_due = end;
-		inflater->zeros_held = 0;
+		packed->zeros_due = packed->zeros_held;
+		packed->bytes_due = end;
+		packed->zeros_held = 0;
+		packed->has_settled_zeros = false;
 	}
-	inflater->zeros_held += size - end;
+	packed->zeros_held += size - end;
 }
 
 /* Returns whether anything was due. */
-static bool feed(struct inflater *inflater)
+static bool feed(struct packed_input *packed)
 {
-	z_stream *stream = &inflater->stream;
+	struct decompressor *decompressor = &packed->decompressor;
 
-	if (inflater->zeros_due) {
-		stream->next_in = inflater->zeros;
-		stream->avail_in = (uInt)MIN(inflater->zeros_due, sizeof(inflater->zeros));
-		inflater->zeros_due -= stream->avail_in;
+	if (packed->zeros_due) {
+		decompressor->next = packed->zeros;
+		decompressor->left = (size_t)MIN(packed->zeros_due, sizeof(packed->zeros));
+		packed->zeros_due -= decompressor->left;
 	} else {
-		stream->next_in = inflater->packed;
-		stream->avail_in = (uInt)inflater->packed_due;
-		inflater->packed_due = 0;
+		decompressor->next = packed->bytes;
+		decompressor->left = packed->bytes_due;
+		packed->bytes_due = 0;
 	}
-	return stream->avail_in;
+	return decompressor->left;
 }
 
-/* At the end of the input, the held zeros count only if they complete the member's checksum. */
-static int finish_member(struct inflater *inflater, struct fastpkt_error *error)
+static bool release_zeros(struct packed_input *packed, uint64_t count)
 {
-	z_stream trial;
-	uint8_t none;
-
-	if (!inflater->in_member || !inflater->zeros_held)
-		return 0;
-	if (inflateCopy(&trial, &inflater->stream) != Z_OK)
-		return FAIL_NO_MEMORY(error);
-	trial.next_in = inflater->zeros;
-	trial.avail_in = (uInt)MIN(inflater->zeros_held, GZIP_TRAILER_ZEROS);
-	trial.next_out = &none;
-	trial.avail_out = 0;
-	if (inflate(&trial, Z_SYNC_FLUSH) == Z_STREAM_END) {
-		inflater->in_member = false;
-		inflateReset(&inflater->stream);
-	}
-	inflateEnd(&trial);
-	return 0;
+	packed->zeros_due = count;
+	packed->zeros_held -= count;
+	return count;
 }
 
-static ssize_t inflate_some(struct input *input, uint8_t *to, size_t room,
-			    struct fastpkt_error *error)
+/* At the end of the input. Returns whether there is more to decompress. */
+static bool settle_zeros(struct packed_input *packed)
 {
-	struct inflater *inflater = input->inflater;
-	z_stream *stream = &inflater->stream;
+	if (packed->has_settled_zeros || !packed->zeros_held)
+		return false;
+	packed->has_settled_zeros = true;
+	return release_zeros(
+		packed, fastpkt_decompressor_own_zeros(&packed->decompressor, packed->zeros_held));
+}
 
-	stream->next_out = to;
-	stream->avail_out = (uInt)room;
-	while (!inflater->damaged) {
-		ssize_t got;
+/* A block of zstd or lz4 gives nothing without its last bytes, and a pipe's writer may pause. */
+static bool release_zeros_of_idle_pipe(struct input *input)
+{
+	struct packed_input *packed = input->packed;
+	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
 
-		inflate_held(inflater);
-		if (stream->avail_out < room)
-			return (ssize_t)(room - stream->avail_out);
-		if (stream->avail_in || inflater->damaged || feed(inflater))
-			continue;
-		got = read_some(input, inflater->packed, sizeof(inflater->packed), error);
-		if (got <= 0)
-			return got ? got : finish_member(inflater, error);
-		note_packed(inflater, (size_t)got);
-		if (!inflater->packed_due && fastpkt_input_yield(input, error))
-			return -EAGAIN;
-	}
-	if (inflater->has_plain_sequel)
+	return packed->zeros_held && packed->zeros_held <= TRAILER_ZEROS &&
+	       fastpkt_input_codec(input) != CODEC_GZIP && !poll(&readable, 1, 0) &&
+	       release_zeros(packed, packed->zeros_held);
+}
+
+/* Returns 1 if it is worth decompressing again, 0 at the end, or an error. */
+static int fetch_packed(struct input *input, struct fastpkt_error *error)
+{
+	struct packed_input *packed = input->packed;
+	ssize_t got = 0;
+
+	if (feed(packed) || release_zeros_of_idle_pipe(input))
+		return 1;
+	/* A recorder overwrites the trailer of zstd and lz4, so what it adds does not follow on. */
+	if (input->was_at_file_end && fastpkt_input_codec(input) != CODEC_GZIP)
+		input->has_ended = true;
+	else
+		got = read_noting_end(input, packed->bytes, sizeof(packed->bytes), error);
+	if (got <= 0)
+		return got ? (int)got : settle_zeros(packed);
+	note_packed(packed, (size_t)got);
+	return packed->bytes_due ? 1 : fastpkt_input_yield(input, error) ?: 1;
+}
+
+static int report_plain_sequel(const struct input *input, struct fastpkt_error *error)
+{
+	const struct decompressor *decompressor = &input->packed->decompressor;
+
+	if (fastpkt_input_codec(input) == CODEC_GZIP)
 		return FAIL(
 			error, -EBADMSG,
 			"%s has an uncompressed capture file joined to its gzip data, at uncompressed offset %" PRIu64
 			": to read both, pipe the file through `gzip -dcf`",
 			input->name, input->offset + input_held(input));
 	return FAIL(error, -EBADMSG,
-		    "%s has damaged gzip data (%s) by uncompressed offset %" PRIu64
-		    ": the packets just before that may be wrong too, so get a fresh copy",
-		    input->name, stream->msg ? stream->msg : "cannot inflate",
+		    "%s has an uncompressed capture file joined to its %s data: to read that file, "
+		    "pipe the whole through `tail -c +%" PRIu64 "`",
+		    input->name, fastpkt_codec_name(fastpkt_input_codec(input)),
+		    decompressor->taken - decompressor->start_size + 1);
+}
+
+static int report_fault(const struct input *input, struct fastpkt_error *error)
+{
+	const struct decompressor *decompressor = &input->packed->decompressor;
+	bool is_unknown = decompressor->fault == FRAME_IS_UNKNOWN;
+
+	if (decompressor->fault == FRAME_NEEDS_MEMORY)
+		return FAIL_NO_MEMORY(error);
+	if (decompressor->fault == FRAME_WINDOW_TOO_LARGE)
+		return FAIL(error, -EMSGSIZE,
+			    "%s has zstd data with a window above the limit of %u MiB: pipe it in "
+			    "through `zstd -dc --long=31`",
+			    input->name, 1U << (MAX_WINDOW_BITS - 20));
+	if (decompressor->fault == FRAME_NEEDS_DICTIONARY)
+		return FAIL(error, -EPROTONOSUPPORT,
+			    "%s has zstd data that needs a dictionary: pipe it in through "
+			    "`zstd -dc -D DICTIONARY`",
+			    input->name);
+	if (is_unknown && is_capture_magic(decompressor->start))
+		return report_plain_sequel(input, error);
+	return FAIL(error, -EBADMSG,
+		    "%s has damaged %s data (%s) by uncompressed offset %" PRIu64
+		    ": packets before that may be wrong too, so get a fresh copy",
+		    input->name, fastpkt_codec_name(fastpkt_input_codec(input)),
+		    is_unknown ? "other bytes follow its end" : decompressor->reason,
 		    input->offset + input_held(input));
+}
+
+static ssize_t decompress_some(struct input *input, uint8_t *to, size_t room,
+			       struct fastpkt_error *error)
+{
+	struct decompressor *decompressor = &input->packed->decompressor;
+
+	for (;;) {
+		size_t made = fastpkt_decompressor_run(decompressor, to, room);
+		int code;
+
+		if (made)
+			return (ssize_t)made;
+		/* Zeros that did not fit the frame after all leave it truncated. */
+		if (decompressor->fault == FRAME_IS_DAMAGED && input->packed->has_settled_zeros)
+			return 0;
+		if (decompressor->fault)
+			return report_fault(input, error);
+		code = fetch_packed(input, error);
+		if (code <= 0)
+			return code;
+	}
 }
 
 static int make_room(struct input *input, size_t size, struct fastpkt_error *error)
@@ -207,8 +247,8 @@ int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *e
 	while (input->end < size) {
 		uint8_t *to = input->buffer + input->end;
 		size_t room = input->capacity - input->end;
-		ssize_t got = input->inflater ? inflate_some(input, to, room, error)
-					      : read_some(input, to, room, error);
+		ssize_t got = input->packed ? decompress_some(input, to, room, error)
+					    : read_some(input, to, room, error);
 
 		if (got <= 0)
 			return (int)got;
@@ -217,14 +257,21 @@ int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *e
 	return 1;
 }
 
+enum codec fastpkt_input_codec(const struct input *input)
+{
+	if (!input->packed)
+		return CODEC_NONE;
+	return input->packed->decompressor.codec ?: input->first_codec;
+}
+
 bool fastpkt_input_is_cut(const struct input *input)
 {
-	return input->inflater && input->inflater->in_member;
+	return input->packed && input->packed->decompressor.place != BETWEEN_FRAMES;
 }
 
 bool fastpkt_input_ends_in_zeros(const struct input *input)
 {
-	return input->inflater && input->inflater->zeros_held > GZIP_TRAILER_ZEROS;
+	return input->packed && input->packed->zeros_held > TRAILER_ZEROS;
 }
 
 void fastpkt_input_look_ahead(struct input *input, size_t size)
@@ -236,20 +283,39 @@ void fastpkt_input_look_ahead(struct input *input, size_t size)
 	input->timeout_ms = timeout_ms;
 }
 
-/* What has been read so far turns out to be compressed. */
-static int start_inflating(struct input *input, struct fastpkt_error *error)
+/* Reads the first bytes, and hands them to a decompressor if they turn out to be compressed. */
+static int recognise_codec(struct input *input, struct fastpkt_error *error)
 {
-	struct inflater *inflater = calloc(1, sizeof(*inflater));
+	int code = make_room(input, WINDOW_BYTES, error);
 
-	if (!inflater || inflateInit2(&inflater->stream, GZIP_WINDOW) != Z_OK) {
-		free(inflater);
-		return FAIL_NO_MEMORY(error);
+	if (code)
+		return code;
+	while (input->end < CODEC_MAGIC_BYTES && !input->has_ended) {
+		ssize_t got = read_noting_end(input, input->buffer + input->end,
+					      WINDOW_BYTES - input->end, error);
+
+		if (got < 0)
+			return (int)got;
+		input->end += (size_t)got;
 	}
-	memcpy(inflater->packed, input->buffer, input->end);
-	note_packed(inflater, input->end);
+	input->first_codec = fastpkt_codec_by_contents(input->buffer, input->end);
+	if (!input->first_codec)
+		return 0;
+	input->packed = calloc(1, sizeof(*input->packed));
+	if (!input->packed)
+		return FAIL_NO_MEMORY(error);
+	memcpy(input->packed->bytes, input->buffer, input->end);
+	note_packed(input->packed, input->end);
 	input->end = 0;
-	input->inflater = inflater;
 	return 0;
+}
+
+int fastpkt_input_adopt(struct input *input, int fd, const char *name, struct fastpkt_error *error)
+{
+	input->fd = fd;
+	input->timeout_ms = -1;
+	input->name = strdup(name);
+	return input->name ? recognise_codec(input, error) : FAIL_NO_MEMORY(error);
 }
 
 int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_error *error)
@@ -257,7 +323,6 @@ int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_err
 	bool standard = !strcmp(path, "-");
 	int code;
 
-	input->timeout_ms = -1;
 	input->fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 			     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (input->fd < 0) {
@@ -268,29 +333,20 @@ int fastpkt_input_open(struct input *input, const char *path, struct fastpkt_err
 		return FAIL(error, code, "cannot open %s: %s; name a readable capture file", path,
 			    fastpkt_strerror(code));
 	}
-	input->name = strdup(standard ? "standard input" : path);
-	if (!input->name)
-		return FAIL_NO_MEMORY(error);
 	/* Keeps recorders off the file. It fails on one that is being recorded, which is fine. */
-	flock(input->fd, LOCK_SH | LOCK_NB);
-
-	code = fastpkt_input_fill(input, GZIP_MAGIC_BYTES, error);
-	if (code <= 0)
-		return code;
-	if (memcmp(input->buffer, GZIP_MAGIC, GZIP_MAGIC_BYTES) != 0)
-		return 0;
-	return start_inflating(input, error);
+	input->has_lock = !flock(input->fd, LOCK_SH | LOCK_NB);
+	return fastpkt_input_adopt(input, input->fd, standard ? "standard input" : path, error);
 }
 
 void fastpkt_input_close(struct input *input)
 {
-	if (input->inflater)
-		inflateEnd(&input->inflater->stream);
-	if (input->fd >= 0) {
+	if (input->packed)
+		fastpkt_decompressor_free(&input->packed->decompressor);
+	if (input->has_lock)
 		flock(input->fd, LOCK_UN); /* standard input outlives the reader */
+	if (input->fd >= 0)
 		close(input->fd);
-	}
-	free(input->inflater);
+	free(input->packed);
 	free(input->buffer);
 	free(input->name);
 }

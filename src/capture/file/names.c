@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "names.h"
+#include "capture/compression/codec.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -41,6 +42,23 @@ static size_t format_time(char path[static PATH_MAX], const char *pattern, uint6
 #pragma GCC diagnostic pop
 }
 
+/*
+ * A number goes before .zst or .lz4, because their programs go by the ending. It goes behind .gz,
+ * as in tcpdump and in the first release.
+ */
+static int add_number(char path[static PATH_MAX], const char *separator, int width, uint64_t number,
+		      struct fastpkt_error *error)
+{
+	char whole[PATH_MAX];
+	size_t at = (size_t)snprintf(whole, sizeof(whole), "%s", path), stem = at;
+
+	if (fastpkt_codec_by_ending(whole, &stem) != CODEC_GZIP)
+		at = stem;
+	at += (size_t)snprintf(path + at, PATH_MAX - at, "%s%0*" PRIu64 "%s", separator, width,
+			       number, whole + at);
+	return at < PATH_MAX ? 0 : too_long(error);
+}
+
 int fastpkt_names_make(const struct fastpkt_recorder_options *options, uint64_t period_start_ns,
 		       uint64_t index, char path[static PATH_MAX], struct fastpkt_error *error)
 {
@@ -48,10 +66,9 @@ int fastpkt_names_make(const struct fastpkt_recorder_options *options, uint64_t 
 	size_t length = options->period_ns ? format_time(path, options->path, period_start_ns)
 					   : (size_t)snprintf(path, PATH_MAX, "%s", options->path);
 
-	if (length && length < PATH_MAX && (index || width))
-		length += (size_t)snprintf(path + length, PATH_MAX - length, "%0*" PRIu64, width,
-					   index);
-	return length && length < PATH_MAX ? 0 : too_long(error);
+	if (!length || length >= PATH_MAX)
+		return too_long(error);
+	return index || width ? add_number(path, "", width, index, error) : 0;
 }
 
 int fastpkt_names_check(const struct fastpkt_recorder_options *options, uint64_t start_ns,
@@ -115,26 +132,30 @@ static bool is_recent(const struct stat *status, uint64_t period_start_ns, uint6
 
 int fastpkt_names_choose_unused(char path[static PATH_MAX], struct fastpkt_error *error)
 {
-	size_t length = strlen(path);
+	char taken[PATH_MAX];
 	unsigned int number = 0;
 	struct stat status;
+	int code;
 
+	snprintf(taken, sizeof(taken), "%s", path);
 	do {
-		if (length + (size_t)snprintf(path + length, PATH_MAX - length, ".%u", ++number) >=
-		    PATH_MAX)
-			return too_long(error);
-	} while (!lstat(path, &status));
-	return 0;
+		snprintf(path, PATH_MAX, "%s", taken);
+		code = add_number(path, ".", 0, ++number, error);
+	} while (!code && !lstat(path, &status));
+	return code;
 }
 
 static int keep_recent_file(const struct fastpkt_notifier *notifier, char path[static PATH_MAX],
 			    struct fastpkt_error *error)
 {
-	int length = (int)strlen(path), code = fastpkt_names_choose_unused(path, error);
+	char recent[PATH_MAX];
+	int code;
 
+	snprintf(recent, sizeof(recent), "%s", path);
+	code = fastpkt_names_choose_unused(path, error);
 	if (!code)
-		fastpkt_notify(notifier, "%.*s holds a recent capture, so this one goes to %s",
-			       length, path, path);
+		fastpkt_notify(notifier, "%s holds a recent capture, so this one goes to %s",
+			       recent, path);
 	return code;
 }
 

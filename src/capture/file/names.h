@@ -35,7 +35,7 @@ int fastpkt_names_prepare(const struct fastpkt_recorder_options *options, uint64
 			  char path[static PATH_MAX], bool *overwrites,
 			  struct fastpkt_error *error);
 
-/* Adds .1, .2 or the like, whichever no file has yet. */
+/* Adds .1, .2 or the like, whichever no file has yet. It goes before .zst or .lz4. */
 int fastpkt_names_choose_unused(char path[static PATH_MAX], struct fastpkt_error *error);
 
 void fastpkt_names_directory(const char *path, char directory[static PATH_MAX]);

@@ -115,7 +115,7 @@ static int examine_successor(struct fastpkt_reader *reader, size_t size,
 			       : 0;
 	next = input_bytes(input) + size;
 	if (!is_odd(next, reader->origin.swapped) || fastpkt_is_file_start(next) ||
-	    fastpkt_is_gzipped_file_start(next, input_held(input) - size))
+	    fastpkt_is_compressed_file_start(next, input_held(input) - size))
 		return 0;
 	return fastpkt_damage_find_join(input, size, error);
 }

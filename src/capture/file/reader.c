@@ -15,17 +15,13 @@ static const struct foreign {
 	const char *kind;
 	const char *remedy;
 } foreign_formats[] = {
-	{ "\x28\xb5\x2f\xfd", "compressed with zstd", "pipe it in through `zstd -dc`" },
-	{ "\x50\x2a\x4d\x18", "compressed with zstd", "pipe it in through `zstd -dc`" },
-	{ "\x02\x21\x4c\x18", "compressed with lz4", "pipe it in through `lz4 -dc`" },
-	{ "\x04\x22\x4d\x18", "compressed with lz4", "pipe it in through `lz4 -dc`" },
+	{ "\x02\x21\x4c\x18", "in the legacy format of lz4", "pipe it in through `lz4 -dc`" },
 	{ "\xfd\x37\x7a\x58", "compressed with xz", "pipe it in through `xz -dc`" },
 	{ "BZh", "compressed with bzip2", "pipe it in through `bzip2 -dc`" },
 	{ "LZIP", "compressed with lzip", "pipe it in through `lzip -dc`" },
 	{ "\x89LZO", "compressed with lzop", "pipe it in through `lzop -dc`" },
 	{ "\x1f\x9d", "compressed with compress", "pipe it in through `gzip -dc`" },
 	{ "7z\xbc\xaf", "a 7z archive", "unpack it with `7z x`" },
-	{ "\x1f\x8b", "gzipped twice", "pipe it in through `gzip -dc`" },
 	{ "PK\x03\x04", "a zip archive", "unpack it with `unzip`" },
 	{ "snoo", "a snoop capture", "convert it with `editcap -F pcapng`" },
 	{ "GMBU", "a Network Monitor capture", "convert it with `editcap -F pcapng`" },
@@ -52,6 +48,10 @@ static int refuse_foreign(const struct input *input, struct fastpkt_error *error
 		return FAIL(error, -ENOMSG,
 			    "%s is empty: check that its writer started and had disk space",
 			    input->name);
+	if (fastpkt_codec_by_contents(bytes, size))
+		return FAIL(error, -EPROTONOSUPPORT,
+			    "%s is compressed twice: pipe it in through `%s -dc`", input->name,
+			    fastpkt_codec_name(fastpkt_input_codec(input)));
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
 		const struct foreign *foreign = &foreign_formats[i];
 		size_t length = strlen(foreign->magic);
@@ -150,15 +150,15 @@ static int enter_joined_file(struct fastpkt_reader *reader, struct fastpkt_error
 	return 0;
 }
 
-/* gzip allows such padding, so it is no error. */
+/* gzip allows such padding, so it is no error with any codec. */
 static void mention_padding(struct fastpkt_reader *reader)
 {
 	if (reader->reported_padding || !fastpkt_input_ends_in_zeros(&reader->input))
 		return;
 	fastpkt_notify(&reader->notifier,
-		       "%s has zero bytes after its gzip data: unless it was padded on purpose, a "
+		       "%s has zero bytes after its %s data: unless it was padded on purpose, a "
 		       "crash or a power cut took its last packets",
-		       reader->input.name);
+		       reader->input.name, fastpkt_codec_name(fastpkt_input_codec(&reader->input)));
 	reader->reported_padding = true;
 }
 
