@@ -49,7 +49,7 @@ struct file_origin fastpkt_host_folder_origin(const struct host_folder *folder,
 struct surviving_copy {
 	struct scan scan;	/* of the form that has the most packets */
 	const char *name;	/* of that form, or NULL if there is none */
-	const char *unreadable; /* a copy in a format other than gzip, or NULL */
+	const char *unreadable; /* a copy in a format that the reader lacks, or NULL */
 	bool is_original;	/* that form has the file's own name */
 };
 

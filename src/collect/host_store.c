@@ -167,7 +167,7 @@ static int open_host_store(struct storage *storage, const char *id, struct host_
 					   .section_option_size = sizeof(store->origin),
 					   .section_option = store->origin };
 	fastpkt_archive_init(&store->unlimited, &store->format);
-	result = fastpkt_output_init(&store->output, false, &store->unlimited, error);
+	result = fastpkt_output_init(&store->output, CODEC_NONE, &store->unlimited, error);
 	if (result) {
 		free_host_store(store);
 		return result;

@@ -5,6 +5,7 @@
  * still has them sends them again, and they are passed over like any other repeat.
  */
 #include "collect/recovery.h"
+#include "capture/compression/codec.h"
 #include "capture/file/format.h"
 #include "collect/file_time.h"
 #include "collect/gap_log.h"
@@ -316,16 +317,19 @@ static bool should_read_closed_file(const struct recovery *recovery, const char 
 {
 	const struct host_folder *folder = recovery->folder;
 	struct scan head = { .origin_only = true };
-	char gzipped[CAPTURE_NAME_SIZE + sizeof(".gz")];
+	char copy[NAME_MAX + 1];
+	const char *form = name;
 
 	if (folder->has_hook || !recovery->found->file_bytes ||
 	    !(folder->is_starting || looks_changed(recovery, name)))
 		return false;
-	snprintf(gzipped, sizeof(gzipped), "%s.gz", name);
-	if (faccessat(folder->fd, name, F_OK, 0))
-		name = gzipped;
+	for (enum codec codec = CODEC_GZIP;
+	     codec <= LAST_CODEC && faccessat(folder->fd, form, F_OK, 0); codec++) {
+		snprintf(copy, sizeof(copy), "%s%s", name, fastpkt_codec_ending(codec));
+		form = copy;
+	}
 	/* An editor such as editcap writes a header of its own. */
-	return !fastpkt_scan_at(folder->fd, name, &head) && !head.is_foreign &&
+	return !fastpkt_scan_at(folder->fd, form, &head) && !head.is_foreign &&
 	       (!head.end || head.origin.host || !recovery->found->origin.host);
 }
 

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/scan.h"
-#include "capture/file/format.h"
+#include "capture/file/input.h"
 #include "ship/folder.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 /* pcapng leaves block types with the top bit set to local use. */
 #define BLOCK_FILLER 0x80000001U
@@ -26,7 +25,7 @@
 struct walk {
 	struct scan *scan;
 	int fd;
-	gzFile file;
+	struct input input;
 	uint64_t offset; /* of window[at] in the file */
 	size_t at, filled;
 	bool has_ended;
@@ -35,11 +34,31 @@ struct walk {
 	uint8_t window[WINDOW_BYTES];
 };
 
+/* Damaged compressed data just ends early, but a failed read says nothing about the file. */
+static int fill_window(struct walk *walk, size_t window)
+{
+	struct input *input = &walk->input;
+	int result = 0;
+
+	while (walk->filled < window && (result = input_need(input, 1, NULL)) > 0) {
+		size_t size = MIN(input_held(input), window - walk->filled);
+
+		memcpy(walk->window + walk->filled, input_bytes(input), size);
+		walk->filled += size;
+		input_take(input, size);
+	}
+	if (result == -EMSGSIZE || result == -EPROTONOSUPPORT)
+		walk->scan->is_foreign = true;
+	else if (result < 0 && result != -EBADMSG)
+		return result;
+	return 0;
+}
+
 /* Moves on by so many bytes that are in the window, and keeps the lookahead filled. */
 static int advance(struct walk *walk, size_t bytes)
 {
 	size_t window = walk->scan->origin_only ? ORIGIN_WINDOW_BYTES : WINDOW_BYTES;
-	int got, cause;
+	int result;
 
 	walk->at += bytes;
 	walk->offset += bytes;
@@ -48,13 +67,9 @@ static int advance(struct walk *walk, size_t bytes)
 	walk->filled -= walk->at;
 	memmove(walk->window, walk->window + walk->at, walk->filled);
 	walk->at = 0;
-	got = gzread(walk->file, walk->window + walk->filled,
-		     (unsigned int)(window - walk->filled));
-	walk->filled += (size_t)MAX(got, 0);
+	result = fill_window(walk, window);
 	walk->has_ended = walk->filled < window;
-	gzerror(walk->file, &cause);
-	/* A damaged archive just ends early, but a failed read says nothing about the file. */
-	return cause == Z_ERRNO || cause == Z_MEM_ERROR ? last_error() : 0;
+	return result;
 }
 
 /* The size that the block at this place claims, if its head is sound; else 0. */
@@ -144,7 +159,7 @@ static int take_block(struct walk *walk, uint32_t size)
 static bool may_repair(const struct walk *walk)
 {
 	return walk->scan->mends && walk->scan->has_header && !walk->scan->is_shifted &&
-	       gzdirect(walk->file);
+	       !fastpkt_input_codec(&walk->input);
 }
 
 static int write_skip_block(int fd, uint64_t offset, uint64_t end)
@@ -199,7 +214,7 @@ static int walk_blocks(struct walk *walk)
 	uint32_t first = walk->filled < 4 ? 0 : load_ordered32(walk->window, false);
 
 	/* A power cut may leave zeros. */
-	scan->is_foreign = first && first != BLOCK_SECTION;
+	scan->is_foreign |= first && first != BLOCK_SECTION;
 	while (!result && walk->at < walk->filled) {
 		uint32_t size = whole_size(walk, walk->at);
 
@@ -219,20 +234,19 @@ static int walk_blocks(struct walk *walk)
 int fastpkt_scan(int fd, struct scan *scan)
 {
 	struct walk *walk = calloc(1, sizeof(*walk));
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0), result = -ENOMEM;
+	int copy, result;
 
-	if (copy < 0 || lseek(copy, 0, SEEK_SET) < 0)
+	if (!walk)
+		return -ENOMEM;
+	walk->scan = scan;
+	walk->fd = fd;
+	walk->is_unbroken = true;
+	copy = lseek(fd, 0, SEEK_SET) < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (copy < 0) {
 		result = last_error();
-	else if (walk)
-		walk->file = gzdopen(copy, "rb");
-	if (walk && walk->file) {
-		walk->scan = scan;
-		walk->fd = fd;
-		walk->is_unbroken = true;
-		result = walk_blocks(walk);
-		gzclose(walk->file);
-	} else if (copy >= 0) {
-		close(copy);
+	} else {
+		result = fastpkt_input_adopt(&walk->input, copy, "", NULL) ?: walk_blocks(walk);
+		fastpkt_input_close(&walk->input);
 	}
 	free(walk);
 	return result;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finding what is whole in one of the collector's capture files, or in a gzipped copy of one. */
+/* Finding what is whole in one of the collector's capture files, or in a compressed copy. */
 #pragma once
 
 #include "collect/file_origin.h"
