@@ -5,7 +5,7 @@
  * Shippers send packets to a collector in this format, which docs/stream-format.md specifies. To
  * write a batch, call fastpkt_batch_begin(), fastpkt_batch_add() and fastpkt_batch_end(). To read
  * one, call fastpkt_batch_open() and fastpkt_batch_next(). None of these functions allocates
- * memory.
+ * memory, except that fastpkt_batch_open() does while it decompresses zstd.
  */
 #ifndef FASTPKT_BATCH_H
 #define FASTPKT_BATCH_H
@@ -43,12 +43,27 @@ extern "C" {
 
 /* The bits in the flags of a batch. */
 enum fastpkt_batch_flag {
-	/* The packets are compressed. Only fastpkt_batch_compress() sets this flag. */
+	/* The packets are compressed. Only fastpkt_batch_compress() and shippers set this flag. */
 	FASTPKT_BATCH_COMPRESSED = 1 << 0,
 	/* This is the last batch of a run that ended normally. */
 	FASTPKT_BATCH_LAST = 1 << 1,
 	/* The run died, at or after the packet whose number is in first. */
 	FASTPKT_BATCH_ABANDONED = 1 << 2,
+};
+
+/*
+ * How the packets of a batch are compressed. Each batch names its own codec, and
+ * fastpkt_batch_open() reads them all.
+ */
+enum fastpkt_batch_codec {
+	/* The packets are not compressed. */
+	FASTPKT_BATCH_UNCOMPRESSED,
+	/* zlib is the slowest codec, and the only one that the first release reads. */
+	FASTPKT_BATCH_ZLIB,
+	/* zstd usually gives the smallest batches, and is several times as fast as zlib. */
+	FASTPKT_BATCH_ZSTD,
+	/* lz4 is the fastest codec, and usually gives the largest batches. */
+	FASTPKT_BATCH_LZ4,
 };
 
 /* The header of a batch. */
@@ -162,7 +177,8 @@ int fastpkt_batch_size(const void *prefix, struct fastpkt_error *error);
  * @return 0 on success, or a negative errno on failure.
  * @error -ENOMSG Only part of the batch is there. Read more bytes, and call again.
  * @error -EBADMSG The bytes are not a batch, or the batch is damaged.
- * @error -EPROTONOSUPPORT The batch has a later version of the format.
+ * @error -EPROTONOSUPPORT The batch has a later version of the format, or an unknown codec.
+ * @error -ENOMEM There is not enough memory to decompress zstd.
  * @error -EMSGSIZE The batch is larger than FASTPKT_MAX_BATCH_SIZE, before or after decompression.
  * @error -ENOBUFS The batch is compressed, and workspace is NULL.
  * @error -EINVAL struct_size is not set.

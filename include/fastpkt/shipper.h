@@ -39,14 +39,18 @@ struct fastpkt_shipper_options {
 	uint64_t spool_bytes;
 	/* 1 uses plain TCP, without encryption or authentication. */
 	uint32_t insecure;
-	/* 1 compresses each batch of packets with zlib. */
+	/* 1 compresses each batch of packets: with zstd, unless the field codec names another. */
 	uint32_t compress;
 	/*
 	 * 1 makes writes wait for the collector instead of dropping packets. Use it to send a file.
 	 */
 	uint32_t back_pressure;
-	/* Reserved. It must be zero. */
-	uint32_t reserved;
+	/*
+	 * An enum fastpkt_batch_codec to compress with, whether or not compress is set. A collector
+	 * that cannot read the codec gets zlib instead, and the notifier is told. Default: zstd if
+	 * compress is set, and otherwise no compression.
+	 */
+	uint32_t codec;
 	/* Receives notices about the connection. It may be called on any thread. */
 	struct fastpkt_notifier notifier;
 	/*
@@ -95,8 +99,11 @@ struct fastpkt_shipper_stats {
 	uint64_t connections;
 	/* 1 if the shipper is connected now. */
 	uint32_t connected;
-	/* Reserved. It must be zero. */
-	uint32_t reserved;
+	/*
+	 * The enum fastpkt_batch_codec of the latest connection. It is 0 until the first
+	 * connection.
+	 */
+	uint32_t codec;
 };
 
 /* A shipper, which is good for one run. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Storing one sender's stream, from the welcome to the last acknowledgement. */
 #include "collect/session.h"
+#include "ship/compress.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -190,7 +191,7 @@ static int store_stream(struct session *session, bool quietly, struct fastpkt_er
 	result = fastpkt_intake_hello(intake, &session->hello, error);
 	show(session, !result);
 	if (!result)
-		result = send_message(session, KIND_WELCOME, 0, error);
+		result = send_message(session, KIND_WELCOME, READABLE_CODECS, error);
 	if (!result)
 		result = receive_all(session, error);
 	if (intake->store)

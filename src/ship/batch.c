@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Records, and the batch around them. */
-#include "ship/protocol.h"
+#include "ship/compress.h"
 
 /* A short record starts with 40 bits, from the lowest: */
 #define DIRECTION_MASK 3U /* all of them set: a long record instead */
@@ -179,11 +179,20 @@ size_t fastpkt_batch_end(struct fastpkt_batch_cursor *cursor)
 
 int fastpkt_batch_size(const void *prefix, struct fastpkt_error *error)
 {
-	int size = fastpkt_message_size(&fastpkt_stream_framing, prefix, error);
+	int size = fastpkt_message_size(&fastpkt_batch_framing, prefix, error);
 
 	if (size > 0 && ((const uint8_t *)prefix)[AT_KIND] != KIND_BATCH)
 		return FAIL(error, -EBADMSG, "this message is not a batch");
 	return size;
+}
+
+static bool has_valid_flags(const uint8_t *batch)
+{
+	if (batch[AT_FLAGS] & ~KNOWN_FLAGS)
+		return false;
+	if (batch[AT_VERSION] < CODEC_VERSION)
+		return !batch[AT_CODEC];
+	return batch[AT_CODEC] && batch[AT_FLAGS] & FASTPKT_BATCH_COMPRESSED;
 }
 
 int fastpkt_batch_header(const uint8_t *batch, size_t size, struct fastpkt_batch_info *info,
@@ -195,12 +204,11 @@ int fastpkt_batch_header(const uint8_t *batch, size_t size, struct fastpkt_batch
 				: (size_t)AT_NAMES + batch[AT_ID_LEN] + batch[AT_INTERFACE_LEN];
 
 	if (header > size || !fastpkt_id_is_valid(id, batch[AT_ID_LEN]) ||
-	    batch[AT_INTERFACE_LEN] >= sizeof(info->interface) ||
-	    load_le16(batch + AT_FLAGS) & ~KNOWN_FLAGS || load_le64(batch + AT_FIRST) >= MAX_FIRST)
+	    batch[AT_INTERFACE_LEN] >= sizeof(info->interface) || !has_valid_flags(batch) ||
+	    load_le64(batch + AT_FIRST) >= MAX_FIRST)
 		return FAIL(error, -EBADMSG, "a batch's header breaks the format's rules");
 	*info = (struct fastpkt_batch_info){ sizeof(*info), load_le64(batch + AT_RUN),
-					     load_le64(batch + AT_FIRST),
-					     .flags = load_le16(batch + AT_FLAGS),
+					     load_le64(batch + AT_FIRST), .flags = batch[AT_FLAGS],
 					     .count = load_le32(batch + AT_COUNT) };
 	memcpy(info->id, id, batch[AT_ID_LEN]);
 	memcpy(info->interface, id + batch[AT_ID_LEN], batch[AT_INTERFACE_LEN]);
@@ -213,7 +221,7 @@ static int find_records(struct fastpkt_batch_cursor *cursor, size_t header, void
 	uint8_t *batch = cursor->start;
 	size_t stored = load_le32(batch + AT_SIZE) - header,
 	       size = load_le32(batch + AT_RECORDS_SIZE);
-	bool compressed = load_le16(batch + AT_FLAGS) & FASTPKT_BATCH_COMPRESSED;
+	bool compressed = batch[AT_FLAGS] & FASTPKT_BATCH_COMPRESSED;
 
 	if (size > FASTPKT_MAX_BATCH_SIZE - header)
 		return FAIL(error, -EMSGSIZE,
@@ -222,12 +230,11 @@ static int find_records(struct fastpkt_batch_cursor *cursor, size_t header, void
 	if (compressed && !workspace)
 		return FAIL(error, -ENOBUFS, "the batch is compressed: give a workspace");
 	if (size < (uint64_t)cursor->count * SHORT_HEAD || (size && !cursor->count) ||
-	    (compressed ? !fastpkt_batch_inflate(batch + header, stored, size, workspace)
-			: size != stored))
+	    (!compressed && size != stored))
 		return FAIL(error, -EBADMSG, "a batch's records are not what its header says");
 	cursor->at = compressed ? workspace : batch + header;
 	cursor->end = cursor->at + size;
-	return 0;
+	return compressed ? fastpkt_batch_unpack(batch, workspace, error) : 0;
 }
 
 int fastpkt_batch_open(struct fastpkt_batch_cursor *cursor, const void *bytes, size_t size,
@@ -241,7 +248,7 @@ int fastpkt_batch_open(struct fastpkt_batch_cursor *cursor, const void *bytes, s
 	if (result > 0 && (size_t)result > size)
 		return FAIL(error, -ENOMSG, "only %zu bytes of the batch are there: read on", size);
 	if (result > 0)
-		result = fastpkt_message_check(&fastpkt_stream_framing, bytes, error);
+		result = fastpkt_message_check(&fastpkt_batch_framing, bytes, error);
 	if (result > 0)
 		result = fastpkt_batch_header(bytes, (size_t)result, &info, error);
 	if (result < 0)

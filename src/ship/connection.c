@@ -2,6 +2,7 @@
 /* The shipper's connection: connecting, sending the backlog, and hearing what is durable. */
 #include "base/random.h"
 #include "channel/tcp.h"
+#include "ship/compress.h"
 #include "ship/shipper.h"
 
 #include <stdlib.h>
@@ -19,11 +20,12 @@ struct collector_connection {
 	uint64_t reconnect_ns;
 	uint64_t bytes_before; /* of earlier connections */
 	uint64_t heartbeat_ns; /* when the next is due */
+	enum fastpkt_batch_codec codec;
+	struct batch_compressor compressor;
 	const uint8_t *unsent;
 	size_t unsent_size;
 	uint8_t batch[FASTPKT_MAX_BATCH_SIZE];
 	uint8_t packed[FASTPKT_MAX_BATCH_SIZE];
-	_Alignas(max_align_t) uint8_t workspace[FASTPKT_BATCH_WORKSPACE_SIZE];
 };
 
 static int connect_to(struct collector_connection *connection, const struct addrinfo *address,
@@ -100,6 +102,22 @@ static int explain_handshake_failure(struct collector_connection *connection, in
 			: "what answers is no collector: check the port");
 }
 
+/* Every collector reads zlib, also one that announces no codecs. */
+static void choose_codec(struct collector_connection *connection, uint64_t readable)
+{
+	const struct fastpkt_shipper_options *options = &connection->shipper->options;
+	bool falls_back =
+		options->codec > FASTPKT_BATCH_ZLIB && !(readable & CODEC_BIT(options->codec));
+
+	if (falls_back && connection->codec != FASTPKT_BATCH_ZLIB)
+		fastpkt_notify(&options->notifier,
+			       "the collector at %s cannot read %s, so it gets zlib, which takes "
+			       "several times the CPU time: upgrade the collector",
+			       options->collector,
+			       options->codec == FASTPKT_BATCH_LZ4 ? "lz4" : "zstd");
+	connection->codec = falls_back ? FASTPKT_BATCH_ZLIB : options->codec;
+}
+
 static int handshake(struct collector_connection *connection, struct fastpkt_error *error)
 {
 	const struct fastpkt_shipper *shipper = connection->shipper;
@@ -128,7 +146,10 @@ static int handshake(struct collector_connection *connection, struct fastpkt_err
 		return explain_refusal(connection, control.number, error);
 	if (!result && control.kind != KIND_WELCOME)
 		result = -EBADMSG;
-	return result ? explain_handshake_failure(connection, result, error) : 0;
+	if (result)
+		return explain_handshake_failure(connection, result, error);
+	choose_codec(connection, control.number);
+	return 0;
 }
 
 static void publish(struct collector_connection *connection, bool connected)
@@ -140,6 +161,7 @@ static void publish(struct collector_connection *connection, bool connected)
 		connection->bytes_before + BIO_number_written(connection->channel.socket);
 	shipper->stats.connections += connected && !shipper->stats.connected;
 	shipper->stats.connected = connected;
+	shipper->stats.codec = connection->codec;
 	pthread_cond_broadcast(&shipper->changed);
 	pthread_mutex_unlock(&shipper->lock);
 }
@@ -200,7 +222,7 @@ static size_t write_heartbeat(struct collector_connection *connection, uint64_t 
 static int take_next_message(struct collector_connection *connection, uint64_t now,
 			     struct fastpkt_error *error)
 {
-	size_t packed_size;
+	size_t packed_size = 0;
 	int size;
 
 	connection->unsent = connection->batch;
@@ -211,10 +233,9 @@ static int take_next_message(struct collector_connection *connection, uint64_t n
 	size = fastpkt_backlog_next(&connection->shipper->backlog, connection->batch);
 	if (size < 0)
 		return FAIL(error, size, "cannot read the spool: %s", fastpkt_strerror(size));
-	packed_size = size && connection->shipper->options.compress
-			      ? fastpkt_batch_compress(connection->batch, connection->packed,
-						       connection->workspace)
-			      : 0;
+	if (size)
+		packed_size = fastpkt_batch_pack(&connection->compressor, connection->codec,
+						 connection->batch, connection->packed);
 	connection->unsent = packed_size ? connection->packed : connection->batch;
 	connection->unsent_size = packed_size ? packed_size : (size_t)size;
 	return 0;
@@ -336,5 +357,6 @@ void fastpkt_connection_run(void *self)
 	}
 	if (connection->is_fatal)
 		give_up(shipper, &failure);
+	fastpkt_batch_compressor_free(&connection->compressor);
 	free(connection);
 }

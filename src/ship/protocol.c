@@ -7,6 +7,8 @@ _Static_assert(FASTPKT_BATCH_PREFIX_SIZE == MESSAGE_PREFIX_SIZE, "a batch is a m
 
 const struct framing fastpkt_stream_framing = { STREAM_MAGIC, "stream", STREAM_VERSION,
 						FASTPKT_MAX_BATCH_SIZE };
+const struct framing fastpkt_batch_framing = { STREAM_MAGIC, "stream", CODEC_VERSION,
+					       FASTPKT_MAX_BATCH_SIZE };
 
 bool fastpkt_id_is_valid(const char *id, size_t len)
 {
@@ -57,7 +59,7 @@ int fastpkt_control_read(const uint8_t *message, struct control *control,
 int fastpkt_stream_channel_open(struct channel *channel, int fd, SSL_CTX *tls, bool is_client,
 				struct fastpkt_error *error)
 {
-	const struct channel_options options = { fd, tls, is_client, &fastpkt_stream_framing,
+	const struct channel_options options = { fd, tls, is_client, &fastpkt_batch_framing,
 						 MAX_CONTROL_SIZE };
 
 	return fastpkt_channel_open(channel, &options, error);

@@ -8,6 +8,8 @@
 
 #define STREAM_MAGIC "FPKT"
 #define STREAM_VERSION 1
+/* Only a batch that names its codec has this version. Released collectors read all the rest. */
+#define CODEC_VERSION 2
 
 #define HEARTBEAT_NS NS_PER_S
 
@@ -20,10 +22,12 @@
 /* Leaves the numbers of a run's packets room to be added to. */
 #define MAX_FIRST (UINT64_C(1) << 62)
 
-extern const struct framing fastpkt_stream_framing;
+/* The first is for control messages and the spool, and the second takes batches of any version. */
+extern const struct framing fastpkt_stream_framing, fastpkt_batch_framing;
 
-/* Offsets in a batch's header, which follows the prefix. */
+/* Offsets in a batch's header, which follows the prefix. The codec is in the prefix. */
 enum {
+	AT_CODEC = AT_FLAGS + 1,
 	AT_RUN = FASTPKT_BATCH_PREFIX_SIZE,
 	AT_FIRST = 24,
 	AT_COUNT = 32,
@@ -59,7 +63,7 @@ struct control {
 	uint64_t run;
 	/*
 	 * hello: the number after the run's last acknowledged packet; heartbeat: the run's packets;
-	 * ack: batches; refusal: the reason
+	 * ack: batches; refusal: the reason; welcome: a bit for each codec that the collector reads
 	 */
 	uint64_t number;
 	uint64_t time_ns;
@@ -94,7 +98,3 @@ int fastpkt_control_receive(struct channel *channel, struct control *control, ui
 /* Reads a batch's header alone, unchecked. Returns its size, or -EBADMSG. */
 int fastpkt_batch_header(const uint8_t *batch, size_t size, struct fastpkt_batch_info *info,
 			 struct fastpkt_error *error);
-
-/* Unpacks a batch's records into the start of the workspace. Returns whether they are whole. */
-bool fastpkt_batch_inflate(const uint8_t *packed, size_t packed_size, size_t records_size,
-			   void *workspace);

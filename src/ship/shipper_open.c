@@ -62,13 +62,19 @@ static int take_options(struct fastpkt_shipper *shipper,
 			const struct fastpkt_shipper_options *given, struct fastpkt_error *error)
 {
 	struct fastpkt_shipper_options options;
-	int result =
-		READ_OPTIONS(&options, given, "fastpkt_shipper_options", options.reserved, error);
+	int result = fastpkt_sized_read(&options, sizeof(options), given, "fastpkt_shipper_options",
+					error);
 
 	if (result)
 		return result;
 	if (!options.collector)
 		return FAIL(error, -EINVAL, "there is no collector to send to: give its HOST:PORT");
+	if (options.codec > FASTPKT_BATCH_LZ4)
+		return FAIL(error, -EINVAL,
+			    "there is no codec %u: choose one from enum fastpkt_batch_codec",
+			    options.codec);
+	if (options.compress && !options.codec)
+		options.codec = FASTPKT_BATCH_ZSTD;
 	options.memory_bytes = options.memory_bytes ? options.memory_bytes : DEFAULT_MEMORY_BYTES;
 	options.spool_bytes = options.spool_bytes ? options.spool_bytes : DEFAULT_SPOOL_BYTES;
 	if (MIN(options.memory_bytes, options.spool_bytes) < LEAST_BYTES)

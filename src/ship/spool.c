@@ -74,8 +74,9 @@ static int read_header(int fd, uint64_t offset, uint64_t end, struct fastpkt_bat
 
 	if (got < 0)
 		return last_error();
-	if (size == -EPROTONOSUPPORT)
-		return size;
+	/* Batches are compressed only as they are sent, so a spool has none of a later version. */
+	if (size == -EPROTONOSUPPORT || (size > 0 && header[AT_VERSION] > STREAM_VERSION))
+		return -EPROTONOSUPPORT;
 	return size > 0 && offset + (uint64_t)size <= end &&
 			       fastpkt_batch_header(header, (size_t)MIN(got, size), info, NULL) > 0
 		       ? size

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Packets into batches and back, beside the same fields in JSON and MessagePack.
- * Usage: bench-codec batch|compressed|json|msgpack SIZE PACKETS
+ * Usage: bench-codec batch|zlib|zstd|lz4|json|msgpack SIZE PACKETS
  * Prints the bytes that a packet takes, and the nanoseconds to encode and to decode it.
  */
 #include "base/clock.h"
+#include "ship/compress.h"
 
 #include <fastpkt/batch.h>
 #include <jansson.h>
@@ -20,6 +21,8 @@
 static struct fastpkt_packet packets[MAX_PACKETS];
 static uint8_t bytes[FASTPKT_MAX_BATCH_SIZE], encoded[4 * FASTPKT_MAX_BATCH_SIZE];
 static uint8_t packed[FASTPKT_MAX_BATCH_SIZE];
+static const uint8_t *sent;
+static struct batch_compressor compressor;
 static _Alignas(max_align_t) uint8_t workspace[FASTPKT_BATCH_WORKSPACE_SIZE];
 
 /* encode returns the bytes that it made; decode the sum of the lengths that it found. */
@@ -59,15 +62,34 @@ static uint64_t decode_batch(size_t size)
 	return decode_from(encoded, size);
 }
 
-static size_t encode_compressed(unsigned int count)
+/* As a shipper does, it keeps the plain batch if that is smaller. */
+static size_t encode_compressed(enum fastpkt_batch_codec codec, unsigned int count)
 {
-	encode_batch(count);
-	return fastpkt_batch_compress(encoded, packed, workspace);
+	size_t plain_size = encode_batch(count);
+	size_t size = fastpkt_batch_pack(&compressor, codec, encoded, packed);
+
+	sent = size ? packed : encoded;
+	return size ? size : plain_size;
+}
+
+static size_t encode_zlib(unsigned int count)
+{
+	return encode_compressed(FASTPKT_BATCH_ZLIB, count);
+}
+
+static size_t encode_zstd(unsigned int count)
+{
+	return encode_compressed(FASTPKT_BATCH_ZSTD, count);
+}
+
+static size_t encode_lz4(unsigned int count)
+{
+	return encode_compressed(FASTPKT_BATCH_LZ4, count);
 }
 
 static uint64_t decode_compressed(size_t size)
 {
-	return decode_from(packed, size);
+	return decode_from(sent, size);
 }
 
 static size_t encode_json(unsigned int count)
@@ -150,10 +172,9 @@ static uint64_t decode_msgpack(size_t size)
 }
 
 static const struct codec codecs[] = {
-	{ "batch", encode_batch, decode_batch },
-	{ "compressed", encode_compressed, decode_compressed },
-	{ "json", encode_json, decode_json },
-	{ "msgpack", encode_msgpack, decode_msgpack },
+	{ "batch", encode_batch, decode_batch },    { "zlib", encode_zlib, decode_compressed },
+	{ "zstd", encode_zstd, decode_compressed }, { "lz4", encode_lz4, decode_compressed },
+	{ "json", encode_json, decode_json },	    { "msgpack", encode_msgpack, decode_msgpack },
 };
 
 /* A batch's worth, with like headers and payloads of random letters. Returns how many. */
@@ -206,6 +227,6 @@ int main(int argc, char **argv)
 	for (size_t i = 0; size && size <= MAX_SIZE && i < ARRAY_SIZE(codecs); i++)
 		if (!strcmp(argv[1], codecs[i].name))
 			return measure(&codecs[i], (uint32_t)size, strtoull(argv[3], NULL, 10));
-	fprintf(stderr, "bench-codec: give batch|compressed|json|msgpack SIZE PACKETS\n");
+	fprintf(stderr, "bench-codec: give batch|zlib|zstd|lz4|json|msgpack SIZE PACKETS\n");
 	return 2;
 }

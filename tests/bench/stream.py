@@ -13,26 +13,32 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 from lab import (BUILD, CAPTURE, COLLECT, Pair, Process, cpu_seconds, peak_kib,  # noqa: E402
                  wait_until)
-from measures import spread  # noqa: E402
+from measures import interleave, ratios, spread  # noqa: E402
 
-CODECS = {"batch": 400_000_000, "compressed": 4_000_000, "msgpack": 200_000_000, "json": 4_000_000}
+# How many bytes of packets each codec takes in one run.
+CODECS = {"batch": 400_000_000, "zlib": 8_000_000, "zstd": 40_000_000, "lz4": 80_000_000,
+          "msgpack": 200_000_000, "json": 4_000_000}
 SMALL = 72
 
 
+def measure_codec(case: tuple[str, int]) -> list[float]:
+    """The bytes that a packet takes, and the nanoseconds to encode and to decode it."""
+    name, size = case
+    line = subprocess.check_output([BUILD / "tests/bench-codec", name, str(size),
+                                    str(CODECS[name] // size)])
+    return [float(word) for word in line.split()]
+
+
 def codecs(rounds: int) -> None:
-    print("| size | codec | bytes more | ns to encode: median (range) | ns to decode |")
-    print("|---|---|---|---|---|")
+    print("| size | codec | bytes more | ns to encode: median (range) | ns to decode "
+          "| encoding, as a share of zlib's |\n|---|---|---|---|---|---|")
     for size in SMALL, 1024, 16384:
-        runs: dict[str, list[list[float]]] = {name: [] for name in CODECS}
-        for _ in range(rounds):
-            for name, volume in CODECS.items():
-                line = subprocess.check_output([BUILD / "tests/bench-codec", name, str(size),
-                                                str(volume // size)])
-                runs[name].append([float(word) for word in line.split()])
+        runs = interleave({name: (name, size) for name in CODECS}, measure_codec, rounds)
+        encoding = {name: [row[1] for row in rows] for name, rows in runs.items()}
         for name, rows in runs.items():
-            print(f"| {size} | {name} | {rows[0][0] - size:+,.1f} | "
-                  f"{spread([row[1] for row in rows])} | "
-                  f"{statistics.median(row[2] for row in rows):,.1f} |", flush=True)
+            print(f"| {size} | {name} | {rows[0][0] - size:+,.1f} | {spread(encoding[name])} | "
+                  f"{statistics.median(row[2] for row in rows):,.1f} | "
+                  f"{ratios(encoding[name], encoding['zlib'])} |", flush=True)
 
 
 def write_capture(path: Path, packets: int) -> Path:

@@ -80,7 +80,9 @@ static int take_message(struct intake *intake, const uint8_t *data, size_t size)
 	struct control control;
 	int result;
 
-	fastpkt_message_seal(&fastpkt_stream_framing, message, message[AT_KIND], size);
+	fastpkt_message_seal(message[AT_VERSION] == CODEC_VERSION ? &fastpkt_batch_framing
+								  : &fastpkt_stream_framing,
+			     message, message[AT_KIND], size);
 	if (message[AT_KIND] == KIND_BATCH) {
 		result = take_batch(intake, message);
 	} else {
@@ -104,7 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct intake intake = { &calls, &store, &nobody, .id = "host" };
 
 	while (size >= FASTPKT_BATCH_PREFIX_SIZE) {
-		int length = fastpkt_message_size(&fastpkt_stream_framing, data, NULL);
+		int length = fastpkt_message_size(&fastpkt_batch_framing, data, NULL);
 
 		if (length < 0 || (size_t)length > size ||
 		    take_message(&intake, data, (size_t)length))

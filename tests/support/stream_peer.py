@@ -2,6 +2,7 @@
 import ctypes
 import socket
 import struct
+import subprocess
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from lab import PATIENCE
 BATCH, HELLO, WELCOME, REFUSAL, HEARTBEAT, ACK = range(1, 7)
 NEEDS_TLS, HAS_NO_TLS, VERSION, ID_IN_USE, STORAGE, BUSY, BAD_MESSAGE = range(1, 8)
 COMPRESSED, LAST, ABANDONED = 1, 2, 4
+ZLIB, ZSTD, LZ4 = 1, 2, 3
+ALL_CODECS = 1 << ZLIB | 1 << ZSTD | 1 << LZ4
 MAX_MESSAGE = 294912
 CLONE_NEWNET = 0x40000000
 
@@ -52,12 +55,21 @@ def short_record(data, step=0, length=None, direction=0):
         (struct.pack("<H", length) if length else b"") + data
 
 
-def batch(id, run, first, records, flags=0, name=b"", count=None, records_size=None):
+def compressed(data, codec):
+    if codec in (0, ZLIB):
+        return zlib.compress(data)
+    # The legacy format of lz4 is a magic number, a size, and a bare block.
+    command, skipped = (["zstd"], 0) if codec == ZSTD else (["lz4", "-l"], 8)
+    return subprocess.check_output([*command, "-qc"], input=data)[skipped:]
+
+
+def batch(id, run, first, records, flags=0, name=b"", count=None, records_size=None, codec=0,
+          change=bytes):
     joined = b"".join(records)
     head = struct.pack("<QQIIBB", run, first, count or len(records), records_size or len(joined),
                        len(id), len(name))
-    return message(BATCH, head + id + name +
-                   (zlib.compress(joined) if flags & COMPRESSED else joined), flags)
+    stored = change(compressed(joined, codec) if flags & COMPRESSED else joined)
+    return message(BATCH, head + id + name + stored, flags | codec << 8, 2 if codec else 1)
 
 
 def socket_in(host):
@@ -99,7 +111,7 @@ class Peer:
         return self.hear()
 
     def join(self, acknowledged=0):
-        assert self.hello(number=acknowledged) == (WELCOME, 0)
+        assert self.hello(number=acknowledged) == (WELCOME, ALL_CODECS)
         return self.store([])
 
     def heartbeat(self, **fields):

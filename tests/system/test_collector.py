@@ -347,7 +347,7 @@ def test_beyond_1024_connections_strangers_give_way_and_senders_do_not(site):
         if number == 1023:
             stranger = site.peer()
         senders.append(site.peer(f"host{number}"))
-        assert senders[-1].hello() == (spec.WELCOME, 0)
+        assert senders[-1].hello() == (spec.WELCOME, spec.ALL_CODECS)
         for sender in senders if number % 128 == 127 else []:
             sender.heartbeat()
     assert stranger.hear() is None and site.peer().hear() is None
@@ -481,7 +481,7 @@ def test_a_pause_on_either_side_is_not_taken_for_a_wrong_clock(site):
     late.send(hellos[2])
     site.collector.popen.send_signal(signal.SIGCONT)
     for peer in unread, wrong, late:
-        assert peer.hear() == (spec.WELCOME, 0)
+        assert peer.hear() == (spec.WELCOME, spec.ALL_CODECS)
     steady.store([])
     offsets = {host["id"]: host["clock_offset_seconds"]
                for host in site.collector.stop().summary["hosts"]}

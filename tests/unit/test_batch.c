@@ -212,7 +212,7 @@ TEST(a_header_that_lies_is_refused_whatever_its_checksum)
 		fastpkt_message_seal(&fastpkt_stream_framing, batch, KIND_BATCH, GOLDEN_SIZE);
 		assert_int_equal(read_all(batch, GOLDEN_SIZE), lies[i].result);
 	}
-	batch[AT_VERSION] = 2;
+	batch[AT_VERSION] = 3;
 	assert_int_equal(read_all(batch, GOLDEN_SIZE), -EPROTONOSUPPORT);
 }
 
