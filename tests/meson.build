@@ -47,6 +47,7 @@ endforeach
 
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bench-streams', 'bench/streams.c', dependencies: support_dep)
+executable('bench-gso', 'bench/gso.c', dependencies: support_dep)
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)
 msgpack = dependency('msgpack', 'msgpack-c', required: false)
 if msgpack.found() and jansson.found()

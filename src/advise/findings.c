@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "advise/finding_report.h"
+#include "advise/plain_name.h"
 #include "base/clock.h"
 
 #include <fastpkt/frame.h>
@@ -14,8 +15,6 @@
 #define ZERO_COPY_TX_PPS 10e6
 #define ZERO_COPY_RX_PPS 7e6
 #define COPY_PPS 1.5e6
-
-#define PLAIN_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 
 static uint32_t threads_of(const struct run_facts *facts)
 {
@@ -399,7 +398,7 @@ unsigned int fastpkt_findings_of(const struct run_facts *facts,
 	const char *name = facts->nic.name;
 	struct report report = {
 		.facts = facts,
-		.name = name[strspn(name, PLAIN_NAME)] ? "INTERFACE" : name,
+		.name = name_is_plain(name) ? name : "INTERFACE",
 		.line_pps = is_virtual(facts) ? 0
 					      : fastpkt_line_rate_pps((double)facts->nic.speed_bps,
 								      facts->frame_size),

@@ -21,4 +21,5 @@ library_sources += files(
   'rss_settings.c',
   'rules.c',
   'solicit.c',
+  'xps.c',
 )

@@ -2,8 +2,12 @@
 /* When to offer packet-gso, and what kept a run with GSO from its speed or from an exact count. */
 #include "send/gso_findings.h"
 #include "advise/finding_report.h"
+#include "advise/plain_name.h"
+#include "nic/xps.h"
 #include "send/device_counts.h"
 #include "send/method/packet_gso.h"
+
+#define CPUS_PER_MASK_WORD 32
 
 static bool has_finding(const struct report *report, const char *id)
 {
@@ -76,16 +80,68 @@ static void check_call_size(const struct fastpkt_sender *sender, struct report *
 			    cause);
 }
 
+/* Gives each thread's CPU a queue of its own, if the command for that is short and safe. */
+static void advise_xps(const struct fastpkt_sender *sender, struct report *report)
+{
+	const struct fastpkt_nic_info *nic = &report->facts->nic;
+	char masks[sizeof(report->findings->command) / 2] = "";
+	size_t len = 0;
+
+	for (uint32_t i = 0; i < sender->sending && len < sizeof(masks); i++) {
+		uint32_t cpu = sender->placement.queues[i].cpu.number;
+
+		len += (size_t)snprintf(masks + len, sizeof(masks) - len, " %x",
+					1U << cpu % CPUS_PER_MASK_WORD);
+		for (uint32_t words = cpu / CPUS_PER_MASK_WORD; words && len < sizeof(masks);
+		     words--)
+			len += (size_t)snprintf(masks + len, sizeof(masks) - len, ",00000000");
+	}
+	if (len < sizeof(masks) && sender->sending <= nic->tx_queues && name_is_plain(nic->name))
+		advise_command(report,
+			       "set --%s; for q in /sys/class/net/%s/queues/tx-*; do "
+			       "echo ${1:-0} > $q/xps_cpus; shift $(($# > 0)); done",
+			       masks, nic->name);
+}
+
+/* A thread numbers its frames in one sequence, whose order only one TX queue can keep. */
+static void check_tx_queues(const struct fastpkt_sender *sender, struct report *report)
+{
+	const struct fastpkt_nic_info *nic = &report->facts->nic;
+	const struct plan *plan = &sender->plan;
+	bool has_several_flows = false, is_spread = false;
+
+	for (uint32_t i = 0; i < plan->stream_count; i++)
+		has_several_flows |= plan->streams[i].flows > 1;
+	if (!has_several_flows || !plan->streams->build.stamp_format || !nic->physical ||
+	    nic->tx_queues == 1)
+		return;
+	for (uint32_t i = 0; !is_spread && i < sender->sending; i++) {
+		int queues = fastpkt_xps_queues_of(nic, sender->placement.queues[i].cpu.number);
+
+		is_spread = queues == 0 || queues > 1;
+	}
+	if (!is_spread)
+		return;
+	add_finding(
+		report, "shared_tx_queues",
+		"the kernel spreads a thread's flows over several TX queues. When the link is "
+		"full, one call can overtake another, and the receiver counts reordered frames. "
+		"To prevent that, give each thread's CPU one TX queue with XPS");
+	advise_xps(sender, report);
+}
+
 unsigned int fastpkt_gso_findings_add(const struct fastpkt_sender *sender,
 				      const struct run_facts *facts,
 				      struct fastpkt_finding *findings, unsigned int count)
 {
 	struct report report = { .facts = facts, .findings = findings, .count = count };
 
-	if (sender->port)
+	if (sender->port) {
 		offer_packet_gso(sender, &report);
-	else if (plan_groups_flows(&sender->plan))
+	} else if (plan_groups_flows(&sender->plan)) {
 		check_call_size(sender, &report);
+		check_tx_queues(sender, &report);
+	}
 	if (__atomic_load_n(&sender->sent_is_estimate, __ATOMIC_RELAXED))
 		add_finding(
 			&report, "sent_estimated",

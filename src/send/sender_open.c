@@ -21,6 +21,13 @@ static int use_stream(struct send_loop *loop, const struct plan *plan, uint32_t 
 
 	if (result)
 		return result;
+	if (plan_groups_flows(plan) && !plan->options.batch) {
+		/* A batch that ended amid a group would split that group's call in two. */
+		loop->batch -= loop->batch %
+			       fastpkt_first_group_size(
+				       fastpkt_plan_grouping(plan, plan->streams, index, queues),
+				       plan->streams->flows);
+	}
 	loop->backend->method->prepare(loop->backend, loop->builder);
 	return loop->probe ? fastpkt_departures_open(loop->probe->departures, 1, error) : 0;
 }

@@ -241,6 +241,26 @@ def test_packet_gso_on_igb_is_verified_and_loads_the_queues_equally(igb):
     assert igb.b.packets("b0", "rx") - before == 800
 
 
+def test_the_advised_xps_gives_each_thread_of_packet_gso_one_tx_queue(igb):
+    def advice(*more):
+        summary = igb.client("--method", "packet-gso", "--verify", "--flows", 16, "-q", 2,
+                             "-n", 320, *more).summary
+        return [row["command"] for row in summary["findings"] if row["id"] == "shared_tx_queues"]
+
+    def sent_by_queue():
+        counters = igb.a.run("ethtool", "-S", "a0").out
+        return [int(count) for count in re.findall(r"tx_queue_\d_packets: (\d+)", counters)]
+
+    command, = advice("--check")
+    with setting(igb.a, f"ethtool -K a0 tx-udp-segmentation off; {command}",
+                 "ethtool -K a0 tx-udp-segmentation on;"
+                 "for q in /sys/class/net/a0/queues/tx-*; do echo 0 > $q/xps_cpus; done"):
+        igb.start_server("--action", "count")
+        before = sent_by_queue()
+        assert not advice()
+        assert [now - then for now, then in zip(sent_by_queue(), before)] == [160, 160, 0, 0]
+
+
 def test_a_server_on_igb_tests_both_ways_in_zero_copy_and_shares_its_rss_settings(igb):
     def test(*options):
         return igb.a.run(CLIENT, "--json", *igb.options, "--server", igb.B, "--insecure",

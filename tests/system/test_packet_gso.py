@@ -77,7 +77,7 @@ def test_mixed_sizes_keep_their_order_and_checksums(quiet):
 
 @pytest.mark.parametrize("options, calls", [
     ("-n 1280 --flows 4", 20), ("-n 1281 --flows 1", 21), ("-n 1280 --flows 1 --batch 16", 80),
-    ("-n 88 --flows 1 -s 1518", 2), ("-n 28 --flows 2 -s 9018", 4), ("-n 100", 100)])
+    ("-n 440 --flows 2 -s 1518", 10), ("-n 28 --flows 2 -s 9018", 4), ("-n 100", 100)])
 def test_how_many_calls_a_run_takes(lab, options, calls):
     """veth counts a call as one packet while its peer has no XDP program."""
     pair = lab(mtu=9000)

@@ -145,6 +145,8 @@ void tester_report_ready(struct fastpkt_tester *tester, const struct settings *s
 	print_end(tester, FASTPKT_END_NEAR);
 	print_end(tester, FASTPKT_END_FAR);
 	print_plan(tester, settings, FASTPKT_WAY_FORWARD);
+	if (settings->traffic.sender.method == FASTPKT_METHOD_PACKET_GSO)
+		output_row("method", "packet-gso: the frames of one call, up to 64, share a flow");
 	print_plan(tester, settings, FASTPKT_WAY_REVERSE);
 	if (info.uses_rss)
 		output_row("RSS", "the flows are chosen by the receiver's own settings");

@@ -6,8 +6,12 @@ _Static_assert(offsetof(struct gso_call, packet) ==
 		       offsetof(struct gso_call, offload) + sizeof(struct virtio_net_hdr),
 	       "the offload header and the packet are one piece");
 
-/* Up to here two unaligned copies of half the length are quicker than a call of memcpy(). */
+/* From half this length up to all of it, two overlapping copies are quicker than memcpy(). */
 #define SHORT_COPY 32
+
+/* Frames are compared up to the UDP checksum, which comes this early over untagged IPv4. */
+#define LEAST_COMPARED (ETHERNET_LEN + IPV4_LEN + UDP_CHECKSUM)
+_Static_assert(LEAST_COMPARED % sizeof(uint64_t) == 0, "they are compared in whole words");
 
 struct layout {
 	uint32_t ip_at;
@@ -29,14 +33,17 @@ static bool is_padded(const struct fastpkt_frame *frame, struct layout layout)
 	return layout.udp_at + load_be16(frame->data + layout.udp_at + UDP_TOTAL_LEN) != frame->len;
 }
 
-/* For at least eight bytes. The last word overlaps the one before it. */
-ALWAYS_INLINE bool same_bytes(const uint8_t *a, const uint8_t *b, size_t len)
+/* The loop has a fixed length for the shortest headers, so that the compiler unrolls it. */
+ALWAYS_INLINE bool same_headers(const uint8_t *a, const uint8_t *b, size_t len)
 {
-	uint64_t difference = load64(a + len - 8) ^ load64(b + len - 8);
+	uint64_t difference = 0;
 
-	for (size_t at = 0; at + 8 < len; at += 8)
+#pragma GCC unroll 5
+	for (size_t at = 0; at < LEAST_COMPARED; at += sizeof(uint64_t))
 		difference |= load64(a + at) ^ load64(b + at);
-	return !difference;
+	return !difference &&
+	       (len == LEAST_COMPARED ||
+		!memcmp(a + LEAST_COMPARED, b + LEAST_COMPARED, len - LEAST_COMPARED));
 }
 
 /* Whether only the lengths, the checksums that cover them, and the payloads differ. */
@@ -64,7 +71,7 @@ static uint32_t count_alike(const struct fastpkt_frame *frames, uint32_t count,
 		return 1;
 	count = MIN(count, MIN((GSO_MAX_LEN - headers_len) / (len - headers_len), GSO_MAX_FRAMES));
 	while (alike < count && frames[alike].len == len &&
-	       same_bytes(frames->data, frames[alike].data, layout.udp_at + UDP_CHECKSUM))
+	       same_headers(frames->data, frames[alike].data, layout.udp_at + UDP_CHECKSUM))
 		alike++;
 	next = frames + alike;
 	return alike + (alike < count && next->len < len && next->len > headers_len &&
