@@ -293,6 +293,10 @@ static void queue_buffer(struct output *output, size_t needed)
 	fastpkt_records_split(&full->records, count, &output->buffered);
 	stay_within_disk_limit(output);
 	fastpkt_write_queue_submit(output->queue, full);
+	if (output->defers_waking)
+		output->owes_waking = true;
+	else
+		fastpkt_write_queue_wake(output->queue);
 	output->sent_ns = clock_read(CLOCK_REALTIME_COARSE);
 }
 

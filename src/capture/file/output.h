@@ -14,6 +14,8 @@ struct output {
 	struct chunk *chunk;
 	/* Threads that still fill the part of the buffer that they have claimed. */
 	unsigned int claims;
+	/* The owner wakes the writer thread, once it holds up no other thread by losing its CPU. */
+	bool defers_waking, owes_waking;
 	bool ends_in_own_section; /* of pcapng, whose packet blocks can be padded */
 
 	uint64_t flushed;	/* bytes of this file, before compression */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "recorder_options.h"
 #include "rotation.h"
+#include "write_queue.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -175,8 +176,7 @@ static bool prepare_burst(struct fastpkt_recorder *recorder, struct burst *burst
 	    flush_is_due(recorder, now) || burst->size > output->chunk->capacity / 2 ||
 	    !fastpkt_encoder_place(&recorder->encoder, burst))
 		return false;
-	code = tend_queue(output, now, &recorder->cause)
-		       ?: output_reserve(output, burst->size, &recorder->cause);
+	code = tend_queue(output, now, &recorder->cause) ?: output_reserve(output, burst->size, &recorder->cause);
 	return !result(recorder, code, NULL) &&
 	       output_size(output) + burst->size <= recorder->size_limit;
 }
@@ -187,20 +187,28 @@ static NEVER_INLINE int write_shared(struct fastpkt_recorder *recorder,
 				     struct fastpkt_error *error)
 {
 	struct burst burst = fastpkt_encoder_measure(&recorder->encoder, packets, count);
+	struct output *output = &recorder->output;
+	bool is_claimed, wakes;
 	struct records claimed;
+	int code = 0;
 
 	lock(recorder);
-	if (!prepare_burst(recorder, &burst)) {
-		int code = write_records(recorder, packets, count, error);
-
-		unlock(recorder);
-		return code;
-	}
-	claimed = output_claim(&recorder->output, burst.size, count);
+	output->defers_waking = true;
+	is_claimed = prepare_burst(recorder, &burst);
+	wakes = output->owes_waking;
+	output->defers_waking = output->owes_waking = false;
+	if (is_claimed)
+		claimed = output_claim(output, burst.size, count);
+	else
+		code = write_records(recorder, packets, count, error);
 	unlock(recorder);
-	fastpkt_encoder_fill(&recorder->encoder, &burst, &claimed);
-	output_end_claim(&recorder->output);
-	return 0;
+	if (is_claimed) {
+		fastpkt_encoder_fill(&recorder->encoder, &burst, &claimed);
+		output_end_claim(output);
+	}
+	if (wakes)
+		fastpkt_write_queue_wake(output->queue);
+	return code;
 }
 
 int fastpkt_recorder_write(struct fastpkt_recorder *recorder, const struct fastpkt_packet *packets,
@@ -348,7 +356,7 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
 	*recorder = NULL;
 	if (code)
 		return code;
-	opened = calloc(1, sizeof(*opened));
+	opened = fastpkt_alloc_lines(sizeof(*opened));
 	if (!opened) {
 		fastpkt_recorder_options_free(&ours);
 		return FAIL_NO_MEMORY(error);

@@ -144,6 +144,10 @@ void fastpkt_write_queue_submit(struct write_queue *queue, struct chunk *chunk)
 	pthread_mutex_lock(&queue->lock);
 	*slot(queue, queue->submitted++) = chunk;
 	pthread_mutex_unlock(&queue->lock);
+}
+
+void fastpkt_write_queue_wake(struct write_queue *queue)
+{
 	pthread_cond_signal(&queue->has_work);
 }
 
@@ -153,6 +157,8 @@ struct chunk *fastpkt_write_queue_take(struct write_queue *queue, bool wait, enu
 
 	*state = FILE_INTACT;
 	pthread_mutex_lock(&queue->lock);
+	if (wait)
+		pthread_cond_signal(&queue->has_work);
 	while (wait && !queue->has_halted && queue->taken == queue->finished &&
 	       queue->taken != queue->submitted)
 		pthread_cond_wait(&queue->has_result, &queue->lock);

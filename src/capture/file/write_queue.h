@@ -27,7 +27,11 @@ struct chunk *fastpkt_write_queue_borrow(struct write_queue *queue);
 void fastpkt_write_queue_give_back(struct write_queue *queue, struct chunk *chunk);
 bool fastpkt_write_queue_has_free(const struct write_queue *queue);
 
+/* The thread may sleep on until fastpkt_write_queue_wake(), or until the chunk is waited for. */
 void fastpkt_write_queue_submit(struct write_queue *queue, struct chunk *chunk);
+
+/* Thread-safe. */
+void fastpkt_write_queue_wake(struct write_queue *queue);
 
 /*
  * Takes the oldest chunk off the queue, if the thread is done with it or has halted. Otherwise it
