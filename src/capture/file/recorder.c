@@ -176,7 +176,8 @@ static bool prepare_burst(struct fastpkt_recorder *recorder, struct burst *burst
 	    flush_is_due(recorder, now) || burst->size > output->chunk->capacity / 2 ||
 	    !fastpkt_encoder_place(&recorder->encoder, burst))
 		return false;
-	code = tend_queue(output, now, &recorder->cause) ?: output_reserve(output, burst->size, &recorder->cause);
+	code = tend_queue(output, now, &recorder->cause)
+		       ?: output_reserve(output, burst->size, &recorder->cause);
 	return !result(recorder, code, NULL) &&
 	       output_size(output) + burst->size <= recorder->size_limit;
 }

@@ -10,7 +10,8 @@
 
 struct fastpkt_recorder {
 	struct fastpkt_recorder_options options; /* owns its strings */
-	_Alignas(CACHE_LINE) pthread_mutex_t lock; /* With a writer thread, it guards all that changes. */
+	_Alignas(CACHE_LINE)
+		pthread_mutex_t lock; /* With a writer thread, it guards all that changes. */
 	struct output output;
 	struct encoder encoder;
 	struct archive archive;
