@@ -183,7 +183,13 @@ fails if a write fails.
 	Default: the host name.
 
 *--compress*
-	Compress each batch of packets with zlib.
+	Compress each batch of packets with zstd. A collector of the first release cannot read
+	zstd. It gets zlib instead, and a notice says so.
+
+*--codec* *zlib*|*zstd*|*lz4*
+	Compress each batch with this codec. You need not give *--compress* as well. lz4 takes
+	the least CPU time, and zstd usually gives the smallest stream. A collector that cannot
+	read the codec gets zlib.
 
 *--memory* _SIZE_
 	Set how much memory can hold packets that wait for the collector. Default: 64 MiB.

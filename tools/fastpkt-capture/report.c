@@ -142,8 +142,11 @@ void report_counts(const struct daemon *daemon, const char *between)
 
 static void add_shipping(const struct daemon *daemon, json_t *summary)
 {
+	static const char *const codecs[] = { "none", "zlib", "zstd", "lz4" };
 	struct fastpkt_shipper_stats stats = shipping_of(daemon);
 
+	json_object_set_new(summary, "codec",
+			    stats.connections ? json_string(codecs[stats.codec]) : json_null());
 	json_object_update_new(json_object_get(summary, "drops"),
 			       json_pack("{so so so}", "memory", json_count(stats.drop_memory),
 					 "spool", json_count(stats.drop_spool), "too_long",

@@ -14,8 +14,8 @@
 struct typed {
 	char **words;
 	const char *filter_path;
-	uint32_t format;
-	bool has_format, list, accepted, page_cache;
+	uint32_t format, codec;
+	bool has_format, has_codec, list, accepted, page_cache;
 };
 
 static const struct reason_hint hints[] = {
@@ -121,7 +121,10 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		{ "id", 0, OPTION_TEXT, &shipper->id, "NAME",
 		  .help = "this host's name at the collector (default: hostname)" },
 		{ "compress", 0, OPTION_FLAG, &shipper->compress,
-		  .help = "compress the stream with zlib" },
+		  .help = "compress the stream with zstd, or as --codec says" },
+		{ "codec", 0, OPTION_CHOICE, &typed->codec, "zlib|zstd|lz4",
+		  .help = "compress the stream with this codec; lz4 is fastest",
+		  .given = &typed->has_codec },
 		{ "memory", 0, OPTION_SIZE, &shipper->memory_bytes, "SIZE",
 		  .help = "memory for packets that wait (default: 64MiB)",
 		  .max = 1 },
@@ -220,12 +223,13 @@ static int check_output(const struct settings *settings, const struct typed *typ
 		return output_error(
 			output, STATUS_USAGE,
 			"--write-buffer and --no-direct-io are about writing a live capture: use them with -w FILE and without -r");
-	if (!shipper->collector && (shipper->id || shipper->key_file || shipper->insecure ||
-				    shipper->compress || shipper->spool || shipper->memory_bytes))
+	if (!shipper->collector &&
+	    (shipper->id || shipper->key_file || shipper->insecure || shipper->compress ||
+	     typed->has_codec || shipper->spool || shipper->memory_bytes))
 		return output_error(
 			output, STATUS_USAGE,
-			"--id, --key-file, --insecure, --compress, --spool and --memory are about "
-			"a collector: add --send HOST:PORT");
+			"--id, --key-file, --insecure, --compress, --codec, --spool and --memory "
+			"are about a collector: add --send HOST:PORT");
 	if (shipper->collector && !shipper->key_file == !shipper->insecure)
 		return output_error(
 			output, STATUS_USAGE,
@@ -293,6 +297,7 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	/* A file loses nothing by waiting, and its copy is often read next, from the page cache. */
 	recorder->writer_thread = !capture->path;
 	recorder->direct_io = recorder->writer_thread && !typed.page_cache;
+	settings->shipper.codec = typed.has_codec ? FASTPKT_BATCH_ZLIB + typed.codec : 0;
 	settings->shipper.interface = capture->interface;
 	settings->shipper.back_pressure = capture->path != NULL;
 	/* The shipper of a file would wait for its collector for ever. */
