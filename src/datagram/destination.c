@@ -13,6 +13,9 @@ void fastpkt_udp_adopt_host(struct fastpkt_udp *udp)
 	for (uint32_t i = 0; i < udp->options.queues; i++)
 		udp->mtu = MIN(udp->mtu, udp->queues[i]->layout.max_tx_len - ETHERNET_LEN -
 						 MAX_VLAN_TAGS * VLAN_TAG_LEN);
+	for (int ipv4 = 0; ipv4 < 2; ipv4++)
+		udp->max_payloads[ipv4] =
+			(uint32_t)subtract_or_zero(udp->mtu, packet_header_len(ipv4));
 	/* An empty place must hold an address that belongs in another place. */
 	memset(&udp->recent, 0, sizeof(udp->recent));
 	udp->recent.ipv4[0] = UINT32_MAX;

@@ -46,6 +46,21 @@ struct held_datagram {
 	uint8_t *frame; /* NULL once the datagram is answered, and its buffer is on its way */
 };
 
+/* The parts of the IP headers that are the same for all datagrams, as they lie in a frame. */
+struct header_template {
+	uint8_t ipv4_start[8];	/* from the EtherType to the id, with a length of 0 */
+	uint8_t ipv4_middle[4]; /* from the flags to the protocol */
+	uint32_t ipv4_sum;	/* of those fields of the IP header */
+	uint8_t ipv6_start[8];	/* up to the hop limit, with a length of 0 */
+};
+
+/* A UDP checksum that still lacks the sum of its payload. */
+struct open_checksum {
+	uint8_t *payload;
+	uint32_t len;
+	uint32_t header_sum;
+};
+
 /* The datagram that fastpkt_udp_reserve() has started. */
 struct draft {
 	struct fastpkt_frame buffer; /* its data is NULL if there is no draft */
@@ -69,11 +84,12 @@ struct fastpkt_udp {
 	uint32_t answered_count;
 	uint32_t outgoing_count;
 	uint32_t mtu; /* the least of the option, the interface's, and what the buffers hold */
-	uint8_t ttl;
-	uint8_t multicast_ttl;
-	uint8_t traffic_class;
+	uint32_t max_payloads[2]; /* what that MTU leaves for IPv6, and for IPv4 */
+	struct header_template unicast;
+	struct header_template multicast;
 	struct draft draft;
 	struct fastpkt_frame outgoing[SEND_BURST];
+	struct open_checksum checksums[SEND_BURST]; /* of those frames */
 	struct held_datagram held[RECEIVE_BURST];
 	struct recent_addresses recent;
 
@@ -109,6 +125,8 @@ void fastpkt_udp_adopt_host(struct fastpkt_udp *udp);
 void fastpkt_udp_parse(struct fastpkt_udp *udp, const struct fastpkt_frame *frames,
 		       unsigned int count, const struct fastpkt_datagram **datagrams);
 
+struct header_template fastpkt_udp_header_template(uint8_t ttl, uint8_t traffic_class);
+
 /* Sends what is collected, and gives every other buffer back to the queue. */
 int fastpkt_udp_end_burst(struct fastpkt_udp *udp);
 
@@ -120,9 +138,11 @@ ALWAYS_INLINE uint32_t packet_header_len(bool ipv4)
 
 ALWAYS_INLINE uint32_t max_payload(const struct fastpkt_udp *udp, uint32_t peer_mtu, bool ipv4)
 {
-	uint32_t mtu = peer_mtu ? MIN(peer_mtu, udp->mtu) : udp->mtu;
+	uint32_t longest = udp->max_payloads[ipv4];
 
-	return (uint32_t)subtract_or_zero(mtu, packet_header_len(ipv4));
+	return peer_mtu
+		       ? (uint32_t)MIN(longest, subtract_or_zero(peer_mtu, packet_header_len(ipv4)))
+		       : longest;
 }
 
 static inline bool prefix_has(const struct fastpkt_prefix *prefix,

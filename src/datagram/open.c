@@ -70,6 +70,7 @@ static int check_port(struct fastpkt_port *port, struct fastpkt_udp_options *opt
 struct fastpkt_udp *fastpkt_udp_create(struct fastpkt_queue *const *queues,
 				       const struct fastpkt_udp_options *options)
 {
+	uint8_t traffic_class = (uint8_t)(options->dscp << 2 | options->ecn);
 	size_t address_bytes = options->address_count * sizeof(*options->addresses);
 	struct fastpkt_udp *udp = fastpkt_alloc_lines(sizeof(*udp) + address_bytes);
 
@@ -81,9 +82,10 @@ struct fastpkt_udp *fastpkt_udp_create(struct fastpkt_queue *const *queues,
 	for (uint32_t i = 0; i < options->queues; i++)
 		udp->queues[i] = queues[i];
 	udp->queue = queues[0];
-	udp->ttl = (uint8_t)(options->ttl ?: DEFAULT_TTL);
-	udp->multicast_ttl = (uint8_t)(options->ttl ?: DEFAULT_MULTICAST_TTL);
-	udp->traffic_class = (uint8_t)(options->dscp << 2 | options->ecn);
+	udp->unicast =
+		fastpkt_udp_header_template((uint8_t)(options->ttl ?: DEFAULT_TTL), traffic_class);
+	udp->multicast = fastpkt_udp_header_template(
+		(uint8_t)(options->ttl ?: DEFAULT_MULTICAST_TTL), traffic_class);
 	return udp;
 }
 

@@ -6,9 +6,10 @@
 #include "datagram/destination.h"
 #include "datagram/ip_options.h"
 #include "datagram/payload_sum.h"
+#include "frame/offload.h"
 #include "xsk/room.h"
 
-#define PREFETCH_AHEAD 8U
+#include <linux/if_ether.h>
 
 /* A reply's padding is written behind a payload that is shorter than the padding. */
 #define MIN_PAYLOAD_SPACE (2 * PADDING_LEN)
@@ -21,7 +22,8 @@ struct packet {
 	uint32_t len;	     /* of the IP packet */
 	bool ipv4;
 	uint32_t vlan_tags[MAX_VLAN_TAGS];
-	uint32_t mtu; /* of the VLAN device, or 0 */
+	uint32_t mtu;	/* of the VLAN device, or 0 */
+	uint32_t space; /* from the start of the frame to the end of its buffer */
 };
 
 ALWAYS_INLINE bool ipv4_checksum_is_right(const uint8_t *ip, uint32_t header_len)
@@ -30,24 +32,28 @@ ALWAYS_INLINE bool ipv4_checksum_is_right(const uint8_t *ip, uint32_t header_len
 
 	for (uint32_t at = 16; at < header_len; at += sizeof(uint32_t))
 		sum = sum_add64(sum, load32(ip + at));
-	return sum_fold(sum) == UINT16_MAX;
+	return sum_is_zero(sum);
 }
 
-/* frame/offload.h explains why a checksum may be the sum of the pseudo-header alone. */
+/* IPv4 may have no checksum. frame/offload.h explains why one may be unfinished. */
+static NEVER_INLINE bool checksum_was_left_out(const uint8_t *ip, bool ipv4, const uint8_t *header)
+{
+	return !load16(header + UDP_CHECKSUM) || udp_checksum_is_unfinished(ip, ipv4, header);
+}
+
 ALWAYS_INLINE bool udp_checksum_is_acceptable(const struct packet *packet, const uint8_t *header,
 					      uint32_t payload_len)
 {
-	uint64_t pseudo = htobe16(NEXT_UDP) + load16(header + UDP_TOTAL_LEN), sum;
-	uint16_t checksum = load16(header + UDP_CHECKSUM);
+	uint64_t sum = (uint64_t)htobe16(NEXT_UDP) + load16(header + UDP_TOTAL_LEN);
 
 	if (packet->ipv4)
-		pseudo = sum_add64(pseudo, load64(packet->ip + IPV4_SOURCE));
+		sum = sum_add64(sum, load64(packet->ip + IPV4_SOURCE));
 	else
 #pragma GCC unroll 4
-		for (size_t at = IPV6_SOURCE; at < IPV6_LEN; at += sizeof(pseudo))
-			pseudo = sum_add64(pseudo, load64(packet->ip + at));
-	sum = payload_sum(sum_add64(pseudo, load64(header)), header + UDP_LEN, payload_len);
-	return likely(sum_fold(sum) == UINT16_MAX) || !checksum || checksum == sum_fold(pseudo);
+		for (size_t at = IPV6_SOURCE; at < IPV6_LEN; at += sizeof(sum))
+			sum = sum_add64(sum, load64(packet->ip + at));
+	sum = payload_sum(sum_add64(sum, load64(header)), header + UDP_LEN, payload_len);
+	return likely(sum_is_zero(sum)) || checksum_was_left_out(packet->ip, packet->ipv4, header);
 }
 
 /* A datagram from its own destination would make the endpoint answer itself for ever. */
@@ -86,8 +92,10 @@ ALWAYS_INLINE void describe(const struct fastpkt_udp *udp, const struct packet *
 	/* The two MAC addresses lie in a peer as they do in the frame. */
 	memcpy((uint8_t *)peer + offsetof(struct fastpkt_udp_peer, local_mac), packet->frame,
 	       ETHERNET_TYPE);
-	peer->port = load_be16(header);
-	peer->local_port = load_be16(header + UDP_DESTINATION);
+	/* One swap turns both ports, and the rotation puts them back in their order. */
+	store32((uint8_t *)peer + offsetof(struct fastpkt_udp_peer, port),
+		BYTE_ORDER == LITTLE_ENDIAN ? rotate_left32(load_be32(header), 16)
+					    : load32(header));
 	peer->vlan_tags[0] = packet->vlan_tags[0];
 	peer->vlan_tags[1] = packet->vlan_tags[1];
 	peer->mtu = packet->mtu;
@@ -116,8 +124,7 @@ ALWAYS_INLINE enum drop_reason parse_udp(struct fastpkt_udp *udp, const struct p
 		return DROP_CHECKSUM;
 	if (unlikely(!can_be_answered(packet, header)))
 		return DROP_SOURCE;
-	space = buffer_space(udp->queue, packet->frame) -
-		(uint32_t)(header + UDP_LEN - packet->frame);
+	space = packet->space - (uint32_t)(header + UDP_LEN - packet->frame);
 	if (unlikely(space < MIN_PAYLOAD_SPACE))
 		return DROP_IP_OPTIONS;
 	datagram->payload = header + UDP_LEN;
@@ -180,7 +187,7 @@ ALWAYS_INLINE enum drop_reason parse_ipv6(struct fastpkt_udp *udp, struct packet
 static NEVER_INLINE enum drop_reason parse_any(struct fastpkt_udp *udp, uint8_t *frame,
 					       uint32_t len, struct fastpkt_datagram *datagram)
 {
-	struct packet packet = { .frame = frame };
+	struct packet packet = { .frame = frame, .space = buffer_space(udp->queue, frame) };
 	uint32_t at = ETHERNET_LEN;
 	uint16_t type;
 
@@ -205,11 +212,15 @@ static NEVER_INLINE enum drop_reason parse_any(struct fastpkt_udp *udp, uint8_t 
 				 : DROP_NOT_UDP;
 }
 
+/* A frame that is short enough for one chunk lies in one. Chunks are aligned to their size. */
 ALWAYS_INLINE enum drop_reason parse_frame(struct fastpkt_udp *udp, uint8_t *frame, uint32_t len,
-					   struct fastpkt_datagram *datagram)
+					   uint32_t chunk_mask, struct fastpkt_datagram *datagram)
 {
-	if (likely(len >= ETHERNET_LEN + IPV4_LEN)) {
-		const struct packet packet = { .frame = frame, .ip = frame + ETHERNET_LEN };
+	if (likely(len >= ETHERNET_LEN + IPV4_LEN && len <= ETH_FRAME_LEN)) {
+		const struct packet packet = { .frame = frame,
+					       .ip = frame + ETHERNET_LEN,
+					       .space = (~(uint32_t)(uintptr_t)frame & chunk_mask) +
+							1 };
 		uint16_t type = load16(frame + ETHERNET_TYPE);
 
 		if (likely(type == htobe16(TYPE_IPV4) && packet.ip[0] == IPV4_WITHOUT_OPTIONS))
@@ -223,18 +234,15 @@ ALWAYS_INLINE enum drop_reason parse_frame(struct fastpkt_udp *udp, uint8_t *fra
 void fastpkt_udp_parse(struct fastpkt_udp *udp, const struct fastpkt_frame *frames,
 		       unsigned int count, const struct fastpkt_datagram **datagrams)
 {
+	const uint32_t chunk_mask = udp->queue->layout.chunk_size - 1;
 	const struct fastpkt_frame *end = frames + count;
 	struct held_datagram *held = udp->held;
 
-	for (unsigned int i = 0; i < MIN(count, PREFETCH_AHEAD); i++)
-		__builtin_prefetch(frames[i].data, 1);
 	for (const struct fastpkt_frame *frame = frames; frame < end; frame++) {
 		enum drop_reason reason;
 
-		if (end - frame > PREFETCH_AHEAD)
-			__builtin_prefetch(frame[PREFETCH_AHEAD].data, 1);
 		held->frame = frame->data;
-		reason = parse_frame(udp, frame->data, frame->len, &held->datagram);
+		reason = parse_frame(udp, frame->data, frame->len, chunk_mask, &held->datagram);
 		if (likely(!reason)) {
 			*datagrams++ = &held++->datagram;
 			continue;

@@ -20,17 +20,23 @@ ALWAYS_INLINE uint16_t sum_fold(uint64_t sum)
 	return sum_fold32(sum_fold64(sum));
 }
 
+/* Whether words that include their checksum add up. The compiler needs one multiplication. */
+ALWAYS_INLINE bool sum_is_zero(uint64_t sum)
+{
+	return sum % UINT16_MAX == 0;
+}
+
 /*
  * Adds the bytes to sum. The last bytes are read as the end of a whole word, so the 8 bytes before
  * data must be readable. A UDP header is there.
  */
 ALWAYS_INLINE uint64_t short_payload_sum(uint64_t sum, const uint8_t *data, size_t len)
 {
-	const uint8_t *end = data + len;
-	uint64_t tail = load_le64(end - sizeof(tail)) >> 8 >> (~len % sizeof(tail) * 8);
+	const uint8_t *words_end = data + (len & -sizeof(sum));
+	uint64_t tail = load_le64(data + len - sizeof(sum)) >> 8 >> ((len * 8 ^ 56) & 63);
 
-	for (end -= len % sizeof(tail); data != end; data += sizeof(tail))
-		sum = sum_add64(sum, load64(data));
+	for (ptrdiff_t at = data - words_end; at; at += (ptrdiff_t)sizeof(sum))
+		sum = sum_add64(sum, load64(words_end + at));
 	return sum_add64(sum, htole64(tail));
 }
 

@@ -6,60 +6,99 @@
 
 #include <limits.h>
 
+ALWAYS_INLINE uint32_t tags_len(const struct fastpkt_udp_peer *peer)
+{
+	return (peer->vlan_tags[0] ? VLAN_TAG_LEN : 0U) + (peer->vlan_tags[1] ? VLAN_TAG_LEN : 0U);
+}
+
 /* IPv4 has no use for an id if a packet is never fragmented (RFC 6864). */
-ALWAYS_INLINE uint64_t write_ipv4(uint8_t *ip, const struct fastpkt_udp_peer *peer,
-				  uint32_t udp_len, uint32_t traffic_class, uint32_t ttl)
+struct header_template fastpkt_udp_header_template(uint8_t ttl, uint8_t traffic_class)
+{
+	struct header_template template = {
+		.ipv4_start = { TYPE_IPV4 >> 8, TYPE_IPV4 & UINT8_MAX, IPV4_WITHOUT_OPTIONS,
+				traffic_class },
+		.ipv4_middle = { IPV4_DONT_FRAGMENT >> 8, 0, ttl, NEXT_UDP },
+		.ipv6_start = { [IPV6_NEXT_HEADER] = NEXT_UDP, [IPV6_HOP_LIMIT] = ttl },
+	};
+
+	template.ipv4_sum = sum_fold((uint64_t)load16(template.ipv4_start + sizeof(uint16_t)) +
+				     load32(template.ipv4_middle));
+	store_be32(template.ipv6_start, 6U << 28 | (uint32_t)traffic_class << 20);
+	return template;
+}
+
+/* These two write the EtherType and the IP header. They return the sum of the two addresses. */
+ALWAYS_INLINE uint32_t write_ipv4(uint8_t *ip, const struct fastpkt_udp_peer *peer,
+				  const struct header_template *template, uint32_t udp_len)
 {
 	uint32_t source = load32(peer->local_address.bytes);
 	uint32_t destination = load32(peer->address.bytes);
-	uint32_t start =
-		htobe32(IPV4_WITHOUT_OPTIONS << 24 | traffic_class << 16 | (IPV4_LEN + udp_len));
-	uint16_t ttl_and_protocol = htobe16((uint16_t)(ttl << 8 | NEXT_UDP));
-	uint64_t addresses = (uint64_t)source + destination;
+	uint32_t addresses = sum_add32(source, destination);
+	uint16_t len = htobe16((uint16_t)(IPV4_LEN + udp_len));
 
-	store32(ip, start);
-	store_be32(ip + sizeof(start), IPV4_DONT_FRAGMENT);
-	store16(ip + IPV4_TTL, ttl_and_protocol);
-	store16(ip + IPV4_CHECKSUM, (uint16_t)~sum_fold(addresses + start + ttl_and_protocol +
-							htobe16(IPV4_DONT_FRAGMENT)));
 	store32(store32(ip + IPV4_SOURCE, source), destination);
+	memcpy(ip - sizeof(uint16_t), template->ipv4_start, sizeof(template->ipv4_start));
+	store16(ip + IPV4_TOTAL_LEN, len);
+	memcpy(ip + IPV4_FRAGMENT, template->ipv4_middle, sizeof(template->ipv4_middle));
+	store16(ip + IPV4_CHECKSUM,
+		(uint16_t)~sum_fold32(sum_add32(addresses, template->ipv4_sum + len)));
 	return addresses;
 }
 
-/* Like write_ipv4(), this returns the sum of the two addresses. */
-ALWAYS_INLINE uint64_t write_ipv6(uint8_t *ip, const struct fastpkt_udp_peer *peer,
-				  uint32_t udp_len, uint32_t traffic_class, uint32_t ttl)
+ALWAYS_INLINE uint32_t write_ipv6(uint8_t *ip, const struct fastpkt_udp_peer *peer,
+				  const struct header_template *template, uint32_t udp_len)
 {
 	const uint8_t *source = peer->local_address.bytes, *destination = peer->address.bytes;
+	uint64_t addresses = sum_add64(sum_add64(load64(source), load64(source + 8)),
+				       sum_add64(load64(destination), load64(destination + 8)));
 
-	store_be32(ip, 6U << 28 | traffic_class << 20);
-	store_be32(ip + IPV6_PAYLOAD_LEN, udp_len << 16 | NEXT_UDP << 8 | ttl);
+	store_be16(ip - sizeof(uint16_t), TYPE_IPV6);
+	memcpy(ip, template->ipv6_start, sizeof(template->ipv6_start));
+	store_be16(ip + IPV6_PAYLOAD_LEN, (uint16_t)udp_len);
 	memcpy(ip + IPV6_SOURCE, source, 16);
 	memcpy(ip + IPV6_SOURCE + 16, destination, 16);
-	return sum_add64(sum_add64(load64(source), load64(source + 8)),
-			 sum_add64(load64(destination), load64(destination + 8)));
+	return sum_fold64(addresses);
 }
 
-/* Returns the start of the frame. */
-ALWAYS_INLINE uint8_t *write_link_header(uint8_t *ip, const struct fastpkt_udp_peer *peer,
-					 bool ipv4, bool may_have_tags)
+/*
+ * Returns the start of the frame. Each MAC address is copied as 8 bytes, so what follows the
+ * addresses in the frame is written after them.
+ */
+ALWAYS_INLINE uint8_t *write_macs_and_tags(uint8_t *ip, const struct fastpkt_udp_peer *peer,
+					   bool may_have_tags)
 {
-	uint8_t *at = ip - sizeof(uint16_t);
+	uint8_t *frame = ip - ETHERNET_LEN - (may_have_tags ? tags_len(peer) : 0);
+	const uint8_t *fields = (const uint8_t *)peer;
+	uint8_t *tag = frame + ETHERNET_TYPE;
 
-	store_be16(at, ipv4 ? TYPE_IPV4 : TYPE_IPV6);
-	for (int i = MAX_VLAN_TAGS; may_have_tags && i--;)
+	store64(frame, load64(fields + offsetof(struct fastpkt_udp_peer, mac)));
+	store64(frame + sizeof(peer->mac),
+		load64(fields + offsetof(struct fastpkt_udp_peer, local_mac)));
+	for (int i = 0; may_have_tags && i < MAX_VLAN_TAGS; i++)
 		if (peer->vlan_tags[i])
-			store_be32(at -= VLAN_TAG_LEN, peer->vlan_tags[i]);
-	at -= ETHERNET_TYPE;
-	memcpy(at, &peer->mac, sizeof(peer->mac));
-	memcpy(at + sizeof(peer->mac), &peer->local_mac, sizeof(peer->local_mac));
-	return at;
+			tag = store_be32(tag, peer->vlan_tags[i]);
+	return frame;
+}
+
+/*
+ * The payloads are summed only now. A CPU stalls if it loads a word that it has just stored in
+ * other pieces, as a caller does who writes a payload field by field.
+ */
+static void finish_checksums(const struct open_checksum *checksums, uint32_t count)
+{
+	for (const struct open_checksum *each = checksums; each < checksums + count; each++) {
+		uint8_t *payload = each->payload;
+		uint16_t sum = sum_fold(payload_sum(each->header_sum, payload, each->len));
+
+		store16(payload - UDP_LEN + UDP_CHECKSUM, checksum_of_sum(sum, true));
+	}
 }
 
 static NEVER_INLINE int send_outgoing(struct fastpkt_udp *udp)
 {
 	uint32_t count = udp->outgoing_count;
 
+	finish_checksums(udp->checksums, count);
 	udp->outgoing_count = 0;
 	counter_add(&udp->counters.tx_datagrams, count);
 	return fastpkt_queue_send_unchecked(udp->queue, udp->outgoing, count);
@@ -75,41 +114,43 @@ static NEVER_INLINE int send_full_burst(struct fastpkt_udp *udp)
 
 /*
  * The headers end at the payload. So a reply to a datagram with IP options starts later in the
- * buffer than its request did, and the payload never moves. sum is the payload's.
+ * buffer than its request did, and the payload never moves.
  */
 ALWAYS_INLINE int collect(struct fastpkt_udp *udp, const struct fastpkt_udp_peer *peer,
-			  uint8_t *payload, uint32_t len, uint64_t sum, uint32_t ttl, bool ipv4,
-			  bool may_have_tags)
+			  const struct header_template *template, uint8_t *payload, uint32_t len,
+			  bool ipv4, bool may_have_tags)
 {
-	uint8_t *header = payload - UDP_LEN, *ip = payload - packet_header_len(ipv4), *frame;
+	uint8_t *ip = payload - packet_header_len(ipv4);
+	uint8_t *frame = write_macs_and_tags(ip, peer, may_have_tags);
+	uint32_t sum = ipv4 ? write_ipv4(ip, peer, template, UDP_LEN + len)
+			    : write_ipv6(ip, peer, template, UDP_LEN + len);
 	uint32_t ports = htobe32((uint32_t)peer->local_port << 16 | peer->port);
 	uint16_t udp_len = htobe16((uint16_t)(UDP_LEN + len));
-	uint32_t frame_len;
+	uint32_t frame_len = (uint32_t)(payload - frame) + len;
+	size_t place;
 
+	store16(store32(payload - UDP_LEN, ports), udp_len);
 	/* The length is in the pseudo-header too. */
-	sum = sum_add64(sum, ports + 2 * (uint64_t)udp_len + htobe16(NEXT_UDP));
-	sum = sum_add64(sum, ipv4 ? write_ipv4(ip, peer, UDP_LEN + len, udp->traffic_class, ttl)
-				  : write_ipv6(ip, peer, UDP_LEN + len, udp->traffic_class, ttl));
-	store16(store16(store32(header, ports), udp_len), checksum_of_sum(sum_fold(sum), true));
-	frame = write_link_header(ip, peer, ipv4, may_have_tags);
-	frame_len = (uint32_t)(payload - frame) + len;
-	if (ipv4 && frame_len < MIN_FRAME_LEN) {
+	sum = sum_add32(sum_add32(sum, ports), 2U * udp_len + htobe16(NEXT_UDP));
+	if (ipv4 && unlikely(frame_len < MIN_FRAME_LEN)) {
 		memset(payload + len, 0, PADDING_LEN);
 		frame_len = MIN_FRAME_LEN;
 	}
-	udp->outgoing[udp->outgoing_count].data = frame;
-	udp->outgoing[udp->outgoing_count].len = frame_len;
-	return unlikely(++udp->outgoing_count == SEND_BURST) ? send_full_burst(udp) : 0;
+	place = udp->outgoing_count++;
+	udp->outgoing[place].data = frame;
+	udp->outgoing[place].len = frame_len;
+	udp->checksums[place] = (struct open_checksum){ payload, len, sum };
+	return unlikely(place == SEND_BURST - 1) ? send_full_burst(udp) : 0;
 }
 
 static NEVER_INLINE int collect_any(struct fastpkt_udp *udp, const struct fastpkt_udp_peer *peer,
 				    uint8_t *payload, uint32_t len)
 {
-	uint32_t ttl = address_is_multicast(&peer->address) ? udp->multicast_ttl : udp->ttl;
-	uint64_t sum = payload_sum(0, payload, len);
+	const struct header_template *template =
+		address_is_multicast(&peer->address) ? &udp->multicast : &udp->unicast;
 
-	return peer->address.version == 4 ? collect(udp, peer, payload, len, sum, ttl, true, true)
-					  : collect(udp, peer, payload, len, sum, ttl, false, true);
+	return peer->address.version == 4 ? collect(udp, peer, template, payload, len, true, true)
+					  : collect(udp, peer, template, payload, len, false, true);
 }
 
 static NEVER_INLINE int refuse_length(struct fastpkt_udp *udp)
@@ -131,10 +172,9 @@ int fastpkt_udp_reply(struct fastpkt_udp *udp, const struct fastpkt_datagram *da
 		return refuse_length(udp);
 	held->frame = NULL;
 	udp->answered_count++;
-	/* This case makes no call before its end, and so has few registers to save. */
-	if (likely(len < LONG_PAYLOAD && peer->address.version == 4 && !peer->vlan_tags[0]))
-		return collect(udp, peer, datagram->payload, (uint32_t)len,
-			       short_payload_sum(0, datagram->payload, len), udp->ttl, true, false);
+	if (likely(peer->address.version == 4 && !peer->vlan_tags[0]))
+		return collect(udp, peer, &udp->unicast, datagram->payload, (uint32_t)len, true,
+			       false);
 	return collect_any(udp, peer, datagram->payload, (uint32_t)len);
 }
 
@@ -154,8 +194,7 @@ static bool is_set(const struct fastpkt_udp_peer *peer)
 /* A new frame starts its buffer, where the queue's longest frame fits. */
 static uint8_t *payload_in(uint8_t *buffer, const struct fastpkt_udp_peer *peer)
 {
-	return buffer + ETHERNET_LEN +
-	       VLAN_TAG_LEN * (!!peer->vlan_tags[0] + !!peer->vlan_tags[1]) +
+	return buffer + ETHERNET_LEN + tags_len(peer) +
 	       packet_header_len(peer->address.version == 4);
 }
 

@@ -2,6 +2,7 @@
 /*
  * The library's own cost for a datagram, on rings in memory.
  * Usage: bench-datagrams reply|reply-unverified|send ipv4|ipv6|vlan PAYLOAD DATAGRAMS
+ * A path that ends in -2k receives into buffers of 2 KiB, as copy mode does.
  * Prints how many datagrams it ran, and the nanoseconds that each took.
  *
  * A reply's time covers the RX ring, every check of the request, its peer, a change of the payload,
@@ -117,6 +118,7 @@ static uint64_t time_sending(struct bench *bench, uint64_t datagrams)
 
 int main(int argc, char **argv)
 {
+	const struct fastpkt_port_options port = { 0 };
 	static struct bench bench;
 	uint64_t datagrams, ns;
 
@@ -127,13 +129,14 @@ int main(int argc, char **argv)
 		"give a payload that fits, and a count");
 	for (uint32_t i = 0; i < bench.len; i++)
 		bench.payload[i] = (uint8_t)(i * 37 + 11);
-	bench.memory = memory_queue_open((struct fastpkt_port_options){ 0 }, MTU);
+	bench.memory = strstr(argv[1], "-2k") ? memory_queue_open_as_in_copy_mode(port, MTU)
+					      : memory_queue_open(port, MTU);
 	bench.udp = model_endpoint(&bench.memory, 1, MTU,
 				   (struct fastpkt_udp_options){
 					   .skip_verification = !!strstr(argv[1], "unverified") });
 	make_requests(&bench, argv[2]);
-	ns = strcmp(argv[1], "send") ? time_replying(&bench, datagrams)
-				     : time_sending(&bench, datagrams);
+	ns = !strstr(argv[1], "send") ? time_replying(&bench, datagrams)
+				      : time_sending(&bench, datagrams);
 	datagrams = bench.udp->counters.tx_datagrams;
 	printf("%" PRIu64 " %.3f\n", datagrams, (double)ns / (double)datagrams);
 	fastpkt_udp_close(bench.udp);

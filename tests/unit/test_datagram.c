@@ -346,6 +346,31 @@ TEST(whatever_is_accepted_of_damaged_frames_gets_a_sound_reply)
 	}
 }
 
+/* Among all payloads of two bytes is the one whose checksum is zero. */
+TEST(whole_bursts_get_every_possible_checksum_right)
+{
+	struct rig rig = plain_rig();
+	struct model_packet request = model_request(4);
+	struct model_frame frame;
+
+	model_build(&request, &frame);
+	for (uint16_t first = 0, round = 0; round < 1024; first += 64, round++) {
+		const struct fastpkt_datagram *datagrams[64];
+		uint8_t payloads[64][2];
+
+		for (int i = 0; i < 64; i++)
+			assert_true(memory_queue_deliver(rig.memory, frame.bytes, frame.len));
+		assert_int_equal(fastpkt_udp_receive(rig.udp, datagrams, 64, 0), 64);
+		for (uint32_t i = 0; i < 64; i++) {
+			model_set16(payloads[i], first + i);
+			reply_with(&rig, datagrams[i], payloads[i], 2);
+		}
+		for (int i = 0; i < 64; i++)
+			assert_sent(&rig, answer_to(&rig, request, payloads[i], 2));
+	}
+	close_rig(&rig);
+}
+
 TEST(every_flipped_bit_of_a_datagram_is_noticed)
 {
 	struct rig rig = plain_rig();
@@ -769,6 +794,8 @@ int main(void)
 		cmocka_unit_test(any_part_of_any_burst_is_answered_to_the_byte),
 		cmocka_unit_test(no_byte_beyond_a_damaged_frame_is_read),
 		cmocka_unit_test(whatever_is_accepted_of_damaged_frames_gets_a_sound_reply),
+
+		cmocka_unit_test(whole_bursts_get_every_possible_checksum_right),
 		cmocka_unit_test(every_flipped_bit_of_a_datagram_is_noticed),
 		cmocka_unit_test(each_bad_header_has_its_counter),
 		cmocka_unit_test(options_that_rule_out_delivery_are_heeded),
