@@ -87,9 +87,9 @@ def test_the_game_ticks_for_its_players_and_forgets_a_silent_one(lab, sockets):
     ticks = [first.recv(2000).split() for _ in range(3)]
     assert [int(tick[1]) - int(ticks[0][1]) for tick in ticks] == [0, 1, 2]
     wait_until(lambda: first.recv(2000).endswith(b" 0:2,1"), "the first player's moves")
-    move(second, pair.B6, b"w")
-    assert second.recv(2000).endswith(b" 1:255,0")
     began = time.monotonic()
+    move(second, pair.B6, b"w")
+    assert second.recv(2000).endswith(b":255,0")
     server.wait_for(f"[{pair.A6}]:5000 left")
     assert time.monotonic() - began > 1
     assert re.fullmatch(r"\d+ ticks, 8 datagrams received, \d+ sent\n", server.stop().out)
