@@ -15,7 +15,7 @@ compile_bpf = [
 ]
 
 skeletons = []
-foreach name : ['lab', 'steer', 'tap']
+foreach name : ['lab', 'steer', 'tap', 'tx_failures']
   object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
                          command: compile_bpf)
   skeletons += custom_target(input: object, output: name + '.skel.h', capture: true,

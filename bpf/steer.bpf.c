@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Takes the chosen frames, to a socket or to a counter, and leaves all else to the kernel. */
+/* Takes the chosen frames, to a socket, to a counter or to answer them, and leaves all else to the
+ * kernel. */
 #include <linux/bpf.h>
 #include <stdbool.h>
 
@@ -7,6 +8,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "frame/timed_frames.h"
+#include "reflect.h"
 #include "steer.h"
 
 #define FRAMES_PER_CLOCK_READ 64
@@ -78,15 +80,16 @@ static __always_inline void count(struct steer_counters *counted, __u32 len)
 	counted->bytes += len;
 }
 
+static __always_inline bool is_chosen_port(__u16 port)
+{
+	return port >= settings.first_port && port <= settings.last_port;
+}
+
 static __always_inline bool has_chosen_port(const __u8 *frame, const __u8 *end)
 {
 	const __u8 *udp = find_udp(frame, end);
-	__u16 port;
 
-	if (!udp)
-		return false;
-	port = load_be16(udp + UDP_DESTINATION);
-	return port >= settings.first_port && port <= settings.last_port;
+	return udp && is_chosen_port(load_be16(udp + UDP_DESTINATION));
 }
 
 enum choice {
@@ -122,7 +125,7 @@ static __always_inline enum choice judge_for_test(const __u8 *stamp, struct head
 
 /* As stream_stamp_find() judges, but the stamp of a jumbo frame lies in another buffer. */
 static __always_inline enum choice judge_stamp(struct xdp_md *context, const __u8 *frame,
-					       const __u8 *end)
+					       const __u8 *end, unsigned long *stamp_at)
 {
 	unsigned long limit = settings.fragments ? bpf_xdp_get_buff_len(context) : end - frame;
 	struct header_walk walk = walk_begin(frame, end), tail = walk;
@@ -137,7 +140,7 @@ static __always_inline enum choice judge_stamp(struct xdp_md *context, const __u
 	limit = walk_blur(ip_end ? ip_end : limit);
 	if (limit < ETHERNET_LEN + STREAM_STAMP_LEN)
 		return LEFT;
-	tail.at = limit - STREAM_STAMP_LEN;
+	*stamp_at = tail.at = limit - STREAM_STAMP_LEN;
 	stamp = walk_peek(&tail, STREAM_STAMP_LEN);
 	if (!stamp) {
 		if (!settings.fragments || bpf_xdp_load_bytes(context, tail.at, copy, sizeof(copy)))
@@ -160,10 +163,11 @@ static __always_inline enum choice judge_port_and_stamp(struct xdp_md *context)
 	const __u8 *frame = (const __u8 *)(long)context->data;
 	const __u8 *end = (const __u8 *)(long)context->data_end;
 	/* NOLINTEND(performance-no-int-to-ptr) */
+	unsigned long stamp_at;
 
 	if (!settings.ignores_ports && has_chosen_port(frame, end))
 		return TAKEN;
-	return judge_stamp(context, frame, end);
+	return judge_stamp(context, frame, end, &stamp_at);
 }
 
 /* Only for a frame that goes to a socket, so the host never sees it changed. */
@@ -217,6 +221,83 @@ static __always_inline int steer(struct xdp_md *context, bool filtered, bool tim
 	}
 	counted->no_socket++;
 	return XDP_PASS;
+}
+
+/* Returns whether the frame is one to take. Its transport or its stamp is set if it has an answer.
+ */
+static __always_inline bool choose_for_reflection(struct xdp_md *context, struct reflection *frame)
+{
+	const __u8 *udp = find_udp(frame->bytes.frame, frame->bytes.end);
+	unsigned long chosen = settings.filtered, stamp = 0;
+
+	if (udp) {
+		frame->transport = udp - frame->bytes.frame;
+		chosen |=
+			!settings.ignores_ports && is_chosen_port(load_be16(udp + UDP_DESTINATION));
+	}
+	frame->transport = opaque(frame->transport);
+	chosen = opaque(chosen);
+	if (chosen ? frame->transport != 0 : !settings.stamped)
+		return chosen;
+	frame->bytes = bytes_of(context);
+	if (judge_stamp(context, frame->bytes.frame, frame->bytes.end, &stamp) == LEFT)
+		return chosen;
+	frame->stamp = frame->transport ? 0 : stamp;
+	return true;
+}
+
+static __always_inline enum steer_answer answer(struct xdp_md *context, struct reflection *frame)
+{
+	if (frame->len > settings.mtu + ETHERNET_LEN &&
+	    frame->len > settings.mtu + link_header_len(frame->bytes))
+		return STEER_TOO_LONG;
+	frame->bytes = bytes_of(context);
+	frame->stamp = opaque(frame->stamp);
+	frame->transport = opaque(frame->transport);
+	return frame->transport || frame->stamp ? turn_frame(context, frame) : STEER_NOT_UDP;
+}
+
+static __always_inline int reflect(struct xdp_md *context)
+{
+	struct reflection frame = { .bytes = bytes_of(context) };
+	struct steer_counters *counted;
+	unsigned long outcome;
+	__u32 queue;
+
+	if (stopped || !choose_for_reflection(context, &frame))
+		return XDP_PASS;
+	queue = context->rx_queue_index;
+	counted = counters_of(queue);
+	if (!counted)
+		return XDP_PASS;
+	if (queue >= last_counter) {
+		counted->no_socket++;
+		return XDP_PASS;
+	}
+	frame.len = settings.fragments ? bpf_xdp_get_buff_len(context)
+				       : frame.bytes.end - frame.bytes.frame;
+	if (frame.len > settings.max_len) {
+		counted->oversize++;
+		return XDP_DROP;
+	}
+	count(counted, frame.len);
+	outcome = opaque(answer(context, &frame));
+	if (outcome < STEER_ANSWERS)
+		counted->answers[outcome]++;
+	if (outcome != STEER_ANSWERED)
+		return XDP_DROP;
+	finish_checksum(context, &frame);
+	/* The kernel fills the new bytes with zeros. If it has no room, a NIC still pads the frame.
+	 */
+	if (frame.len < SHORTEST_FRAME_LEN)
+		bpf_xdp_adjust_tail(context, SHORTEST_FRAME_LEN - (int)frame.len);
+	return XDP_TX;
+}
+
+SEC("xdp")
+int fastpkt_reflect(struct xdp_md *context)
+{
+	return reflect(context);
 }
 
 SEC("xdp")
@@ -309,13 +390,12 @@ static __always_inline __u32 pop_tag(struct xdp_md *context)
 	return 0;
 }
 
-/* A socket gets each frame with its tag. The host gets each frame as it came. */
-SEC("xdp")
-int fastpkt_tagged(struct xdp_md *context)
+/* A frame that is taken has its tag. The host gets each frame as it came. */
+static __always_inline int take_with_tag(struct xdp_md *context, bool reflects)
 {
 	__u32 stripped = stripped_tag(context), hidden = 0;
 	bool matches, pushed;
-	int verdict;
+	int verdict = XDP_PASS;
 
 	if (!settings.hides_tag)
 		stripped = push_tag(context, stripped) ? stripped : 0;
@@ -328,10 +408,30 @@ int fastpkt_tagged(struct xdp_md *context)
 
 	push_tag(context, hidden);
 	pushed = settings.hides_tag ? matches && push_tag(context, stripped) : stripped != 0;
-	verdict = matches ? steer(context, settings.filtered, settings.timestamps) : XDP_PASS;
+	if (matches && reflects) {
+		/* In memory, the verifier does not follow the program once for each value. */
+		volatile __u32 was_pushed = pushed ^ unknown_zero;
+
+		verdict = reflect(context);
+		pushed = was_pushed;
+	} else if (matches) {
+		verdict = steer(context, settings.filtered, settings.timestamps);
+	}
 	if (verdict == XDP_PASS && pushed)
 		pop_tag(context);
 	return verdict;
+}
+
+SEC("xdp")
+int fastpkt_tagged(struct xdp_md *context)
+{
+	return take_with_tag(context, false);
+}
+
+SEC("xdp")
+int fastpkt_reflect_tagged(struct xdp_md *context)
+{
+	return take_with_tag(context, true);
 }
 
 /* A stamp is found with or without a tag, so only the chosen frames need theirs back. */

@@ -6,9 +6,11 @@
 
 struct steer_settings {
 	__u32 max_len;
+	__u32 mtu; /* only when reflecting */
 	__u16 first_port;
 	__u16 last_port;
 	__u8 count_only;
+	__u8 reflects; /* the program answers the frames itself */
 	__u8 pass_all;
 	__u8 fragments; /* a frame may lie in several buffers */
 	__u8 filtered;	/* the filter's program has chosen the frame, and the ports do not matter */
@@ -63,13 +65,24 @@ struct steer_arrivals {
 /* A queue's entry is its id modulo this, which no port's number of queues exceeds. */
 #define STEER_ARRIVAL_ENTRIES 256
 
+/* What a reflecting program did with a frame. */
+enum steer_answer {
+	STEER_ANSWERED, /* it returned XDP_TX, which may still fail */
+	STEER_NOT_UDP,
+	STEER_NOT_UNICAST,
+	STEER_EXPIRED,
+	STEER_TOO_LONG,
+	STEER_ANSWERS,
+};
+
 /* One for each queue and CPU. The last entry serves all queues beyond the port's. */
 struct steer_counters {
-	__u64 frames; /* these five only when counting */
+	__u64 frames; /* these five only when counting or reflecting */
 	__u64 bytes;
 	__u64 first_ns;
 	__u64 last_ns;
 	__u64 last_jiffy;
 	__u64 no_socket;
 	__u64 oversize;
+	__u64 answers[STEER_ANSWERS];
 };

@@ -40,7 +40,7 @@ whatever their IP addresses are. All other traffic reaches the host as usual. Th
 program finds the UDP header behind up to two VLAN tags, IPv4 options and four IPv6
 extension headers. IP fragments go to the host.
 
-With *--action verify* or *echo*, and neither *--filter* nor *--xskmap*, the server also takes
+With *--action verify*, *echo* or *reflect*, and neither *--filter* nor *--xskmap*, the server also takes
 every frame that has the stamp of a stream, whatever its protocol, ports and tunnel
 are. So the TCP, ICMP, tunnelled and template streams of *xdp-client --verify* and
 *--latency* need no option here. Nor do the streams of a profile. A single UDP stream
@@ -75,7 +75,7 @@ interface gets one socket, and one thread that is pinned to a CPU.
 
 ## What to do with the frames
 
-*--action* receive|count|verify|echo|forward
+*--action* receive|count|verify|echo|forward|reflect
 	Choose what happens to each frame. Default: *receive*.
 
 	*receive* reads the frames through AF_XDP, and counts them.
@@ -89,6 +89,11 @@ interface gets one socket, and one thread that is pinned to a CPU.
 	IP addresses and the ports, and lowers the TTL or hop limit by one. It does not
 	answer broadcast or multicast. It answers any other stamped frame likewise: a ping
 	with a reply, and a tunnel by its outer header.
+
+	*reflect* gives the same answers as *echo*, but inside the XDP program, with no socket
+	or thread. That makes a round trip shorter. On a veth, the answers arrive only while the
+	other end has a native XDP program, as *xdp-client --latency* has, or has GRO on. If the
+	kernel does not report on every answer, the summary says that *sent* is unknown.
 
 	*forward* sends each frame on with new MAC addresses. It needs *--out* and *--dst-mac*.
 

@@ -47,6 +47,11 @@ enum fastpkt_role {
 	FASTPKT_ROLE_RECEIVE,
 	/* The port has no sockets. Its XDP program counts the chosen frames and drops them. */
 	FASTPKT_ROLE_COUNT,
+	/*
+	 * The port has no sockets. Its XDP program sends the chosen frames back while a sink with
+	 * FASTPKT_ACTION_REFLECT has borrowed it, and otherwise leaves them to the kernel.
+	 */
+	FASTPKT_ROLE_REFLECT,
 };
 
 /* How frames move between the driver and the UMEM. */
@@ -359,7 +364,7 @@ int fastpkt_port_open(const struct fastpkt_port_options *options, struct fastpkt
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
  * @error -EINVAL Both options name the same interface, or ask for different modes. Or one of them
- *     sets FASTPKT_ROLE_COUNT or tx_buffer_len.
+ *     sets FASTPKT_ROLE_COUNT, FASTPKT_ROLE_REFLECT or tx_buffer_len.
  * @threads Thread-safe.
  */
 int fastpkt_port_open_pair(const struct fastpkt_port_options *first,

@@ -39,6 +39,12 @@ enum fastpkt_action {
 	FASTPKT_ACTION_ECHO,
 	/* Send the frame on with new MAC addresses, and otherwise unchanged. */
 	FASTPKT_ACTION_FORWARD,
+	/*
+	 * Answer as FASTPKT_ACTION_ECHO does, but inside the XDP program, without a socket or a
+	 * thread. The answers start when the sink is opened. On a veth they arrive only while the
+	 * other end has a native XDP program or GRO.
+	 */
+	FASTPKT_ACTION_REFLECT,
 };
 
 /* A stream that a verifying sink should get. A stamp holds its stream's number, but no name. */
@@ -55,8 +61,8 @@ struct fastpkt_sink_options {
 	size_t struct_size;
 	/*
 	 * The options of the sink's port. Required, unless the port is borrowed. The sink sets
-	 * role. A sink that verifies or echoes, and has no filter and no XSKMAP, raises stamped to
-	 * FASTPKT_STAMPED_ALSO.
+	 * role. A sink that verifies, echoes or reflects, and has no filter and no XSKMAP, raises
+	 * stamped to FASTPKT_STAMPED_ALSO.
 	 */
 	const struct fastpkt_port_options *port;
 	/* The CPUs to pin the threads to. They are assigned in turn. Default: CPUs near the NIC. */
@@ -66,8 +72,8 @@ struct fastpkt_sink_options {
 	/* A value of enum fastpkt_action. Default: FASTPKT_ACTION_RECEIVE. */
 	uint32_t action;
 	/*
-	 * The run ends after this many frames. FASTPKT_ACTION_COUNT may count more. Default: no
-	 * limit.
+	 * The run ends after this many frames. FASTPKT_ACTION_COUNT and FASTPKT_ACTION_REFLECT may
+	 * take more. Default: no limit.
 	 */
 	uint64_t count;
 	/* The run ends after this many nanoseconds. Default: no limit. */
@@ -104,8 +110,8 @@ struct fastpkt_sink_options {
  * by fastpkt_sink_port_stats().
  *
  * The fields from lost on are only set for FASTPKT_ALL_QUEUES. Those from sent to drop_expired need
- * a sink that echoes or forwards, and the others need FASTPKT_ACTION_VERIFY. For a sink that echoes
- * or forwards, received = sent + pending + all the drop_ fields.
+ * a sink that echoes, reflects or forwards, as does sent_confirmed. The others need
+ * FASTPKT_ACTION_VERIFY. For a sink that sends, received = sent + pending + all the drop_ fields.
  */
 struct fastpkt_sink_stats {
 	/* Set this to the sizeof the struct. */
@@ -156,7 +162,7 @@ struct fastpkt_sink_stats {
 	uint64_t beyond_window;
 	/* The number of sequences that the sink has seen. See FASTPKT_MAX_SEQUENCES. */
 	uint64_t streams;
-	/* Frames that were echoed or forwarded. */
+	/* Frames that were echoed, reflected or forwarded. See sent_confirmed. */
 	uint64_t sent;
 	/* Frames that are waiting in the output's TX ring. It is 0 once the run has ended. */
 	uint64_t pending;
@@ -203,6 +209,14 @@ struct fastpkt_sink_stats {
 	uint64_t lost_unattributed;
 	/* The number of expected streams of which no frame has arrived. */
 	uint64_t silent_streams;
+	/*
+	 * 1 if the kernel has reported what became of each frame that the sink tried to send. It
+	 * can be 0 only for FASTPKT_ACTION_REFLECT, because some drivers do not report a failed
+	 * XDP_TX. Then sent is only an upper limit, and drop_kernel is only a lower limit.
+	 */
+	uint32_t sent_confirmed;
+	/* Reserved. It must be zero. */
+	uint32_t reserved2;
 };
 
 /*
@@ -275,11 +289,12 @@ int fastpkt_sink_open(const struct fastpkt_sink_options *options, struct fastpkt
  *   FASTPKT_ROLE_DUPLEX. A duplex port can serve a sender at the same time: see
  *   fastpkt_sender_open_on().
  * - FASTPKT_ACTION_COUNT needs FASTPKT_ROLE_COUNT.
+ * - FASTPKT_ACTION_REFLECT needs FASTPKT_ROLE_REFLECT.
  * - FASTPKT_ACTION_ECHO needs FASTPKT_ROLE_DUPLEX.
  * - FASTPKT_ACTION_FORWARD needs FASTPKT_ROLE_DUPLEX if the output is the port's own interface.
  *   Otherwise it needs a port from fastpkt_port_open_pair() whose partner is on the output.
  *
- * Echoed and forwarded frames keep their VLAN tags only if the port was opened with keep_vlan_tags.
+ * Frames that are sent on keep their VLAN tags only if the port was opened with keep_vlan_tags.
  *
  * @param port The port to borrow. With NULL, the call is the same as fastpkt_sink_open().
  * @param options The same options as for fastpkt_sink_open(). options->port is not used, because
@@ -418,8 +433,8 @@ struct fastpkt_port *fastpkt_sink_port(struct fastpkt_sink *sink);
  * Use the port only to read information and statistics. It may be the same as fastpkt_sink_port().
  *
  * @param sink The sink.
- * @return The port, or NULL if the sink sends nothing. Unless it was borrowed, it belongs to the
- *     sink.
+ * @return The port, or NULL if the sink sends nothing through a socket. Unless it was borrowed, it
+ * belongs to the sink.
  * @threads Thread-safe.
  */
 struct fastpkt_port *fastpkt_sink_output_port(struct fastpkt_sink *sink);

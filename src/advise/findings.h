@@ -10,6 +10,10 @@
 	"Receive on the NIC or veth itself, or run `ethtool -K DEVICE tso off tx-udp-segmentation " \
 	"off` for each local sender's device and `ethtool -K NIC gro off` for a NIC below"
 
+#define VETH_REFLECTION_RULE                                                                       \
+	"a veth delivers reflected frames only while its other end has a native XDP program, "     \
+	"or has GRO on"
+
 /* Whether the port's XDP program may take a GSO or GRO packet for one frame. */
 bool fastpkt_port_gets_gso_whole(const struct fastpkt_port *port);
 
@@ -68,6 +72,8 @@ struct run_facts {
 	bool gets_gso_whole;   /* the XDP program may take a GSO packet for one frame */
 	uint64_t too_long;     /* frames dropped as too long for the port, or for the output */
 	uint32_t output_mtu;   /* 0 if there is no output */
+	uint64_t failed_reflections; /* XDP_TX failed for them */
+	bool reflects_on_veth;	     /* in native mode */
 	uint64_t reordered;
 	struct queue_merge merge;
 };

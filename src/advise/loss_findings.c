@@ -149,6 +149,23 @@ static void check_firewall(struct report *report)
 	advise_command(report, "nft list ruleset");
 }
 
+static void check_reflections(struct report *report)
+{
+	const struct run_facts *facts = report->facts;
+
+	if (!facts->failed_reflections)
+		return;
+	add_finding(report, "reflect_drops", "%s did not send %" PRIu64 " answer(s): %s",
+		    report->name, facts->failed_reflections,
+		    facts->reflects_on_veth ? VETH_REFLECTION_RULE
+			    ". If it had either, it was full, or its MTU is too small"
+					    : "its TX ring was full, or it had no carrier");
+	if (facts->reflects_on_veth)
+		advise_command(report, "ethtool -K PEER gro on");
+	else
+		suggest_counters(report);
+}
+
 static void check_lengths(struct report *report)
 {
 	const struct run_facts *facts = report->facts;
@@ -192,6 +209,7 @@ void fastpkt_findings_add_losses(struct report *report)
 {
 	check_drops(report);
 	check_firewall(report);
+	check_reflections(report);
 	check_lengths(report);
 	check_order(report);
 	if (report->facts->ran && !report->facts->sending)

@@ -1,5 +1,6 @@
 library_sources += files(
   'receive_loop.c',
+  'reflector.c',
   'relay.c',
   'sink.c',
   'sink_backlog.c',

@@ -76,6 +76,8 @@ static int check_output(struct fastpkt_sink *sink, struct fastpkt_error *error)
 {
 	struct fastpkt_port_stats stats;
 
+	if (sink->reflector)
+		return fastpkt_reflector_conclude(sink->reflector, error);
 	if (!sink->output)
 		return 0;
 	stats = fastpkt_sink_count_output(sink);
@@ -125,7 +127,7 @@ static int check_options(const struct fastpkt_sink_options *options, struct fast
 	bool forwards = options->action == FASTPKT_ACTION_FORWARD;
 	bool has_mac = !mac_is_zero(&options->destination_mac);
 
-	if (options->action > FASTPKT_ACTION_FORWARD)
+	if (options->action > FASTPKT_ACTION_REFLECT)
 		return FAIL(error, -EINVAL, "action %u is unknown: use enum fastpkt_action",
 			    options->action);
 	if ((options->expect || options->expected_stream_count) &&
@@ -135,6 +137,9 @@ static int check_options(const struct fastpkt_sink_options *options, struct fast
 	if (options->cpu_count && options->action == FASTPKT_ACTION_COUNT)
 		return FAIL(error, -EINVAL,
 			    "counting happens in the XDP program, with no thread: give no CPUs");
+	if (options->cpu_count && options->action == FASTPKT_ACTION_REFLECT)
+		return FAIL(error, -EINVAL,
+			    "reflecting happens in the XDP program, with no thread: give no CPUs");
 	if (forwards && (!options->output || !has_mac))
 		return FAIL(
 			error, -EINVAL,

@@ -4,6 +4,7 @@
 
 #include "advise/placement.h"
 #include "receive/receive_loop.h"
+#include "receive/reflector.h"
 #include "receive/sink_backlog.h"
 #include "receive/verdict.h"
 #include "xsk/lending.h"
@@ -24,6 +25,7 @@ struct fastpkt_sink {
 	struct fastpkt_port_stats at_open;
 	struct fastpkt_port_stats output_at_open;
 	struct fastpkt_port_stats queues_at_open[FASTPKT_MAX_QUEUES];
+	struct reflector *reflector;	   /* if it reflects */
 	struct loss_tracker *loss_tracker; /* if it verifies */
 	struct queue_merge merge;	   /* likewise */
 	struct expected_stream *expected;  /* as many as options.expected_stream_count */

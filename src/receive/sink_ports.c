@@ -56,25 +56,29 @@ static int open_for_action(struct fastpkt_sink *sink, struct fastpkt_port_option
 			   struct fastpkt_error *error)
 {
 	uint32_t action = sink->options.action;
+	bool answers = action == FASTPKT_ACTION_ECHO || action == FASTPKT_ACTION_REFLECT;
 
-	if (action == FASTPKT_ACTION_FORWARD || action == FASTPKT_ACTION_ECHO ||
+	if (action == FASTPKT_ACTION_FORWARD || answers ||
 	    (port->filter && fastpkt_tags_are_named_in(port->filter)))
 		port->keep_vlan_tags = true;
-	if ((action == FASTPKT_ACTION_VERIFY || action == FASTPKT_ACTION_ECHO) && !port->filter &&
-	    !port->xskmap && !port->stamped)
+	if ((action == FASTPKT_ACTION_VERIFY || answers) && !port->filter && !port->xskmap &&
+	    !port->stamped)
 		port->stamped = FASTPKT_STAMPED_ALSO;
 	if (action == FASTPKT_ACTION_FORWARD)
 		return open_forwarding(sink, port, error);
 	if (action == FASTPKT_ACTION_ECHO)
 		return open_duplex(sink, port, error);
 	port->role = action == FASTPKT_ACTION_COUNT ? FASTPKT_ROLE_COUNT : FASTPKT_ROLE_RECEIVE;
+	if (action == FASTPKT_ACTION_REFLECT)
+		port->role = FASTPKT_ROLE_REFLECT;
 	return fastpkt_port_open(port, &sink->port, error);
 }
 
 static int open_own_ports(struct fastpkt_sink *sink, struct fastpkt_error *error)
 {
 	uint32_t action = sink->options.action;
-	bool relays = action == FASTPKT_ACTION_ECHO || action == FASTPKT_ACTION_FORWARD;
+	bool relays = action == FASTPKT_ACTION_ECHO || action == FASTPKT_ACTION_FORWARD ||
+		      action == FASTPKT_ACTION_REFLECT;
 	struct fastpkt_port_options port;
 	int result = fastpkt_sized_read(&port, sizeof(port), sink->options.port,
 					"fastpkt_port_options", error);
@@ -116,6 +120,12 @@ static int check_borrowed_port(struct fastpkt_sink *sink, struct fastpkt_error *
 		return FAIL_BECAUSE(
 			error, -EINVAL, FASTPKT_REASON_WRONG_PORT,
 			"FASTPKT_ACTION_COUNT and FASTPKT_ROLE_COUNT go together: change "
+			"the action, or the role of the port on %s",
+			name);
+	if ((action == FASTPKT_ACTION_REFLECT) != port_reflects(sink->port))
+		return FAIL_BECAUSE(
+			error, -EINVAL, FASTPKT_REASON_WRONG_PORT,
+			"FASTPKT_ACTION_REFLECT and FASTPKT_ROLE_REFLECT go together: change "
 			"the action, or the role of the port on %s",
 			name);
 	if (action == FASTPKT_ACTION_FORWARD)
@@ -172,11 +182,15 @@ int fastpkt_sink_connect(struct fastpkt_sink *sink, struct fastpkt_error *error)
 
 	if (!result)
 		result = borrow_ports(sink, error);
+	if (!result && port_reflects(sink->port))
+		result = fastpkt_reflector_open(sink->port, sink->owns_ports, &sink->reflector,
+						error);
 	return result || sink->owns_ports ? result : leave_earlier_tests_behind(sink, error);
 }
 
 void fastpkt_sink_disconnect(struct fastpkt_sink *sink)
 {
+	fastpkt_reflector_close(sink->reflector);
 	if (sink->owns_ports) {
 		if (sink->output != sink->port)
 			fastpkt_port_close(sink->output);

@@ -219,6 +219,7 @@ static void add_relayed(struct fastpkt_sink *sink, struct fastpkt_sink_stats *st
 	bool ended = counter_read(&sink->end_ns);
 	struct fastpkt_port_stats output = fastpkt_sink_count_output(sink);
 
+	stats->sent_confirmed = true;
 	stats->sent = output.tx_sent;
 	stats->pending = ended ? 0 : output.tx_pending;
 	stats->drop_tx_ring = ended ? output.tx_pending : 0;
@@ -248,6 +249,8 @@ int fastpkt_sink_stats(struct fastpkt_sink *sink, unsigned int index,
 	/* First, so that received covers all that has become of the frames. */
 	if (index == FASTPKT_ALL_QUEUES && sink->output)
 		add_relayed(sink, &stats);
+	if (index == FASTPKT_ALL_QUEUES && sink->reflector)
+		fastpkt_reflector_add_stats(sink->reflector, end_ns, &stats);
 	counters = fastpkt_sink_count_frames(sink, index);
 	stats.received = counters.frames;
 	stats.bytes = counters.bytes;
@@ -279,6 +282,8 @@ unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 	facts.pps = stats.pps;
 	facts.too_long += stats.drop_mtu;
 	facts.output_mtu = sink->output ? sink->output->link->nic.info.mtu : 0;
+	facts.failed_reflections = sink->reflector ? stats.drop_kernel : 0;
+	facts.reflects_on_veth = sink->reflector && port_reflects_natively_on_veth(sink->port);
 	facts.reordered = stats.reordered;
 	facts.merge = sink->merge;
 	if (stats.received)

@@ -141,7 +141,7 @@ int fastpkt_group_attach(const struct port_group *group, const struct attempt *a
 			result = note_present_hook(group->ports[i], attempt->zero_copy, error);
 	}
 	for (unsigned int i = 0; i < group->count && !result; i++)
-		if (!port_counts_only(group->ports[i]))
+		if (port_has_sockets(group->ports[i]))
 			result = open_sockets(group, plans, i, attempt->zero_copy, error);
 	for (unsigned int i = 0; i < group->count && !result; i++) {
 		struct queue_layout layout = fastpkt_group_layout(group, plans, i, 0);

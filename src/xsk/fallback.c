@@ -15,7 +15,7 @@ static const struct attempt generic_attempt = { false, FASTPKT_XDP_GENERIC };
 static bool is_wanted(const struct fastpkt_port *port, const struct attempt *attempt)
 {
 	if (attempt->zero_copy)
-		return port->options.mode != FASTPKT_MODE_COPY && !port_counts_only(port);
+		return port->options.mode != FASTPKT_MODE_COPY && port_has_sockets(port);
 	return port->options.mode != FASTPKT_MODE_ZERO_COPY;
 }
 

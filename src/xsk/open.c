@@ -46,7 +46,7 @@ static int take_queues(const struct port_group *group, struct fastpkt_error *err
 		struct fastpkt_port *port = group->ports[i];
 
 		result = fastpkt_port_choose_queues(port, error);
-		if (!result && port_receives(port) && !port_counts_only(port))
+		if (!result && port_receives(port) && port_has_sockets(port))
 			result = fastpkt_ring_size_choose(&port->options, &port->link->nic.info,
 							  &port->info.rx_ring_pps, error);
 		if (!result && port_receives(port) && !port->options.xskmap)

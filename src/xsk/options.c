@@ -43,7 +43,7 @@ int fastpkt_port_complete_options(struct fastpkt_port_options *options, struct f
 {
 	int result;
 
-	if (options->role > FASTPKT_ROLE_COUNT || options->mode > FASTPKT_MODE_COPY)
+	if (options->role > FASTPKT_ROLE_REFLECT || options->mode > FASTPKT_MODE_COPY)
 		return FAIL(error, -EINVAL,
 			    "role %u or mode %u is unknown: use enum fastpkt_role and fastpkt_mode",
 			    options->role, options->mode);
@@ -54,6 +54,13 @@ int fastpkt_port_complete_options(struct fastpkt_port_options *options, struct f
 		return FAIL(error, -EINVAL,
 			    "counting happens in the XDP program, with no socket: "
 			    "give no XSKMAP, mode or busy polling");
+	if (options->role == FASTPKT_ROLE_REFLECT &&
+	    (options->xskmap || options->mode || options->busy_poll || options->timestamps ||
+	     options->first_queue || options->rx_ring_size || options->rx_ring_ns))
+		return FAIL(error, -EINVAL,
+			    "reflecting happens in the XDP program, on every queue and with no "
+			    "socket: give no XSKMAP, mode, busy polling, RX ring, timestamps or "
+			    "first queue");
 	if (options->xskmap && options->role == FASTPKT_ROLE_SEND)
 		return FAIL(error, -EINVAL,
 			    "a port that only sends has no use for an XSKMAP: give none");

@@ -13,9 +13,10 @@ int fastpkt_port_check_pair(const struct fastpkt_port *first, const struct fastp
 	if (first->options.mode != second->options.mode)
 		return FAIL(error, -EINVAL,
 			    "ports that share frames have one mode: ask for the same on both");
-	if (port_counts_only(first) || port_counts_only(second))
-		return FAIL(error, -EINVAL,
-			    "a port that only counts has no frames to share: give it another role");
+	if (!port_has_sockets(first) || !port_has_sockets(second))
+		return FAIL(
+			error, -EINVAL,
+			"a port that only counts or reflects has no frames to share: give it another role");
 	if (first->options.tx_buffer_len || second->options.tx_buffer_len)
 		return FAIL(
 			error, -EINVAL,

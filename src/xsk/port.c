@@ -36,8 +36,8 @@ static uint64_t dropped_in_driver_hook(const struct fastpkt_port *port,
 {
 	if (port->info.xdp_hook != FASTPKT_XDP_NATIVE)
 		return 0;
-	return program->frames + program->oversize + stats->rx_drop_fill_ring +
-	       stats->rx_drop_rx_ring;
+	return subtract_or_zero(program->frames, program->answers[STEER_ANSWERED]) +
+	       program->oversize + stats->rx_drop_fill_ring + stats->rx_drop_rx_ring;
 }
 
 int fastpkt_port_nic(const struct fastpkt_port *port, struct fastpkt_nic_info *info)

@@ -67,6 +67,16 @@ static inline bool port_counts_only(const struct fastpkt_port *port)
 	return port->options.role == FASTPKT_ROLE_COUNT;
 }
 
+static inline bool port_reflects(const struct fastpkt_port *port)
+{
+	return port->options.role == FASTPKT_ROLE_REFLECT;
+}
+
+static inline bool port_has_sockets(const struct fastpkt_port *port)
+{
+	return !port_counts_only(port) && !port_reflects(port);
+}
+
 struct queue_span {
 	unsigned int first;
 	unsigned int end;

@@ -52,6 +52,8 @@ static int load(struct fastpkt_port *port, const struct queue_layout *layout, in
 		.first_port = options->udp_ports.first,
 		.last_port = options->udp_ports.last,
 		.count_only = options->role == FASTPKT_ROLE_COUNT,
+		.reflects = port_reflects(port),
+		.mtu = port->link->nic.info.mtu,
 		.fragments = layout->segmented,
 		.filtered = port->filter != NULL,
 		.timestamps = layout->timestamp_len != 0,
@@ -97,6 +99,9 @@ int fastpkt_program_start(struct fastpkt_port *port, const struct queue_layout *
 		xskmap ? fastpkt_steering_join(&port->steering, xskmap, queue_limit(port), error)
 		       : load_own(port, layout, hook, error);
 
+	/* It answers nothing until a sink is there to account for the answers. */
+	if (!result && port_reflects(port))
+		fastpkt_port_stop_receiving(port);
 	if (!result)
 		result = steer_to_sockets(port, error);
 	return result || xskmap ? result : attach(port, hook, error);

@@ -68,10 +68,15 @@ int fastpkt_steering_check_free(struct nic *nic, struct fastpkt_error *error)
 static struct bpf_program *program_for(const struct steer_bpf *skeleton,
 				       const struct steer_settings *settings)
 {
+	bool moves_tags = settings->restores_tag || (settings->hides_tag && settings->tag_in_frame);
+
+	if (settings->reflects)
+		return moves_tags ? skeleton->progs.fastpkt_reflect_tagged
+				  : skeleton->progs.fastpkt_reflect;
 	if (settings->stamped)
 		return settings->restores_tag ? skeleton->progs.fastpkt_stamped_tagged
 					      : skeleton->progs.fastpkt_stamped;
-	if (settings->restores_tag || (settings->hides_tag && settings->tag_in_frame))
+	if (moves_tags)
 		return skeleton->progs.fastpkt_tagged;
 	if (settings->filtered || settings->timestamps)
 		return skeleton->progs.fastpkt_capture;
@@ -166,6 +171,7 @@ int fastpkt_steering_link(struct steering *steering, const struct fastpkt_filter
 	const struct sock_filter *code = filter ? fastpkt_filter_program(filter, &count) : NULL;
 
 	if (steering->program == steering->skeleton->progs.fastpkt_tagged ||
+	    steering->program == steering->skeleton->progs.fastpkt_reflect_tagged ||
 	    steering->program == steering->skeleton->progs.fastpkt_stamped_tagged)
 		return fastpkt_tags_link(&steering->filter_program, tagged, code, count, error);
 	return filter ? fastpkt_steering_filter(steering, code, count, error) : 0;
@@ -201,6 +207,12 @@ int fastpkt_steering_join(struct steering *steering, const char *path, uint32_t 
 	return 0;
 }
 
+int fastpkt_steering_program_fd(const struct steering *steering)
+{
+	return steering->filter_program.program_fd >= 0 ? steering->filter_program.program_fd
+							: bpf_program__fd(steering->program);
+}
+
 int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_xdp_hook hook,
 			    struct fastpkt_error *error)
 {
@@ -208,9 +220,7 @@ int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fas
 		.sz = sizeof(options),
 		.flags = hook == FASTPKT_XDP_NATIVE ? XDP_FLAGS_DRV_MODE : XDP_FLAGS_SKB_MODE,
 	};
-	int program_fd = steering->filter_program.program_fd >= 0
-				 ? steering->filter_program.program_fd
-				 : bpf_program__fd(steering->program);
+	int program_fd = fastpkt_steering_program_fd(steering);
 	int result;
 
 	fastpkt_fork_lock();
@@ -289,6 +299,8 @@ void fastpkt_steering_add_counters(struct steering *steering, uint32_t queue_id,
 		sum->oversize += cpu->oversize;
 		sum->frames += cpu->frames;
 		sum->bytes += cpu->bytes;
+		for (int answer = 0; answer < STEER_ANSWERS; answer++)
+			sum->answers[answer] += cpu->answers[answer];
 		if (cpu->first_ns <= steering->skeleton->bss->test_start_ns)
 			continue;
 		sum->first_ns = sum->first_ns ? MIN(sum->first_ns, cpu->first_ns) : cpu->first_ns;

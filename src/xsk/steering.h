@@ -46,6 +46,9 @@ int fastpkt_steering_filter(struct steering *steering, const struct sock_filter 
 int fastpkt_steering_link(struct steering *steering, const struct fastpkt_filter *filter,
 			  int tag_reader, uint32_t index, struct fastpkt_error *error);
 
+/* The program to attach: the filter's, if there is one. */
+int fastpkt_steering_program_fd(const struct steering *steering);
+
 /* Gives -EOPNOTSUPP for any refusal by the driver. */
 int fastpkt_steering_attach(struct steering *steering, struct nic *nic, enum fastpkt_xdp_hook hook,
 			    struct fastpkt_error *error);

@@ -1,5 +1,6 @@
 """RX rings of up to a million frames, rings that are given as a time, and the size to advise."""
 import os
+import re
 import signal
 import time
 
@@ -28,6 +29,16 @@ def test_a_ring_for_a_time_holds_what_arrives_in_that_time(pair):
     stall(pair, server, 65536 + 10)
     got = server.stop().summary
     assert (got["received"], got["drops"]["rx_ring"]) == (65536, 10)
+
+
+def test_a_long_ring_is_granted_or_refused_with_one_that_is(pair):
+    """Only an older kernel refuses."""
+    server = pair.b.run(SERVER, "--json", "-i", "b0", "--check", "--rx-ring", "256Ki", status=None)
+    size = 262144
+    if server.status:
+        size = int(re.findall(r"at most (\d+) frames, or a newer kernel", server.err)[0])
+        server = pair.b.run(SERVER, "--json", "-i", "b0", "--check", "--rx-ring", size)
+    assert server.ready["rx_ring_frames"] == size >= 131072
 
 
 def test_a_listening_server_takes_a_time_too(pair):

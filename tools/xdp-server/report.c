@@ -4,6 +4,7 @@
 
 /* Where frames are dropped: before they are received, then on the way out, then by echo alone. */
 #define RECEIVE_PLACES 5
+#define KERNEL_PLACE 6
 #define FORWARD_PLACES 8
 #define PLACES 11
 #define FAULTS 4
@@ -24,11 +25,19 @@ struct result {
 	double bps;
 };
 
-static const char *const action_names[] = { "receive", "count", "verify", "echo", "forward" };
+static const char *const action_names[] = { "receive", "count",	  "verify",
+					    "echo",    "forward", "reflect" };
 
 static bool verifies(const struct server *server)
 {
 	return server->settings.sink.action == FASTPKT_ACTION_VERIFY;
+}
+
+static bool answers(const struct server *server)
+{
+	uint32_t action = server->settings.sink.action;
+
+	return action == FASTPKT_ACTION_ECHO || action == FASTPKT_ACTION_REFLECT;
 }
 
 static bool sends(const struct server *server)
@@ -38,7 +47,7 @@ static bool sends(const struct server *server)
 
 static size_t places_of(const struct server *server)
 {
-	if (server->settings.sink.action == FASTPKT_ACTION_ECHO)
+	if (answers(server))
 		return PLACES;
 	return sends(server) ? FORWARD_PLACES : RECEIVE_PLACES;
 }
@@ -85,6 +94,8 @@ static struct result gather(const struct server *server)
 		.pps = stats.pps,
 		.bps = wire_bps(stats.pps, stats.received, stats.bytes),
 	};
+	if (server->settings.sink.action == FASTPKT_ACTION_REFLECT)
+		result.drops[KERNEL_PLACE].meaning = "the driver did not send the answer";
 	for (size_t i = 0; i < result.places; i++)
 		result.dropped += result.drops[i].count;
 	return result;
@@ -127,9 +138,8 @@ void report_ready(const struct server *server)
 {
 	const char *action = action_names[server->settings.sink.action];
 	struct fastpkt_udp_ports ports = server->settings.port.udp_ports;
-	const char *more = verifies(server) || server->settings.sink.action == FASTPKT_ACTION_ECHO
-				   ? ", and stamped frames of any kind"
-				   : "";
+	const char *more =
+		verifies(server) || answers(server) ? ", and stamped frames of any kind" : "";
 	json_t *ready;
 
 	if (server->output.json) {
@@ -249,6 +259,8 @@ static void print_json(const struct server *server, const struct result *result,
 	json_object_set_new(summary, "received", json_count(stats->received));
 	if (sends(server))
 		json_object_set_new(summary, "sent", json_count(stats->sent));
+	if (server->settings.sink.action == FASTPKT_ACTION_REFLECT)
+		json_object_set_new(summary, "sent_confirmed", json_boolean(stats->sent_confirmed));
 	json_object_set_new(summary, "bytes", json_count(stats->bytes));
 	json_object_set_new(summary, "surplus", json_count(stats->surplus));
 	json_object_set_new(summary, "seconds", json_real(seconds(stats->active_ns)));
@@ -320,8 +332,12 @@ static void print_text(const struct server *server, const struct result *result,
 		output_row("received", "%s frames, %s bytes", text_count(stats->received).chars,
 			   text_count(stats->bytes).chars);
 	print_detail("", stats->surplus, "more came after the count or the duration was reached");
-	if (sends(server))
+	if (sends(server) && stats->sent_confirmed)
 		output_row("sent", "%s frames", text_count(stats->sent).chars);
+	else if (sends(server))
+		output_row("sent",
+			   "unknown, and at most %s: the kernel did not report on every answer",
+			   text_count(stats->sent).chars);
 	output_row("dropped", "%s", text_count(result->dropped).chars);
 	for (size_t i = 0; i < result->places; i++)
 		if (result->drops[i].count)

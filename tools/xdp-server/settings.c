@@ -17,6 +17,7 @@ static const char examples[] =
 	"  sudo xdp-server -i eth1 --action verify --expect 100M --json\n"
 	"  sudo xdp-server -i eth1 --action verify --profile qos.yaml\n"
 	"  sudo xdp-server -i eth1 --action echo\n"
+	"  sudo xdp-server -i eth1 --action reflect\n"
 	"  sudo xdp-server -i eth1 --action forward --out eth2 --dst-mac 0200.0000.0002\n"
 	"  sudo xdp-server -i eth1 --xskmap /sys/fs/bpf/my_sockets\n";
 
@@ -40,13 +41,14 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		{ "xskmap", 0, OPTION_TEXT, &port->xskmap, "PATH",
 		  .help = "attach no XDP program, and get the frames from your\n"
 			  "own program through its pinned XSKMAP" },
-		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify|echo|forward",
+		{ "action", 0, OPTION_CHOICE, &sink->action, "receive|count|verify|echo|forward|reflect",
 		  .heading = "What to do with the frames:",
 		  .help = "receive: count them through AF_XDP (the default)\n"
 			  "count: count and drop them in the XDP program\n"
 			  "verify: check the frames of `xdp-client --verify`\n"
 			  "echo: send them back to their source\n"
-			  "forward: send them on through --out",
+			  "forward: send them on through --out\n"
+			  "reflect: echo them inside the XDP program",
 		  .given = &settings->has_action, .once = true },
 		{ "expect", 0, OPTION_COUNT, &sink->expect, "N",
 		  .help = "with verify: the number of frames that will be sent,\n"
