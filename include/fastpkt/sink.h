@@ -42,7 +42,7 @@ enum fastpkt_action {
 	/*
 	 * Answer as FASTPKT_ACTION_ECHO does, but inside the XDP program, without a socket or a
 	 * thread. The answers start when the sink is opened. On a veth they arrive only while the
-	 * other end has a native XDP program or GRO.
+	 * other end has a native XDP program, or GRO under a recent kernel.
 	 */
 	FASTPKT_ACTION_REFLECT,
 };

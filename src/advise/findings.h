@@ -12,7 +12,7 @@
 
 #define VETH_REFLECTION_RULE                                                                       \
 	"a veth delivers reflected frames only while its other end has a native XDP program, "     \
-	"or has GRO on"
+	"or has GRO on under a recent kernel (not Linux 6.1)"
 
 /* Whether the port's XDP program may take a GSO or GRO packet for one frame. */
 bool fastpkt_port_gets_gso_whole(const struct fastpkt_port *port);

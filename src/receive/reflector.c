@@ -101,7 +101,7 @@ int fastpkt_reflector_open(struct fastpkt_port *port, bool port_is_new, struct r
 		reflector->tracer = open_tracer(fastpkt_steering_program_fd(&port->steering));
 	else if (port_is_new)
 		fastpkt_notify(&port->options.notifier,
-			       VETH_REFLECTION_RULE " (`ethtool -K PEER gro on`)");
+			       VETH_REFLECTION_RULE ": `ethtool -K PEER gro on`");
 	reflector->at_open = read_totals(reflector);
 	return port_is_new ? fastpkt_port_resume_receiving(port, error) : 0;
 }

@@ -73,6 +73,11 @@ def answers(pair, action, frames, *options):
     return [frame for frame in returned.frames() if frame != FILLER], server.ready, summary
 
 
+def accept_reflections(pair):
+    """Gives a0 a native program, which takes only a port that nothing is sent to."""
+    pair.a.start(SERVER, "--json", "-i", "a0", "--action", "count", "-p", 1).wait_for('"ready"')
+
+
 def take_only_generic_programs(pair):
     """A veth does so if it has fewer RX queues than its peer sends on."""
     pair.b.configure("ethtool -L b0 rx 1")
@@ -87,7 +92,7 @@ def test_it_answers_what_echo_answers_with_the_same_bytes(lab, mtu, hook, option
     if hook == "generic":
         take_only_generic_programs(pair)
     else:
-        pair.a.configure("ethtool -K a0 gro on")
+        accept_reflections(pair)
     # Without addresses, the hosts' kernels answer nothing.
     pair.a.configure("ip addr flush dev a0")
     pair.b.configure("ip addr flush dev b0")
@@ -118,7 +123,7 @@ for size in 1, 200, 1400:
 
 @pytest.mark.parametrize("hook", ["native", "generic"])
 def test_an_ordinary_socket_gets_its_answers_and_the_host_its_other_traffic(pair, hook):
-    pair.a.configure("ethtool -K a0 gro on")
+    accept_reflections(pair)
     interface = bridged(pair) if hook == "generic" else "b0"
     server = pair.b.start(SERVER, "--json", "-i", interface, "--action", "reflect")
     assert server.ready["xdp"] == hook
@@ -137,6 +142,13 @@ def test_answers_that_a_veth_does_not_deliver_are_not_called_sent(pair):
     assert pair.a.packets("a0", "rx") == got["sent"] == 0 and accounted(got) == {"kernel": 100}
     assert "sent none of the 100 answers" in server.err
     assert "ethtool -K PEER gro on" in [finding["command"] for finding in got["findings"]]
+
+
+@pytest.mark.needs_linux("7.3", "an older veth may not wake a peer that has only GRO")
+def test_gro_at_the_other_end_is_a_remedy(pair):
+    pair.a.configure("ethtool -K a0 gro on")
+    pair.start_server("--action", "reflect")
+    pair.a.run("python3", "-c", ASK, 40000)
 
 
 def test_a_drop_that_the_kernel_does_not_attribute_leaves_sent_unconfirmed(lab):
