@@ -109,7 +109,8 @@ def samples():
 
 
 def through(command, data):
-    return subprocess.check_output([*command.split(), "-qc"], input=data)
+    return subprocess.check_output([*command.split(), "-qc"], input=data,
+                                   stderr=subprocess.DEVNULL)
 
 
 def skippable(data, kind=0):
@@ -119,11 +120,12 @@ def skippable(data, kind=0):
 def compressed_samples():
     """Most have no checksum, which would stop nearly every mutation."""
     plain, section = samples()["nano"], rich_section("<")
-    zstd, lz4 = "zstd --no-check", "lz4 --no-frame-crc"
+    # Small windows keep each run quick.
+    zstd, lz4 = "zstd --no-check --zstd=wlog=10", "lz4 -B4 --no-frame-crc"
     return {
-        "zstd": through("zstd", section),
+        "zstd": through("zstd --zstd=wlog=10", section),
         "zstd-frames": skippable(b"note") + through(zstd, plain[:50]) + through(zstd, plain[50:]),
-        "lz4": through("lz4 -BX --content-size", section),
+        "lz4": through("lz4 -B4 -BX", section),
         "lz4-frames": through(lz4, plain[:50]) + skippable(bytes(9), 14) + through(lz4, plain[50:]),
         "mixed-codecs": through(lz4, plain) + through(zstd, section) + samples()["gzip-section"],
         "torn-then-zstd": plain[:-9] + through(zstd, plain),

@@ -12,8 +12,7 @@
 
 #define ZSTD_BLOCK_HEADER 3U
 #define LZ4_BLOCK_HEADER 4U
-#define GZIP_TRAILER_ZEROS 32U /* more than the end of any member can have */
-#define FRAME_TRAILER_ZEROS 7U /* lz4's end mark, and all but one byte of a checksum before it */
+#define LZ4_CHECKSUM_BYTES 4U
 
 struct room {
 	uint8_t *next;
@@ -244,7 +243,7 @@ size_t fastpkt_decompressor_run(struct decompressor *decompressor, uint8_t *to, 
 /* The zeros count only if they complete the member's checksum, and give no more data. */
 static uint64_t own_zeros_of_gzip(z_stream *stream, uint64_t zeros)
 {
-	static const uint8_t trailer[GZIP_TRAILER_ZEROS];
+	static const uint8_t trailer[FEW_ZEROS];
 	z_stream trial;
 	uint8_t none;
 	int status;
@@ -260,34 +259,40 @@ static uint64_t own_zeros_of_gzip(z_stream *stream, uint64_t zeros)
 	return status == Z_STREAM_END ? (uint64_t)(trial.next_in - trailer) : 0;
 }
 
-static bool has_lz4_checksums(const struct decompressor *decompressor)
+static bool has_block_checksums(const struct decompressor *decompressor)
 {
 	LZ4F_frameInfo_t frame;
 	size_t none = 0;
 
 	return decompressor->codec == CODEC_LZ4 &&
 	       !LZ4F_isError(LZ4F_getFrameInfo(decompressor->lz4, &frame, NULL, &none)) &&
-	       (frame.blockChecksumFlag || frame.contentChecksumFlag);
+	       frame.blockChecksumFlag;
+}
+
+static uint64_t own_zeros_of_block(const struct decompressor *decompressor, uint64_t zeros)
+{
+	size_t wanted = decompressor->wanted, rest = rest_of_block(decompressor);
+
+	/* Zeros do no harm in a header or a checksum. */
+	if (!rest)
+		return MIN(zeros, wanted);
+	if (has_block_checksums(decompressor))
+		return rest < LZ4_CHECKSUM_BYTES ? MIN(zeros, wanted) : 0;
+	/* A block may end in a packet's own zeros. Then the file ends just where it should. */
+	return zeros == wanted || (zeros >= rest && zeros <= MIN(wanted, FEW_ZEROS)) ? zeros : 0;
 }
 
 uint64_t fastpkt_decompressor_own_zeros(struct decompressor *decompressor, uint64_t zeros)
 {
-	size_t wanted = decompressor->wanted;
-
 	if (decompressor->place == IN_SKIPPABLE_FRAME)
-		return MIN(zeros, wanted);
+		return MIN(zeros, decompressor->wanted);
 	if (decompressor->place == IN_FRAME_START)
 		return decompressor->start_size >= CODEC_MAGIC_BYTES ? zeros : 0;
 	if (decompressor->place != IN_FRAME)
 		return 0;
 	if (decompressor->codec == CODEC_GZIP)
 		return own_zeros_of_gzip(decompressor->gzip, zeros);
-	if (wanted <= FRAME_TRAILER_ZEROS)
-		return MIN(zeros, wanted);
-	/* Without a checksum behind it, the last block may end in a packet's own zeros. */
-	if (zeros < rest_of_block(decompressor) || zeros > wanted)
-		return 0;
-	return has_lz4_checksums(decompressor) ? 0 : zeros;
+	return own_zeros_of_block(decompressor, zeros);
 }
 
 void fastpkt_decompressor_free(struct decompressor *decompressor)

@@ -11,6 +11,9 @@
 /* The largest window of zstd: 128 MiB, which is what the zstd program accepts by default. */
 #define MAX_WINDOW_BITS 27
 
+/* The end of a frame with a checksum has fewer zeros than this, and a crash leaves more. */
+#define FEW_ZEROS 32U
+
 #define SKIPPABLE_HEADER_BYTES 8U
 
 enum frame_place {

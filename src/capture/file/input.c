@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #define WINDOW_BYTES ((size_t)256 << 10)
-#define TRAILER_ZEROS 32U /* more than the end of a frame with a checksum can have */
 
 /*
  * Zeros are valid compressed data, and decompress to packets that never existed. So the zeros at
@@ -128,7 +127,7 @@ static bool release_zeros_of_idle_pipe(struct input *input)
 	struct packed_input *packed = input->packed;
 	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
 
-	return packed->zeros_held && packed->zeros_held <= TRAILER_ZEROS &&
+	return packed->zeros_held && packed->zeros_held <= FEW_ZEROS &&
 	       fastpkt_input_codec(input) != CODEC_GZIP && !poll(&readable, 1, 0) &&
 	       release_zeros(packed, packed->zeros_held);
 }
@@ -271,7 +270,7 @@ bool fastpkt_input_is_cut(const struct input *input)
 
 bool fastpkt_input_ends_in_zeros(const struct input *input)
 {
-	return input->packed && input->packed->zeros_held > TRAILER_ZEROS;
+	return input->packed && input->packed->zeros_held > FEW_ZEROS;
 }
 
 void fastpkt_input_look_ahead(struct input *input, size_t size)
