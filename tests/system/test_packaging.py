@@ -157,8 +157,8 @@ def test_the_capture_library_links_statically_with_its_codecs(prefix, tmp_path):
     shell(f"cc {ROOT}/docs/examples/dns_count.c -o count $(pkg-config --cflags --libs --static "
           r"libfastpkt-capture | sed -E 's/-l(fastpkt\S*|zstd|lz4)/-l:lib\1.a/g')", tmp_path,
           PKG_CONFIG_PATH=prefix / "lib/pkgconfig")
-    assert not re.search("fastpkt|zstd|lz4", shell("ldd count", tmp_path))
-    shell(f"zcat {ROOT}/tests/golden/869e7ea/capture.pcapng.gz | zstd | ./count -", tmp_path)
+    assert not re.search("fastpkt|zstd|lz4", shell("readelf -d count", tmp_path))
+    shell(f"zcat {ROOT}/tests/golden/869e7ea/capture.pcapng.gz | zstd >f && ./count f", tmp_path)
 
 
 def test_a_program_builds_against_the_control_library_by_pkg_config(prefix, pair):
