@@ -97,7 +97,7 @@ static void repeat_flows(struct grouped_builder *self)
 static void look_ahead_in_groups(struct fastpkt_builder *builder)
 {
 	struct grouped_builder *self = (struct grouped_builder *)builder;
-	uint32_t *own_picks[MAX_VARYING_FIELDS];
+	uint32_t *own_picks[MAX_VARYING_FIELDS] = { NULL };
 	struct flow_walk walk;
 
 	repeat_flows(self);
