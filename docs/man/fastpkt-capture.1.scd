@@ -45,7 +45,8 @@ fails if a write fails.
 	List the interfaces with their numbers, and exit.
 
 *-r*, *--read* _FILE_
-	Read a pcap or pcapng file, which may be compressed with gzip. *-* reads standard input.
+	Read a pcap or pcapng file, which may be compressed with gzip, zstd or lz4. *-* reads
+	standard input.
 
 *-F*, *--filter-file* _FILE_
 	Read the filter from a file of up to 1 MiB. In the file, # starts a comment.
@@ -83,6 +84,9 @@ fails if a write fails.
 	order, in both directions. All packets that are not IP stay in order too. With *xdp*,
 	the packets of all queues are merged in their order of arrival. Default: 1.
 
+	With the *packet* backend, the threads also decode, print and encode packets at the same
+	time. They take turns with *--send*, with *--reassemble*, and when *-G* and *-W* end the run.
+
 *-B*, *--buffer-size* _KIB_
 	Set the size of the kernel's buffer for each thread, in KiB, up to 2 GiB. In a
 	buffer that is smaller than the default, packets may wait for up to 800 ms.
@@ -102,13 +106,14 @@ fails if a write fails.
 
 *-w*, *--write* _FILE_
 	Write the packets to _FILE_ instead of printing them. *-* writes to standard output. A
-	name that ends in .gz is compressed with gzip. A name that ends in the suffix of
-	another compression or format, such as .zst, is refused. See also *THE OPEN FILE*.
+	name that ends in .zst, .lz4 or .gz is compressed with zstd, lz4 or gzip. A name that ends
+	in the suffix of another compression or format, such as .xz, is refused. See also
+	*THE OPEN FILE*.
 
 *--format* pcap|pcapng
-	Choose the file format. Default: pcapng if the name ends in .pcapng or .pcapng.gz,
-	and pcap otherwise. When a pcapng file is rewritten as pcap, a notice lists what was
-	left out, such as comments and decryption secrets.
+	Choose the file format. Default: pcapng if the name ends in .pcapng, before any .zst,
+	.lz4 or .gz, and pcap otherwise. When a pcapng file is rewritten as pcap, a notice lists
+	what was left out, such as comments and decryption secrets.
 
 *--micro*
 	Write pcap timestamps in microseconds, for old readers.
@@ -117,15 +122,27 @@ fails if a write fails.
 	Write pcap timestamps in nanoseconds. This is the default, so the option has no effect.
 
 *-U*, *--packet-buffered*
-	Write each packet to the file as soon as it arrives.
+	Write each packet to the file as soon as it arrives. The reading threads then compress
+	and write the packets themselves, through the page cache.
+
+*--write-buffer* _SIZE_
+	Set how much memory can hold the packets of a live capture that wait for the disk, from
+	512 KiB to 16 GiB. When this memory and the kernel's buffer are both full, packets are
+	dropped and counted. Default: 64 MiB, or *--max-disk* / 16 if that is smaller.
+
+*--no-direct-io*
+	Write a live capture through the page cache. Free memory then absorbs a burst that is
+	faster than the disk. Writing takes more CPU time, and SIGKILL is more likely to leave an
+	incomplete last record. By default, large writes use O_DIRECT where the file system has it.
 
 *-C*, *--file-size* _MB_
 	Start a new file beyond this many million bytes. You can also give a size with a unit,
 	such as 1GiB. Each pcapng file repeats the interfaces, names and secrets of the
 	capture. If these are large, a file may grow to twice their size. Default: no limit.
 
-	The file's number goes at the very end of its name, as in f.pcapng.gz1, and *gunzip*(1)
-	refuses such a name. To compress the files, use *-z gzip* and leave .gz out of the name.
+	The file's number goes before .zst or .lz4, as in f.pcapng1.zst. Otherwise it goes at the
+	very end of the name, as in f.pcapng.gz1, and *gunzip*(1) refuses such a name. For gzip,
+	use *-z gzip* and leave .gz out of the name.
 
 *-G*, *--rotate-seconds* _TIME_
 	Start a new file this often. The name of *-w* is then expanded by *strftime*(3), so put

@@ -55,7 +55,8 @@ struct fastpkt_recorder_options {
 	const char *filter;
 	/*
 	 * A new file is started beyond this size in bytes, like tcpdump's -C. Default: half of
-	 * max_disk_bytes if that is set, or else no limit.
+	 * max_disk_bytes if that is set, or else no limit. A file's number goes before the ending
+	 * .zst or .lz4, and otherwise at the end of its name.
 	 */
 	uint64_t file_bytes;
 	/*

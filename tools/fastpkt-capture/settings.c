@@ -93,7 +93,7 @@ static int parse(struct settings *settings, struct typed *typed, int argc, char 
 		{ "packet-buffered", 'U', OPTION_FLAG, &recorder->unbuffered,
 		  .help = "write each packet to the file at once" },
 		{ "write-buffer", 0, OPTION_SIZE, &recorder->write_buffer_bytes, "SIZE",
-		  .help = "memory for packets that await the disk (default: 64MiB)",
+		  .help = "memory for unwritten packets (default: 64MiB)",
 		  .max = 1 },
 		{ "no-direct-io", 0, OPTION_SWITCH, &typed->page_cache,
 		  .help = "write through the page cache, which absorbs bursts" },
