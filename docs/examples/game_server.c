@@ -148,7 +148,7 @@ static int play(struct fastpkt_udp *udp)
 
 int main(int argc, char **argv)
 {
-	struct fastpkt_port_options options = { sizeof(options), argv[1], .udp_ports = { 40000 },
+	struct fastpkt_port_options options = { sizeof(options), argv[1], .udp_ports.first = 40000,
 						.keep_vlan_tags = 1 };
 	struct fastpkt_udp_stats stats = { .struct_size = sizeof(stats) };
 	struct fastpkt_error error;

@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv)
 {
-	struct fastpkt_port_options options = { sizeof(options), argv[1], .udp_ports = { 40000 },
+	struct fastpkt_port_options options = { sizeof(options), argv[1], .udp_ports.first = 40000,
 						.keep_vlan_tags = 1 };
 	const struct fastpkt_datagram *requests[64];
 	struct fastpkt_error error;

@@ -154,7 +154,7 @@ static inline void model_put_ip(const struct model_packet *packet, struct model_
 		model_put16(frame, 20 + carried);
 		model_put(frame, (uint8_t[]){ 0, 0, 0x40, 0, packet->ttl, 17, 0, 0 }, 8);
 	} else {
-		model_put16(frame, 0x6000U | packet->traffic_class << 4);
+		model_put16(frame, 0x6000 | (uint32_t)packet->traffic_class << 4);
 		model_put16(frame, 0);
 		model_put16(frame, carried);
 		model_put16(frame, (packet->options_len ? packet->first_extension : 17U) << 8 |

@@ -150,8 +150,12 @@ static void open_server(struct server *server, struct fastpkt_port *port, char *
 
 int main(int argc, char **argv)
 {
-	struct fastpkt_port_options options = { sizeof(options), argv[1],
+	struct fastpkt_port_options options = { sizeof(options),
+						argv[1],
 						.role = number(argv, "role"),
+						.mode = number(argv, "zero-copy")
+								? FASTPKT_MODE_ZERO_COPY
+								: FASTPKT_MODE_AUTO,
 						.timestamps = number(argv, "timestamps"),
 						.keep_vlan_tags = number(argv, "tags") };
 	uint32_t threads = number(argv, "threads") ?: 1;

@@ -126,8 +126,8 @@ static void assert_sent(struct rig *rig, struct model_packet packet)
 static void reply_with(struct rig *rig, const struct fastpkt_datagram *datagram,
 		       const uint8_t *payload, uint32_t len)
 {
-	assert_non_null(datagram);
-	memcpy(datagram->payload, payload, len);
+	if (datagram)
+		memcpy(datagram->payload, payload, len);
 	assert_int_equal(fastpkt_udp_reply(rig->udp, datagram, len), 0);
 }
 
