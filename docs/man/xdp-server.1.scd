@@ -92,8 +92,8 @@ interface gets one socket, and one thread that is pinned to a CPU.
 
 	*reflect* gives the same answers as *echo*, but inside the XDP program, with no socket
 	or thread. That makes a round trip shorter. On a veth, the answers arrive only while the
-	other end has a native XDP program, as *xdp-client --latency* has, or has GRO on. GRO is not
-	enough on Linux 6.1. If the kernel does not report on every answer, the summary says that *sent* is unknown.
+	other end has a native XDP program, as *xdp-client --latency* has.
+	If the kernel does not report on every answer, the summary says that *sent* is unknown.
 
 	*forward* sends each frame on with new MAC addresses. It needs *--out* and *--dst-mac*.
 

@@ -10,9 +10,11 @@
 	"Receive on the NIC or veth itself, or run `ethtool -K DEVICE tso off tx-udp-segmentation " \
 	"off` for each local sender's device and `ethtool -K NIC gro off` for a NIC below"
 
+/* With GRO alone, an older veth takes the frames and never wakes its peer, so that is not advised.
+ */
 #define VETH_REFLECTION_RULE                                                                       \
-	"a veth delivers reflected frames only while its other end has a native XDP program, "     \
-	"or has GRO on under a recent kernel (not Linux 6.1)"
+	"a veth delivers reflected frames only while its other end has a native XDP program "      \
+	"(on Linux 7.3, GRO there is enough)"
 
 /* Whether the port's XDP program may take a GSO or GRO packet for one frame. */
 bool fastpkt_port_gets_gso_whole(const struct fastpkt_port *port);

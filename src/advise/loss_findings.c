@@ -158,10 +158,10 @@ static void check_reflections(struct report *report)
 	add_finding(report, "reflect_drops", "%s did not send %" PRIu64 " answer(s): %s",
 		    report->name, facts->failed_reflections,
 		    facts->reflects_on_veth ? VETH_REFLECTION_RULE
-			    ". If it had either, it was full, or its MTU is too small"
+			    ". If it had one, it was full, or its MTU is too small"
 					    : "its TX ring was full, or it had no carrier");
 	if (facts->reflects_on_veth)
-		advise_command(report, "ethtool -K PEER gro on");
+		advise_command(report, "xdp-server -i PEER --action count --port 9");
 	else
 		suggest_counters(report);
 }

@@ -100,8 +100,7 @@ int fastpkt_reflector_open(struct fastpkt_port *port, bool port_is_new, struct r
 	if (!port_reflects_natively_on_veth(port))
 		reflector->tracer = open_tracer(fastpkt_steering_program_fd(&port->steering));
 	else if (port_is_new)
-		fastpkt_notify(&port->options.notifier,
-			       VETH_REFLECTION_RULE ": `ethtool -K PEER gro on`");
+		fastpkt_notify(&port->options.notifier, VETH_REFLECTION_RULE);
 	reflector->at_open = read_totals(reflector);
 	return port_is_new ? fastpkt_port_resume_receiving(port, error) : 0;
 }
@@ -156,7 +155,6 @@ int fastpkt_reflector_conclude(struct reflector *reflector, struct fastpkt_error
 	return FAIL(error, -EIO, "%s sent none of the %" PRIu64 " answers: %s",
 		    reflector->port->link->nic.info.name, stats.drop_kernel,
 		    port_reflects_natively_on_veth(reflector->port)
-			    ? VETH_REFLECTION_RULE
-			    ". Run `ethtool -K PEER gro on` there, or echo instead"
+			    ? VETH_REFLECTION_RULE ". Attach one there, or echo instead"
 			    : "check that it and the other end are up");
 }

@@ -141,11 +141,12 @@ def test_answers_that_a_veth_does_not_deliver_are_not_called_sent(pair):
     got = server.stop(status=1).summary
     assert pair.a.packets("a0", "rx") == got["sent"] == 0 and accounted(got) == {"kernel": 100}
     assert "sent none of the 100 answers" in server.err
-    assert "ethtool -K PEER gro on" in [finding["command"] for finding in got["findings"]]
+    assert "xdp-server -i PEER --action count --port 9" in [finding["command"]
+                                                            for finding in got["findings"]]
 
 
 @pytest.mark.needs_linux("7.3", "an older veth may not wake a peer that has only GRO")
-def test_gro_at_the_other_end_is_a_remedy(pair):
+def test_gro_at_the_other_end_is_enough(pair):
     pair.a.configure("ethtool -K a0 gro on")
     pair.start_server("--action", "reflect")
     pair.a.run("python3", "-c", ASK, 40000)
