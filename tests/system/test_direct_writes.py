@@ -28,6 +28,8 @@ def mount(pair, kind="ext4", size=192 * MIB, sector=512):
     if kind == "tmpfs":
         script += str(disk)
     else:
+        if not Path("/dev/loop-control").exists():
+            pair.b.configure("modprobe -a loop ext4 crc32c_generic")
         # A device that is detached while it is mounted goes away with the mount.
         script += (f"{memory}; truncate -s {size} {memory}/image;"
                    f"mkfs.ext4 -q -b 4096 -O ^has_journal {memory}/image;"

@@ -154,7 +154,7 @@ static int write_here(struct output *output, struct chunk *chunk, enum file_stat
 		state = fastpkt_writer_put(&output->writer, chunk, checks);
 	else if (state == FILE_INTACT && checks)
 		state = fastpkt_output_state(output, false);
-	if (likely(state == FILE_INTACT))
+	if (likely(state == FILE_INTACT) || !output->replace)
 		return 0;
 	/* Records that begin with a header need nothing before them. */
 	if (records->count && records_kind(records, 0) == RECORD_HEADER)
