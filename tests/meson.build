@@ -15,6 +15,10 @@ foreach name : ['api', 'batch', 'decode', 'filter', 'long_filters', 'reader', 'r
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]))
 endforeach
+foreach name : ['compression', 'datagram', 'packet_gso', 'parallel_capture', 'ring_size', 'writer']
+  test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                        dependencies: [capture_internals_dep, support_dep, cmocka]))
+endforeach
 test('benchmark', executable('test-benchmark', 'unit/test_benchmark.c', 'support/simulated_tester.c',
                              dependencies: [support_dep, cmocka],
                              link_args: '-Wl,--wrap=clock_gettime,--wrap=nanosleep'))
@@ -48,6 +52,9 @@ endforeach
 executable('bench-rings', 'bench/rings.c', dependencies: support_dep)
 executable('bench-streams', 'bench/streams.c', dependencies: support_dep)
 executable('bench-gso', 'bench/gso.c', dependencies: support_dep)
+foreach name : ['datagrams', 'socket_server', 'writer']
+  executable('bench-' + name, 'bench' / name + '.c', dependencies: [capture_internals_dep, support_dep])
+endforeach
 executable('bare-loop', 'bench/bare_loop.c', dependencies: library_dependencies)
 msgpack = dependency('msgpack', 'msgpack-c', required: false)
 if msgpack.found() and jansson.found()
@@ -66,17 +73,3 @@ if get_option('fuzz')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')
 endif
-
-# These lists are filled from the files that exist.
-fs = import('fs')
-foreach name : ['datagram', 'compression', 'writer', 'direct_output', 'parallel_capture', 'ring_size', 'packet_gso']
-  if fs.exists('unit/test_' + name + '.c')
-    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
-                          dependencies: [capture_internals_dep, support_dep, cmocka]))
-  endif
-endforeach
-foreach name : ['datagrams', 'socket_server', 'writer', 'compression']
-  if fs.exists('bench' / name + '.c')
-    executable('bench-' + name, 'bench' / name + '.c', dependencies: [capture_internals_dep, support_dep])
-  endif
-endforeach

@@ -45,12 +45,8 @@ struct fastpkt_shipper_options {
 	 * 1 makes writes wait for the collector instead of dropping packets. Use it to send a file.
 	 */
 	uint32_t back_pressure;
-	/*
-	 * An enum fastpkt_batch_codec to compress with, whether or not compress is set. A collector
-	 * that cannot read the codec gets zlib instead, and the notifier is told. Default: zstd if
-	 * compress is set, and otherwise no compression.
-	 */
-	uint32_t codec;
+	/* Reserved. It must be zero. */
+	uint32_t reserved;
 	/* Receives notices about the connection. It may be called on any thread. */
 	struct fastpkt_notifier notifier;
 	/*
@@ -58,6 +54,14 @@ struct fastpkt_shipper_options {
 	 * fastpkt_shipper_stop(). Default: never.
 	 */
 	uint64_t duration_ns;
+	/*
+	 * An enum fastpkt_batch_codec to compress with, whether or not compress is set. A collector
+	 * that cannot read the codec gets zlib instead, and the notifier is told. Default: zstd if
+	 * compress is set, and otherwise no compression.
+	 */
+	uint32_t codec;
+	/* Reserved. It must be zero. */
+	uint32_t reserved2;
 };
 
 /*
@@ -99,11 +103,12 @@ struct fastpkt_shipper_stats {
 	uint64_t connections;
 	/* 1 if the shipper is connected now. */
 	uint32_t connected;
-	/*
-	 * The enum fastpkt_batch_codec of the latest connection. It is 0 until the first
-	 * connection.
-	 */
+	/* Reserved. It must be zero. */
+	uint32_t reserved;
+	/* The enum fastpkt_batch_codec of the latest connection, or 0 before the first one. */
 	uint32_t codec;
+	/* Reserved. It must be zero. */
+	uint32_t reserved2;
 };
 
 /* A shipper, which is good for one run. */

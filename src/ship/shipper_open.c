@@ -62,8 +62,8 @@ static int take_options(struct fastpkt_shipper *shipper,
 			const struct fastpkt_shipper_options *given, struct fastpkt_error *error)
 {
 	struct fastpkt_shipper_options options;
-	int result = fastpkt_sized_read(&options, sizeof(options), given, "fastpkt_shipper_options",
-					error);
+	int result = READ_OPTIONS(&options, given, "fastpkt_shipper_options",
+				  options.reserved | options.reserved2, error);
 
 	if (result)
 		return result;

@@ -25,9 +25,17 @@ ALLOWANCE = 1.05
     ("rings", "echo 64", "fastpkt_receive_loop_step", 56.9),
     ("codec", "batch 72", "encode_batch", 68.9),
     ("codec", "batch 72", "fastpkt_batch_next", 66.7),
+    ("codec", "zstd 72", "encode_zstd", 1593),
+    ("codec", "lz4 72", "encode_lz4", 988),
+    ("gso", "64", "gather_burst*", 76.4),
+    ("datagrams", "reply ipv4 18", "step_*", 315.7),
+    ("datagrams", "reply ipv6 18", "step_*", 376.7),
+    ("datagrams", "send ipv4 18", "step_*", 272.6),
+    ("writer", "/dev/null direct 64 {} 1", "fastpkt_recorder_write", 65.4),
 ])
 def test_instructions_for_each_frame(program, arguments, functions, recorded):
     frames = 204_800
-    total, _ = instructions(functions, BUILD / f"tests/bench-{program}", *arguments.split(), frames)
+    words = arguments.format(frames).split() if "{}" in arguments else [*arguments.split(), frames]
+    total, _ = instructions(functions, BUILD / f"tests/bench-{program}", *words)
     each = total / frames
     assert recorded / 2 < each < recorded * ALLOWANCE
