@@ -51,6 +51,8 @@ enum fastpkt_setting {
 	FASTPKT_SETTING_PEER_QUEUES,
 	/* The source addresses of the sender at the other end. There is no value. */
 	FASTPKT_SETTING_PEER_SOURCES,
+	/* A native XDP program, which the other end of a veth should have. There is no value. */
+	FASTPKT_SETTING_PEER_PROGRAM,
 };
 
 /*

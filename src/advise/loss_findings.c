@@ -161,7 +161,7 @@ static void check_reflections(struct report *report)
 			    ". If it had one, it was full, or its MTU is too small"
 					    : "its TX ring was full, or it had no carrier");
 	if (facts->reflects_on_veth)
-		advise_command(report, "xdp-server -i PEER --action count --port 9");
+		advise_setting(report, FASTPKT_SETTING_PEER_PROGRAM, "");
 	else
 		suggest_counters(report);
 }

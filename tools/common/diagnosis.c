@@ -42,6 +42,7 @@ static struct remedy remedy_of(const struct fastpkt_finding *finding)
 		[FASTPKT_SETTING_RX_RING_SIZE] = "--rx-ring ",
 		[FASTPKT_SETTING_PEER_QUEUES] = "xdp-client --queues ",
 		[FASTPKT_SETTING_PEER_SOURCES] = "xdp-client --src CIDR",
+		[FASTPKT_SETTING_PEER_PROGRAM] = "xdp-server -i PEER --action count --port 9",
 	};
 	const char *value;
 	uint32_t setting = fastpkt_finding_setting(finding, &value);
