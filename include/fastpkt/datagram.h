@@ -161,8 +161,9 @@ struct fastpkt_udp_stats {
 	 */
 	uint64_t rx_drop_checksum;
 	/*
-	 * Datagrams that cannot be answered. They came from port 0, from their own destination
-	 * address, or from a zero, loopback, multicast or reserved address.
+	 * Datagrams that cannot be answered. They came from port 0, or from a zero, loopback,
+	 * multicast or reserved address. Or they came from an address of this endpoint, which would
+	 * then keep answering itself.
 	 */
 	uint64_t rx_drop_source;
 	/* Unicast datagrams for an address that the endpoint does not serve. */

@@ -55,17 +55,35 @@ static bool is_on_a_link(const struct host *host, const struct host_address *own
 	return false;
 }
 
-static bool is_served(const struct fastpkt_udp *udp, const struct fastpkt_address *address)
+static bool host_has(const struct host *host, const struct fastpkt_address *address)
 {
 	const struct host_address *own;
 
-	if (udp->options.address_count)
-		return options_allow(&udp->options, address);
-	ARRAY_FOR_EACH(own, &udp->host.addresses)
+	ARRAY_FOR_EACH(own, &host->addresses)
 		if (address_equals(&own->prefix.address, address) &&
-		    (!address_needs_scope(address) || is_on_a_link(&udp->host, own)))
+		    (!address_needs_scope(address) || is_on_a_link(host, own)))
 			return true;
 	return false;
+}
+
+static bool is_served(const struct fastpkt_udp *udp, const struct fastpkt_address *address)
+{
+	return udp->options.address_count ? options_allow(&udp->options, address)
+					  : host_has(&udp->host, address);
+}
+
+/* A wide prefix in the options may cover the clients too, so it says nothing about a source. */
+static bool is_from_itself(const struct fastpkt_udp *udp, const struct fastpkt_udp_peer *peer)
+{
+	for (uint32_t i = 0; i < udp->options.address_count; i++) {
+		const struct fastpkt_prefix *prefix = &udp->options.addresses[i];
+
+		if (prefix->length == 8 * address_len(&prefix->address) &&
+		    prefix_has(prefix, &peer->address))
+			return true;
+	}
+	return address_equals(&peer->address, &peer->local_address) ||
+	       host_has(&udp->host, &peer->address);
 }
 
 /* The best source is in the peer's subnet. The next best is link-local only if the peer is. */
@@ -117,6 +135,8 @@ enum drop_reason fastpkt_udp_judge_destination(struct fastpkt_udp *udp,
 	const struct fastpkt_address *address = &peer->local_address;
 	const struct host_link *link = host_link_of(&udp->host, peer->vlan_tags);
 
+	if (is_from_itself(udp, peer))
+		return DROP_SOURCE;
 	if (address_is_multicast(address))
 		return udp->options.multicast
 			       ? accept_group(udp, link, datagram, FASTPKT_DATAGRAM_MULTICAST)

@@ -9,6 +9,7 @@
 /*
  * Judges the local_address and the local_mac of the datagram's peer. For a broadcast or a
  * multicast, it puts those of the link in their place, and sets the datagram's flags and group.
+ * It also refuses a datagram whose answer would come back to this host.
  */
 enum drop_reason fastpkt_udp_judge_destination(struct fastpkt_udp *udp,
 					       struct fastpkt_datagram *datagram);

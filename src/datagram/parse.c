@@ -56,14 +56,12 @@ ALWAYS_INLINE bool udp_checksum_is_acceptable(const struct packet *packet, const
 	return likely(sum_is_zero(sum)) || checksum_was_left_out(packet->ip, packet->ipv4, header);
 }
 
-/* A datagram from its own destination would make the endpoint answer itself for ever. */
 ALWAYS_INLINE bool can_be_answered(const struct packet *packet, const uint8_t *header)
 {
 	const uint8_t *source = packet->ip + (packet->ipv4 ? IPV4_SOURCE : IPV6_SOURCE);
-	size_t len = packet->ipv4 ? 4 : 16;
 
-	return is_host_address(source, packet->ipv4) && memcmp(source, source + len, len) != 0 &&
-	       load16(header) && !mac_is_group(packet->frame + sizeof(struct fastpkt_mac));
+	return is_host_address(source, packet->ipv4) && load16(header) &&
+	       !mac_is_group(packet->frame + sizeof(struct fastpkt_mac));
 }
 
 ALWAYS_INLINE void read_address(const struct fastpkt_udp *udp, struct fastpkt_address *address,
@@ -104,6 +102,18 @@ ALWAYS_INLINE void describe(const struct fastpkt_udp *udp, const struct packet *
 	datagram->flags = 0;
 }
 
+/*
+ * A reply that comes back to this endpoint has a source that was a destination a moment ago. Such a
+ * datagram needs the full judgement, or the endpoint would answer itself for ever.
+ */
+ALWAYS_INLINE bool has_usual_addresses(const struct fastpkt_udp *udp, const struct packet *packet)
+{
+	const uint8_t *source = packet->ip + (packet->ipv4 ? IPV4_SOURCE : IPV6_SOURCE);
+
+	return is_recent_address(udp, source + (packet->ipv4 ? 4 : 16), packet->ipv4) &&
+	       !is_recent_address(udp, source, packet->ipv4) && !mac_is_group(packet->frame);
+}
+
 ALWAYS_INLINE enum drop_reason parse_udp(struct fastpkt_udp *udp, const struct packet *packet,
 					 struct fastpkt_datagram *datagram)
 {
@@ -131,10 +141,7 @@ ALWAYS_INLINE enum drop_reason parse_udp(struct fastpkt_udp *udp, const struct p
 	datagram->len = len;
 	datagram->room = MIN(space, max_payload(udp, packet->mtu, packet->ipv4));
 	describe(udp, packet, datagram);
-	if (likely(is_recent_address(
-			   udp, packet->ip + (packet->ipv4 ? IPV4_SOURCE + 4 : IPV6_SOURCE + 16),
-			   packet->ipv4) &&
-		   !mac_is_group(packet->frame)))
+	if (likely(has_usual_addresses(udp, packet)))
 		return NOT_DROPPED;
 	return fastpkt_udp_judge_destination(udp, datagram);
 }

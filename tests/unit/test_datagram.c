@@ -543,6 +543,43 @@ TEST(only_datagrams_between_one_host_and_this_one_are_received)
 	close_rig(&rig);
 }
 
+/* Plays a router that brings each reply back. Returns how many replies the endpoint sent. */
+static unsigned int replies_in_a_loop(struct rig *rig, struct model_packet packet)
+{
+	const struct fastpkt_datagram *datagram;
+	unsigned int replies = 0;
+
+	for (; replies < 10 && (datagram = offer(rig, packet)); replies++) {
+		assert_int_equal(fastpkt_udp_reply(rig->udp, datagram, 0), 0);
+		packet = answer_to(rig, packet, NULL, 0);
+		assert_sent(rig, packet);
+	}
+	return replies;
+}
+
+TEST(an_endpoint_with_two_addresses_does_not_keep_answering_itself)
+{
+	const struct fastpkt_prefix served[] = { { model_address("2001:2::7"), 128 },
+						 { model_address("2001:2::8"), 128 },
+						 { model_address("198.18.8.0"), 24 } };
+	struct rig rig = plain_rig();
+
+	assert_int_equal(replies_in_a_loop(&rig, between("198.19.5.2", "198.19.0.2")), 0);
+	assert_non_null(offer(&rig, model_request(4)));
+	assert_in_range(replies_in_a_loop(&rig, between("198.19.5.2", "198.19.0.2")), 0, 1);
+	assert_int_equal(stats_of(&rig).rx_drop_source, 2);
+	assert_non_null(offer(&rig, between("fe80::9", "fe80::2")));
+	close_rig(&rig);
+
+	rig = open_rig(MTU,
+		       (struct fastpkt_udp_options){ .addresses = served, .address_count = 3 });
+	assert_int_equal(replies_in_a_loop(&rig, between("2001:2::7", "2001:2::8")), 0);
+	/* A datagram to a client's address must not lock that client out. */
+	assert_non_null(offer(&rig, between("198.19.0.1", "198.18.8.1")));
+	assert_non_null(offer(&rig, between("198.18.8.1", "198.18.8.2")));
+	close_rig(&rig);
+}
+
 TEST(the_option_addresses_replaces_those_of_the_host)
 {
 	const struct fastpkt_prefix served[] = { { model_address("198.18.8.0"), 21 },
@@ -803,6 +840,7 @@ int main(void)
 		cmocka_unit_test(
 			an_offloaded_checksum_is_accepted_and_a_computed_zero_is_sent_as_ones),
 		cmocka_unit_test(only_datagrams_between_one_host_and_this_one_are_received),
+		cmocka_unit_test(an_endpoint_with_two_addresses_does_not_keep_answering_itself),
 		cmocka_unit_test(the_option_addresses_replaces_those_of_the_host),
 		cmocka_unit_test(a_group_is_answered_from_the_address_that_suits_the_peer),
 		cmocka_unit_test(misuse_is_refused_and_loses_no_buffer),
