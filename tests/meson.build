@@ -15,7 +15,8 @@ foreach name : ['api', 'batch', 'decode', 'filter', 'long_filters', 'reader', 'r
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]))
 endforeach
-foreach name : ['compression', 'datagram', 'packet_gso', 'parallel_capture', 'ring_size', 'writer']
+foreach name : ['compression', 'datagram', 'packet_gso', 'parallel_capture', 'reflector',
+                'ring_size', 'writer']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, support_dep, cmocka]))
 endforeach

@@ -7,6 +7,8 @@
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,18 +32,35 @@ struct reflections {
 struct reflector {
 	struct fastpkt_port *port;
 	struct tx_failures_bpf *tracer; /* NULL on a veth, or if the kernel refuses it */
+	bool driver_traces_failures;
 	struct reflections at_open;
 };
 
-/* These drivers fire the tracepoint for each XDP_TX that they cannot queue. */
-static bool driver_traces_failures(const char *driver)
+/* A module that was built outside the kernel's tree has an O among its taint flags. */
+static bool is_out_of_tree(const char *modules, const char *driver)
+{
+	char path[PATH_MAX], flags[32];
+	bool is_marked;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s/taint", modules, driver);
+	file = fopen(path, "re");
+	if (!file)
+		return false;
+	is_marked = fgets(flags, sizeof(flags), file) && strchr(flags, 'O');
+	fclose(file);
+	return is_marked;
+}
+
+/* A vendor's own build has the same name but other code: Intel's ixgbe can fail in silence. */
+bool fastpkt_driver_traces_tx_failures(const char *modules, const char *driver)
 {
 	static const char *const drivers[] = { "bnxt_en", "i40e",  "ice",      "igb",
 					       "igc",	  "ixgbe", "mlx5_core" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
 		if (!strcmp(driver, drivers[i]))
-			return true;
+			return !is_out_of_tree(modules, driver);
 	return false;
 }
 
@@ -97,6 +116,8 @@ int fastpkt_reflector_open(struct fastpkt_port *port, bool port_is_new, struct r
 	if (!reflector)
 		return FAIL_NO_MEMORY(error);
 	reflector->port = port;
+	reflector->driver_traces_failures =
+		fastpkt_driver_traces_tx_failures("/sys/module", port->link->nic.info.driver);
 	if (!port_reflects_natively_on_veth(port))
 		reflector->tracer = open_tracer(fastpkt_steering_program_fd(&port->steering));
 	else if (port_is_new)
@@ -137,11 +158,10 @@ void fastpkt_reflector_add_stats(struct reflector *reflector, bool has_ended,
 	stats->sent = answered - stats->drop_kernel;
 	/* In generic mode a driver may take a frame and drop it, which only its own counter shows.
 	 */
-	stats->sent_confirmed =
-		!answered || (reflector->tracer &&
-			      (port->info.xdp_hook == FASTPKT_XDP_GENERIC
-				       ? RISE(device_drops) <= stats->drop_kernel
-				       : driver_traces_failures(port->link->nic.info.driver)));
+	stats->sent_confirmed = !answered || (reflector->tracer &&
+					      (port->info.xdp_hook == FASTPKT_XDP_GENERIC
+						       ? RISE(device_drops) <= stats->drop_kernel
+						       : reflector->driver_traces_failures));
 }
 
 int fastpkt_reflector_conclude(struct reflector *reflector, struct fastpkt_error *error)

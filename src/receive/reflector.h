@@ -23,6 +23,9 @@ void fastpkt_reflector_add_stats(struct reflector *reflector, bool has_ended,
 /* After the port has stopped: waits for the last answers, and fails with -EIO if none was sent. */
 int fastpkt_reflector_conclude(struct reflector *reflector, struct fastpkt_error *error);
 
+/* Whether it fires the tracepoint for each XDP_TX that it cannot queue. modules is /sys/module. */
+bool fastpkt_driver_traces_tx_failures(const char *modules, const char *driver);
+
 static inline bool port_reflects_natively_on_veth(const struct fastpkt_port *port)
 {
 	return port->link->nic.kind == NIC_VETH && port->info.xdp_hook == FASTPKT_XDP_NATIVE;
