@@ -3,6 +3,7 @@
 #pragma once
 
 #include "datagram/host.h"
+#include "frame/echo_fields.h"
 #include "nic/span.h"
 #include "xsk/queue.h"
 
@@ -15,8 +16,6 @@
 
 /* A short frame is padded by writing this many zeros behind its payload. */
 #define PADDING_LEN (MIN_FRAME_LEN - ETHERNET_LEN - IPV4_LEN - UDP_LEN)
-
-#define IPV4_FIRST_GROUP 224
 
 /* Why a frame is not a datagram. */
 enum drop_reason {

@@ -4,14 +4,9 @@
 
 enum {
 	OPTION_HEADER_LEN = 2, /* the type and the length, in both versions of IP */
-	IPV4_OPTION_END = 0,
-	IPV4_OPTION_NOTHING = 1,
-	IPV4_OPTION_LOOSE_ROUTE = 131,
-	IPV4_OPTION_STRICT_ROUTE = 137,
 	IPV4_ROUTE_POINTER = 2,
 	IPV6_OPTION_PAD_BYTE = 0,
 	IPV6_OPTION_MUST_BE_KNOWN = 0xc0, /* RFC 8200, section 4.2 */
-	IPV6_SEGMENTS_LEFT = 3,
 };
 
 enum drop_reason fastpkt_judge_ipv4_options(const uint8_t *option, const uint8_t *end)

@@ -7,10 +7,6 @@
 
 #define HOST_CHECK_NS (100 * NS_PER_MS)
 
-/* poll() tells nothing of an interface that is gone, so a long wait looks up this often. */
-#define DEVICE_CHECK_NS NS_PER_S
-#define PUSH_PAUSE_NS NS_PER_MS
-
 static NEVER_INLINE void follow_host(struct fastpkt_udp *udp, uint64_t now)
 {
 	udp->next_host_check_ns = now + HOST_CHECK_NS;

@@ -3,21 +3,6 @@
 #include "frame/offload.h"
 #include "frame/stream_stamp.h"
 
-enum {
-	PORT_LEN = 2,
-	IPV4_OPTION_END = 0,
-	IPV4_OPTION_NOTHING = 1,
-	IPV4_OPTION_LOOSE_ROUTE = 131,
-	IPV4_OPTION_STRICT_ROUTE = 137,
-	IPV6_ADDRESS_LEN = 16,
-	IPV6_GROUP = 0xff,
-	IPV6_SEGMENTS_LEFT = 3,
-	TYPE_PING = 8,
-	TYPE_PING_REPLY = 0,
-	TYPE_PING6 = 128,
-	TYPE_PING6_REPLY = 129,
-};
-
 ALWAYS_INLINE void swap_neighbours(uint8_t *at, size_t len)
 {
 	uint8_t first[IPV6_ADDRESS_LEN], second[IPV6_ADDRESS_LEN];

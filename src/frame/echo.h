@@ -2,19 +2,13 @@
 /* Turning a UDP frame, or any frame with a stream stamp, into its own answer, in place. */
 #pragma once
 
+#include "frame/echo_fields.h"
 #include "frame/headers.h"
 #include "frame/sums.h"
 
 #include <fastpkt/frame.h>
 
 #define ECHO_USUAL_MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
-
-enum {
-	MAC_LEN = 6,
-	MAC_IS_GROUP = 1,
-	IPV4_ADDRESS_LEN = 4,
-	IPV4_FIRST_GROUP = 224, /* from here on: multicast, reserved and broadcast */
-};
 
 enum echo_verdict {
 	ECHO_ANSWERED,

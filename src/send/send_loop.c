@@ -8,9 +8,6 @@
 /* A source's own times are the point of it, and one wake-up in a hundred can take milliseconds. */
 #define TIMED_SPIN_NS (5 * NS_PER_MS)
 
-/* With frames in flight, how long the loop goes without pushing them. */
-#define PUSH_PAUSE_NS NS_PER_MS
-
 /* A ring that takes nothing for this long is slow or stopped, and not worth spinning on. */
 #define BLOCKED_SPIN_NS NS_PER_MS
 #define BLOCKED_PAUSE_NS (200 * NS_PER_US)

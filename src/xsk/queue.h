@@ -2,6 +2,7 @@
 /* A queue's rings and buffers. socket.c connects them; receive.c and transmit.c run them. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/fork.h"
 #include "xsk/drop_observer.h"
 #include "xsk/layout.h"
@@ -15,6 +16,12 @@
 
 /* The descriptors that one call sends in copy mode, unless the kernel lets a socket raise that. */
 #define KERNEL_TX_BUDGET 32U
+
+/* poll() tells nothing of an interface that is gone, so a long wait looks up this often. */
+#define DEVICE_CHECK_NS NS_PER_S
+
+/* With frames in flight, how long a sleeping thread goes without pushing them. */
+#define PUSH_PAUSE_NS NS_PER_MS
 
 #define DRAIN_TIMEOUT_MS 500U
 #define LATE_DRAIN_TIMEOUT_MS 2000U

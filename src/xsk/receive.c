@@ -6,10 +6,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-/* poll() tells nothing of an interface that is gone, so a long wait looks up this often. */
-#define DEVICE_CHECK_NS NS_PER_S
-#define PUSH_PAUSE_NS NS_PER_MS
-
 /* All the queues of one port, and one of the other. */
 #define MAX_SIBLINGS (FASTPKT_MAX_QUEUES + 1)
 
