@@ -216,6 +216,14 @@ static void take_routes(struct fastpkt_tester *tester, const struct plan *plan)
 	tester->asked_pps = plan->target_pps;
 }
 
+/* The ring is for the end that receives. A sending method other than AF_XDP would refuse it. */
+static void clear_rx_ring(struct fastpkt_port_options *port)
+{
+	port->rx_ring_size = 0;
+	port->rx_ring_ns = 0;
+	port->rx_ring_rate = 0;
+}
+
 /* interface receives the name of the near end's. */
 static int find_routes(struct fastpkt_tester *tester, char interface[IF_NAMESIZE],
 		       struct fastpkt_error *error)
@@ -231,9 +239,7 @@ static int find_routes(struct fastpkt_tester *tester, char interface[IF_NAMESIZE
 		if (!tester->streams[0][i].rss)
 			tester->streams[0][i].target_queue_count = 0;
 	}
-	port.rx_ring_size = 0;
-	port.rx_ring_ns = 0;
-	port.rx_ring_rate = 0;
+	clear_rx_ring(&port);
 	options.port = &port;
 	options.streams = tester->streams[0];
 	options.latency = false;
@@ -265,7 +271,7 @@ static int open_station(const struct fastpkt_tester *tester, const char *interfa
 	if (role != FASTPKT_ROLE_SEND)
 		options.port.queues = 0;
 	else
-		options.port.rx_ring_size = 0;
+		clear_rx_ring(&options.port);
 	/* Small buffers are packed more densely, which makes sending faster. */
 	if (role == FASTPKT_ROLE_SEND && !tester->options.for_trials)
 		options.port.tx_buffer_len = tester->info.frame_size - FASTPKT_FCS_SIZE;

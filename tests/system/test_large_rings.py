@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from lab import SERVER, wait_until
+from lab import CLIENT, SERVER, wait_until
 
 
 def ring_finding(summary):
@@ -71,6 +71,16 @@ def test_no_size_is_advised_to_a_receiver_that_is_too_slow(pair):
     client.stop()
     finding = ring_finding(server.stop().summary)
     assert "No ring size would do: for" in finding["message"] and finding["command"] is None
+
+
+@pytest.mark.parametrize("ring", ["8192", "5ms@1Mpps"])
+def test_the_ring_of_a_receiving_interface_does_not_concern_the_sending_method(pair, ring):
+    pair.a.configure("ip link add t0 type veth peer t1; ip addr add 198.19.5.1/24 dev t0;"
+                     "ip addr add 198.19.5.2/24 dev t1; ip link set t0 up; ip link set t1 up")
+    summary = pair.a.run(CLIENT, "--json", "-i", "t0", "--rx-interface", "t1", "--method",
+                         "af-packet", "--rx-ring", ring, "-n", 100, "-r", "5k",
+                         "198.19.5.2").summary
+    assert summary["received"] == 100
 
 
 @pytest.mark.parametrize("value, words", [
