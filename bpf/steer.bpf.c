@@ -286,7 +286,9 @@ static __always_inline int reflect(struct xdp_md *context)
 		counted->answers[outcome]++;
 	if (outcome != STEER_ANSWERED)
 		return XDP_DROP;
-	finish_checksum(context, &frame);
+	/* The kernel or a NIC would finish a generic hook's answer again, and so spoil it. */
+	if (!settings.is_generic)
+		finish_checksum(context, &frame);
 	/* The kernel fills the new bytes with zeros. If it has no room, a NIC still pads the frame.
 	 */
 	if (frame.len < SHORTEST_FRAME_LEN)

@@ -10,7 +10,9 @@ struct steer_settings {
 	__u16 first_port;
 	__u16 last_port;
 	__u8 count_only;
-	__u8 reflects; /* the program answers the frames itself */
+	__u8 reflects;	 /* the program answers the frames itself */
+	__u8 is_generic; /* the hook, whose frames keep the kernel's note of an unfinished checksum
+			  */
 	__u8 pass_all;
 	__u8 fragments; /* a frame may lie in several buffers */
 	__u8 filtered;	/* the filter's program has chosen the frame, and the ports do not matter */

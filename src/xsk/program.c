@@ -43,8 +43,8 @@ static bool hides_tag(const struct fastpkt_port_options *options)
 	return options->filter && options->filter[0] && !fastpkt_tags_are_named_in(options->filter);
 }
 
-static int load(struct fastpkt_port *port, const struct queue_layout *layout, int tag_reader,
-		struct fastpkt_error *error)
+static int load(struct fastpkt_port *port, const struct queue_layout *layout,
+		enum fastpkt_xdp_hook hook, int tag_reader, struct fastpkt_error *error)
 {
 	const struct fastpkt_port_options *options = &port->options;
 	const struct steer_settings settings = {
@@ -53,6 +53,7 @@ static int load(struct fastpkt_port *port, const struct queue_layout *layout, in
 		.last_port = options->udp_ports.last,
 		.count_only = options->role == FASTPKT_ROLE_COUNT,
 		.reflects = port_reflects(port),
+		.is_generic = hook == FASTPKT_XDP_GENERIC,
 		.mtu = port->link->nic.info.mtu,
 		.fragments = layout->segmented,
 		.filtered = port->filter != NULL,
@@ -83,12 +84,12 @@ static int load_own(struct fastpkt_port *port, const struct queue_layout *layout
 	bool reads_tags = port->options.keep_vlan_tags && port->link->nic.kind == NIC_VETH &&
 			  hook == FASTPKT_XDP_NATIVE;
 	int tag_reader = reads_tags ? fastpkt_tags_find_reader() : 0;
-	int result = load(port, layout, tag_reader, error);
+	int result = load(port, layout, hook, tag_reader, error);
 
 	if (!result || !tag_reader || result == -E2BIG)
 		return result;
 	fastpkt_steering_close(&port->steering);
-	return load(port, layout, 0, error);
+	return load(port, layout, hook, 0, error);
 }
 
 int fastpkt_program_start(struct fastpkt_port *port, const struct queue_layout *layout,

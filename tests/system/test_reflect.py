@@ -25,13 +25,15 @@ def unfinished(payload, *addresses):
     return struct.pack("!HHH", 777, 40000, length) + checksum(checksum(pseudo_header)) + payload
 
 
-def samples(longest):
+def samples(longest, with_unfinished):
     """Every kind of frame that echo tells apart, and each again with a few bytes changed."""
     chance = random.Random(17)
     frames = []
     for size in 0, 3, 119, 120, 121, 248, longest:
         payload = chance.randbytes(size)
         four, six = unfinished(payload, Pair.A, Pair.B), unfinished(payload, Pair.A6, Pair.B6)
+        if not with_unfinished:
+            four = six = udp(payload)
         for tags in [], [0x8100], [0x88a8, 0x8100]:
             frames += [ipv4(four, tags=tags), ipv4(udp(payload), options=b"\1\1\1\0", tags=tags),
                        ipv6(six, tags=tags), ipv6(six, extensions=[0, 60], tags=tags)]
@@ -96,7 +98,8 @@ def test_it_answers_what_echo_answers_with_the_same_bytes(lab, mtu, hook, option
     # Without addresses, the hosts' kernels answer nothing.
     pair.a.configure("ip addr flush dev a0")
     pair.b.configure("ip addr flush dev b0")
-    frames = samples(mtu - 100)
+    # A generic hook leaves an unfinished checksum to the kernel, which knows of no injected one.
+    frames = samples(mtu - 100, with_unfinished=hook == "native")
     expected, _, echoed = answers(pair, "echo", frames, *options)
     returned, ready, got = answers(pair, "reflect", frames, *options)
     assert (ready["mode"], ready["xdp"]) == ("in-kernel", hook)
@@ -132,6 +135,14 @@ def test_an_ordinary_socket_gets_its_answers_and_the_host_its_other_traffic(pair
     assert pair.b.run("ss", "--xdp", "-H").out == ""
     got = server.stop().summary
     assert (got["received"], got["sent"], got["sent_confirmed"]) == (3, 3, True)
+
+
+def test_a_generic_hook_has_a_checksum_finished_only_once(pair):
+    """Without the offload, the kernel finishes the checksum of each answer as it leaves b0."""
+    interface = bridged(pair)
+    pair.b.run("ethtool", "-K", "b0", "tx", "off")
+    pair.b.start(SERVER, "--json", "-i", interface, "--action", "reflect").wait_for('"ready"')
+    pair.a.run("python3", "-c", ASK, 40000)
 
 
 def test_answers_that_a_veth_does_not_deliver_are_not_called_sent(pair):
@@ -195,3 +206,4 @@ def test_nothing_stays_attached_after_a_kill(pair):
 def test_options_for_sockets_and_threads_are_refused(pair, option):
     server = pair.b.run(SERVER, "-i", "b0", "--action", "reflect", *option.split(), status=2)
     assert "happens in the XDP program" in server.err
+    assert f"leave out {option.split()[0]}" in server.err

@@ -174,6 +174,22 @@ static const char *judge_listening(const struct settings *settings)
 	return NULL;
 }
 
+/* Returns the first option given that needs a socket or a thread, or NULL. */
+static const char *option_for_sockets(const struct settings *settings)
+{
+	const struct fastpkt_port_options *port = &settings->port;
+
+	if (port->rx_ring_size || port->rx_ring_ns)
+		return "--rx-ring";
+	if (port->mode)
+		return "--mode";
+	if (port->busy_poll)
+		return "--busy-poll";
+	if (port->xskmap)
+		return "--xskmap";
+	return settings->cpus.count ? "--cpus" : NULL;
+}
+
 static void complete_server(struct settings *settings)
 {
 	struct fastpkt_server_options *server = &settings->server;
@@ -213,6 +229,12 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 		return output_error(output, STATUS_USAGE, "--expect needs --action verify");
 	if (settings->profile && settings->sink.action != FASTPKT_ACTION_VERIFY)
 		return output_error(output, STATUS_USAGE, "--profile needs --action verify");
+	if (settings->sink.action == FASTPKT_ACTION_REFLECT && option_for_sockets(settings))
+		return output_error(
+			output, STATUS_USAGE,
+			"reflecting happens in the XDP program, with no socket or thread: "
+			"leave out %s",
+			option_for_sockets(settings));
 	forwards = settings->sink.action == FASTPKT_ACTION_FORWARD;
 	if (forwards && (!settings->sink.output || !settings->has_destination))
 		return output_error(
