@@ -85,7 +85,8 @@ def test_the_ring_of_a_receiving_interface_does_not_concern_the_sending_method(p
 
 @pytest.mark.parametrize("value, words", [
     ("1m", "minutes, milliseconds or millions"), ("1M", "such as 1048576"),
-    ("2Mi", "64 to 1048576"), ("1s", "at most 524.2 ms"), ("5ms@0", "above 0"),
+    ("2Mi", "64 to 1048576"), ("1s", "at most 524.2 ms"), ("5ms@0", "after the @"),
+    ("64k", "as 64Ki"), ("1h", "in ns, us, ms or s"),
     ("1s@10%", "at most 704.6 ms"), ("5@1M", "200ms@1Mpps")])
 def test_a_ring_that_cannot_be_is_refused_with_what_works(pair, value, words):
     assert words in pair.b.run(SERVER, "-i", "b0", "--rx-ring", value, status=2).err

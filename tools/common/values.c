@@ -119,13 +119,14 @@ const char *parse_size(const char *text, uint32_t bare_unit, uint64_t *bytes)
 }
 
 static const char ring_advice[] = "write a power of two from 64 to 1048576, as 65536 or 64Ki, or a "
-				  "time, as 50ms or 200ms@1Mpps";
+				  "time above 0 in ns, us, ms or s, as 50ms or 200ms@1Mpps";
 
 static const char *parse_ring_time(const char *text, struct fastpkt_port_options *port,
 				   struct fastpkt_error *scratch)
 {
 	size_t len = strcspn(text, "@");
 	const char *rate = text[len] ? skip_blanks(text + len + 1) : NULL;
+	double amount = 0;
 	char time[64];
 
 	while (len && strchr(BLANKS, text[len - 1]))
@@ -135,9 +136,11 @@ static const char *parse_ring_time(const char *text, struct fastpkt_port_options
 		return ring_advice;
 	if (!rate)
 		return NULL;
+	if (read_amount(rate, &amount) && amount == 0)
+		return "write a rate above 0 after the @, as 200ms@1Mpps";
 	if (fastpkt_rate_parse(rate, &port->rx_ring_rate, &port->rx_ring_rate_unit, scratch))
 		return scratch->message;
-	return port->rx_ring_rate > 0 ? NULL : "write a rate above 0 after the @, as 200ms@1Mpps";
+	return NULL;
 }
 
 const char *parse_rx_ring(const char *text, struct fastpkt_port_options *port,
@@ -154,6 +157,8 @@ const char *parse_rx_ring(const char *text, struct fastpkt_port_options *port,
 	if (unit && !strcmp(unit, "m"))
 		return "m could mean minutes, milliseconds or millions: write frames as 1048576 or "
 		       "1Mi, or a time as 1ms or 60s";
+	if (unit && !strcasecmp(unit, "k") && number == floor(number))
+		return "k means 1000, and the size must be a power of two: write Ki, as 64Ki";
 	if (unit && find_unit(unit, binary_units) > 0)
 		number *= find_unit(unit, binary_units);
 	else if (!fastpkt_count_parse(text, &count, NULL))
