@@ -445,7 +445,8 @@ unsigned int fastpkt_findings_of(const struct run_facts *facts,
 	if (facts->unsplit) {
 		add_finding(
 			&report, "gso_unsplit",
-			"%s passed the GSO packets on whole, so it counts fewer packets than frames were sent",
+			"%s passed the GSO packets on whole, so it counts fewer packets than frames were sent. "
+			"A receiver on a generic XDP hook then sees each packet as one frame",
 			report.name);
 		advise_command(&report, "ethtool -K %s tx-udp-segmentation off", report.name);
 	}

@@ -73,6 +73,7 @@ struct run_facts {
 	bool firewall_dropped; /* frames on their way out of this host */
 	bool gets_gso_whole;   /* the XDP program may take a GSO packet for one frame */
 	uint64_t too_long;     /* frames dropped as too long for the port, or for the output */
+	uint64_t corrupt;      /* frames that failed verification */
 	uint32_t output_mtu;   /* 0 if there is no output */
 	uint64_t failed_reflections; /* XDP_TX failed for them */
 	bool reflects_on_veth;	     /* in native mode */

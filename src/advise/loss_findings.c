@@ -130,7 +130,9 @@ static void check_arrivals(struct report *report)
 		report, "one_queue", "one of %u queues took %.0f%% of the frames: %s",
 		facts->port.queues, 100 * busiest,
 		is_virtual(facts)
-			? "here frames arrive on the queue that they were sent on"
+			? "here frames arrive on the queue that they were sent on, so send on more queues. "
+			  "If the sender already does, a router or a bridge chooses the queue by the flow, "
+			  "so send more flows"
 			: "vary the source addresses; varying ports helps only if the NIC hashes them (`ethtool -n`)");
 	if (is_virtual(facts))
 		advise_number(report, FASTPKT_SETTING_PEER_QUEUES, facts->port.queues);
@@ -170,6 +172,13 @@ static void check_lengths(struct report *report)
 {
 	const struct run_facts *facts = report->facts;
 
+	if (facts->gets_gso_whole && facts->corrupt && !facts->too_long)
+		add_finding(report, "gso_packets",
+			    "%" PRIu64
+			    " frame(s) failed verification. They may be GSO or GRO packets, "
+			    "which generic XDP on %s gets unsplit, and whose frames then count as "
+			    "lost. " GSO_REMEDY,
+			    facts->corrupt, report->name);
 	if (!facts->too_long || !facts->gets_gso_whole)
 		return;
 	add_finding(report, "gso_packets",

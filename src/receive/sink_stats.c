@@ -284,6 +284,7 @@ unsigned int fastpkt_sink_findings(struct fastpkt_sink *sink,
 	facts.output_mtu = sink->output ? sink->output->link->nic.info.mtu : 0;
 	facts.failed_reflections = sink->reflector ? stats.drop_kernel : 0;
 	facts.reflects_on_veth = sink->reflector && port_reflects_natively_on_veth(sink->port);
+	facts.corrupt = stats.corrupt;
 	facts.reordered = stats.reordered;
 	facts.merge = sink->merge;
 	if (stats.received)

@@ -7,6 +7,8 @@
 #include "send/device_counts.h"
 #include "send/method/packet_gso.h"
 
+#include <inttypes.h>
+
 #define CPUS_PER_MASK_WORD 32
 
 static bool has_finding(const struct report *report, const char *id)
@@ -37,7 +39,8 @@ static void offer_packet_gso(const struct fastpkt_sender *sender, struct report 
 		return;
 	add_finding(report, "faster_method",
 		    "packet-gso usually sends this traffic faster than copy mode. It hands over up "
-		    "to 64 frames in one call, and the frames of one call share a flow");
+		    "to 64 frames in one call, and the frames of one call share a flow. "
+		    "Unlike af-xdp, it passes through the qdisc");
 	advise_setting(report, FASTPKT_SETTING_METHOD,
 		       fastpkt_method_name(FASTPKT_METHOD_PACKET_GSO));
 }
@@ -130,17 +133,39 @@ static void check_tx_queues(const struct fastpkt_sender *sender, struct report *
 	advise_xps(sender, report);
 }
 
+/* Whoever comes from af-xdp, which bypasses the qdisc, may not know that there is a shaper. */
+static void check_qdisc(const struct fastpkt_sender *sender, struct report *report)
+{
+	struct tx_counts counts = sender_count(sender, FASTPKT_ALL_QUEUES);
+
+	if (report->facts->link_gaps ||
+	    (double)counts.dropped <= (1 - REACHED) * (double)counts.offered)
+		return;
+	add_finding(
+		report, "tx_drops",
+		"%" PRIu64 " frame(s) did not leave %s. packet-gso passes through the qdisc, where "
+		"a shaper such as tbf drops what exceeds its rate. If the qdisc dropped nothing, "
+		"the device or its other end was full",
+		counts.dropped, report->name);
+	advise_command(report, "tc -s qdisc show dev %s", report->name);
+}
+
 unsigned int fastpkt_gso_findings_add(const struct fastpkt_sender *sender,
 				      const struct run_facts *facts,
 				      struct fastpkt_finding *findings, unsigned int count)
 {
-	struct report report = { .facts = facts, .findings = findings, .count = count };
+	struct report report = { .facts = facts,
+				 .name = name_is_plain(facts->nic.name) ? facts->nic.name
+									: "INTERFACE",
+				 .findings = findings,
+				 .count = count };
 
 	if (sender->port) {
 		offer_packet_gso(sender, &report);
 	} else if (plan_groups_flows(&sender->plan)) {
 		check_call_size(sender, &report);
 		check_tx_queues(sender, &report);
+		check_qdisc(sender, &report);
 	}
 	if (__atomic_load_n(&sender->sent_is_estimate, __ATOMIC_RELAXED))
 		add_finding(

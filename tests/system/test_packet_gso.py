@@ -149,6 +149,8 @@ def test_a_call_that_a_qdisc_takes_in_part_is_counted_exactly(quiet, offload, li
     arrived = quiet.b.link("b0")["stats64"]["rx"]
     assert summary["sent"] * 18 == arrived["bytes"] - 42 * arrived["packets"]
     assert (summary["dropped"] > 0) == refuses and "sent_estimated" not in findings(summary)
+    commands = [found["command"] for found in summary["findings"]]
+    assert ("tc -s qdisc show dev a0" in commands) == refuses
 
 
 def test_a_peer_that_drops_part_of_each_call(quiet):

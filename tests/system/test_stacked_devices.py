@@ -58,5 +58,14 @@ def test_gso_packets_on_a_generic_hook_are_named_and_the_remedy_works(pair, spli
     assert (got["sent"], "gso_packets" in findings(got)) == ((10, False) if split else (0, True))
 
 
+@pytest.mark.needs_linux("6.2", "packet sockets take UDP GSO")
+def test_a_verifier_on_a_generic_hook_names_gso_as_the_cause_of_its_corrupt_frames(pair):
+    stack(pair, "bridge")
+    server = serve(pair, "top", "--action", "verify")
+    pair.client("--method", "packet-gso", "--verify", "-n", 640, "--flows", 1, "-q", 1)
+    got = server.stop(status=3).summary
+    assert got["corrupt"] and "failed verification" in findings(got)["gso_packets"]
+
+
 def test_a_native_hook_needs_no_word_about_gso(pair):
     assert "GSO" not in serve(pair, "b0", "--action", "echo").stop().err

@@ -93,7 +93,8 @@ static int conclude(struct fastpkt_sender *sender, const struct settings *settin
 		status = output_error(
 			output, STATUS_FAILED,
 			"no frame came back: run `xdp-server --action echo` at DEST, on "
-			"the same port, and see that any router has a route back to --src");
+			"the same port, and see that any router has a route back to --src. If the "
+			"server has --action reflect, see whether it says that it sent its answers");
 	if (settings->traffic.sender.latency)
 		check_echoes(sender, settings, status, summary);
 	if (!output->json)

@@ -75,7 +75,7 @@ static int parse(struct settings *settings, const char **destination, int argc, 
 		  .help = "number the frames for `xdp-server --action verify`" },
 		{ "latency", 0, OPTION_FLAG, &sender->latency,
 		  .help = "time round trips through --server, or through\n"
-			  "`xdp-server --action echo`" },
+			  "`xdp-server --action echo` or `reflect`" },
 		{ "search", 0, OPTION_SWITCH, &settings->search,
 		  .help = "find the highest rate without loss" },
 		{ "loss-tolerance", 0, OPTION_PERCENT, &settings->loss_tolerance, "PERCENT",
