@@ -134,7 +134,9 @@ struct fastpkt_recorder_options {
 	 * 1 writes named files with O_DIRECT where the file system and the sizes of the records
 	 * allow it. That takes much less CPU time, and a kill cannot cut such a write short. The
 	 * page cache then no longer absorbs bursts that are faster than the disk. Files may get
-	 * padding that readers pass over. This needs writer_thread.
+	 * padding that readers pass over. Other writes of 4 KiB or more are made by a short-lived
+	 * child process, which finishes its write if the program is killed. The child sends no
+	 * SIGCHLD, and wait() does not report it. This needs writer_thread.
 	 */
 	uint32_t direct_io;
 	/*

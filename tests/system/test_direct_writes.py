@@ -3,6 +3,7 @@
 bench-writer feeds the recorder from memory, so a write is nearly always under way. The disk is an
 ext4 image in memory. Set FASTPKT_KILLS for more kills than the few that suit every run.
 """
+import fcntl
 import os
 import random
 import struct
@@ -93,6 +94,22 @@ def test_a_file_is_whole_while_it_grows_and_after_a_kill(pair, name, sizes, thre
             assert followed == path.read_bytes()
         if is_plain:
             assert {end for end in ends if end > settled} <= record_ends(followed, "ng" in name)
+
+
+@pytest.mark.needs_real_cpu("it writes hundreds of megabytes")
+@pytest.mark.parametrize("name, sizes, kind", [
+    ("f.pcap", "64", "ext4"), ("f.pcapng", "64-1518", "tmpfs"), ("f.pcap.lz4", "64-1518", "tmpfs")])
+def test_a_write_through_the_page_cache_outlives_a_kill(pair, name, sizes, kind):
+    """Records of 80 bytes never end on a sector of a pcap file, and tmpfs has no direct writes."""
+    path = mount(pair, kind, size=1024 * MIB) / name
+    for seed in range(KILLS):
+        chance = random.Random(seed)
+        path.write_bytes(b"")
+        writer = pair.b.start(WRITER, path, "direct", sizes, ENDLESS, 1, seed)
+        follow_and_kill(writer, path, int(MIB * chance.uniform(1, 4)), chance.uniform(0, 0.001))
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+        assert judged_count(path) > 1000
 
 
 @pytest.mark.parametrize("name, kind", [

@@ -2,6 +2,7 @@
 #include "descriptor.h"
 #include "base/clock.h"
 #include "chunk.h"
+#include "write_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,6 +13,8 @@
 /* One signal may ask for a clean stop or for statistics; another means that the reader is stuck. */
 #define SIGNALS_TO_GIVE_UP 2
 #define ASK_TO_WAIT_MS 50
+/* A smaller write takes a few microseconds, which is much less than starting a process. */
+#define LEAST_PROTECTED_BYTES 4096U
 
 #ifndef RWF_DONTCACHE
 #define RWF_DONTCACHE 0x80 /* since Linux 6.14 */
@@ -28,6 +31,7 @@ void fastpkt_descriptor_avoid_cache(struct descriptor *descriptor)
 	uint32_t alignment;
 
 	descriptor->spares_cache = true;
+	descriptor->survives_kill = true;
 	if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) ||
 	    !(status.stx_mask & STATX_DIOALIGN) || !status.stx_dio_offset_align)
 		return;
@@ -80,14 +84,16 @@ static int write_while_wanted(struct descriptor *descriptor, const uint8_t *byte
 static ssize_t write_some(struct descriptor *descriptor, const uint8_t *bytes, size_t size)
 {
 	if (descriptor->spares_cache && size >= LEAST_DIRECT_BYTES) {
-		struct iovec all = { (void *)bytes, size };
-		ssize_t done = pwritev2(descriptor->fd, &all, 1, -1, RWF_DONTCACHE);
+		ssize_t done =
+			fastpkt_write_despite_kill(descriptor->fd, bytes, size, RWF_DONTCACHE);
 
-		if (done >= 0)
+		if (done >= 0 || errno == ECANCELED)
 			return done;
 		/* Any failure but a refusal of the flag will come again. */
 		descriptor->spares_cache = false;
 	}
+	if (descriptor->survives_kill && size >= LEAST_PROTECTED_BYTES)
+		return fastpkt_write_despite_kill(descriptor->fd, bytes, size, 0);
 	return write(descriptor->fd, bytes, size);
 }
 

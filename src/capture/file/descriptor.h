@@ -14,10 +14,12 @@ struct descriptor {
 	uint32_t alignment;
 	/* Large writes through the page cache leave no pages behind, which is much cheaper. */
 	bool spares_cache;
+	/* Writes through the page cache are made by a process that outlives a kill. */
+	bool survives_kill;
 	uint64_t passed; /* Each write adds the bytes that got through, also when it fails. */
 };
 
-/* Sets the alignment if the file's system has direct writes, and sets spares_cache. */
+/* Sets the alignment if the file's system has direct writes, and sets the two flags. */
 void fastpkt_descriptor_avoid_cache(struct descriptor *descriptor);
 
 /* Both return 0 or a negative errno. */

@@ -21,5 +21,6 @@ capture_sources += files(
   'recorder.c',
   'recorder_options.c',
   'rotation.c',
+  'write_process.c',
   'write_queue.c',
 )
