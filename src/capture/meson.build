@@ -5,7 +5,7 @@ subdir('replay')
 subdir('source')
 
 capture_libraries = [dependency('zlib'), dependency('libzstd', version: '>= 1.4.0'),
-                     dependency('liblz4', version: '>= 1.9.0'), openssl]
+                     dependency('liblz4', version: '>= 1.9.0'), dependency('libxxhash'), openssl]
 capture_dependencies = [libfastpkt_dep, libpcap, capture_libraries, dependency('threads')]
 capture_symbol_map = meson.current_source_dir() / 'libfastpkt-capture.map'
 

@@ -10,7 +10,7 @@ if [[ $PWD != /src/libfastpkt ]]; then
 fi
 dpkg --add-architecture arm64
 tools/install-packages.sh gcc-aarch64-linux-gnu qemu-user \
-	{pkgconf,lib{c6,xdp,bpf,elf,mnl,jansson,pcap,ssl,cmocka,zstd,lz4}-dev,zlib1g-dev}:arm64
+	{pkgconf,lib{c6,xdp,bpf,elf,mnl,jansson,pcap,ssl,cmocka,zstd,lz4,xxhash}-dev,zlib1g-dev}:arm64
 cat >arm64.ini <<'END'
 [binaries]
 c = 'aarch64-linux-gnu-gcc'

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 readonly folder=$PWD/build-test/old-glibc
 readonly sysroot=$folder/conda/x86_64-conda-linux-gnu/sysroot
 readonly search_path=$sysroot/lib64:/usr/lib/x86_64-linux-gnu
-readonly libraries=(lib{xdp,bpf,elf,mnl,jansson,pcap0.8,ssl,cmocka,msgpack,zstd,lz4}-dev zlib1g-dev)
+readonly libraries=(lib{xdp,bpf,elf,mnl,jansson,pcap0.8,ssl,cmocka,msgpack,zstd,lz4,xxhash}-dev zlib1g-dev)
 
 # The compiler then sees no header of this machine's glibc or kernel.
 make_sysroot() {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "compressor.h"
 #include "base/byte_order.h"
-#include "xxh64.h"
 
 #include <lz4frame.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
@@ -28,7 +28,8 @@ struct compressor {
 	bool has_begun;
 	z_stream gzip;
 	ZSTD_CCtx *zstd;
-	struct xxh64 zstd_checksum;
+	/* libzstd gives a frame's checksum only by ending the frame for good. */
+	XXH64_state_t *zstd_checksum;
 	LZ4F_cctx *lz4;
 };
 
@@ -45,7 +46,8 @@ static bool set_up(struct compressor *compressor)
 	switch (compressor->codec) {
 	case CODEC_ZSTD:
 		compressor->zstd = ZSTD_createCCtx();
-		return compressor->zstd &&
+		compressor->zstd_checksum = XXH64_createState();
+		return compressor->zstd && compressor->zstd_checksum &&
 		       !ZSTD_isError(ZSTD_CCtx_setParameter(
 			       compressor->zstd, ZSTD_c_compressionLevel, ZSTD_FILE_LEVEL));
 	case CODEC_LZ4:
@@ -75,6 +77,7 @@ void fastpkt_compressor_free(struct compressor *compressor)
 		return;
 	deflateEnd(&compressor->gzip);
 	ZSTD_freeCCtx(compressor->zstd);
+	XXH64_freeState(compressor->zstd_checksum);
 	LZ4F_freeCompressionContext(compressor->lz4);
 	free(compressor);
 }
@@ -112,16 +115,16 @@ static ssize_t pack_zstd(struct compressor *compressor, const uint8_t *records, 
 
 	if (!compressor->has_begun) {
 		ZSTD_CCtx_reset(compressor->zstd, ZSTD_reset_session_only);
-		fastpkt_xxh64_begin(&compressor->zstd_checksum);
+		XXH64_reset(compressor->zstd_checksum, 0);
 	}
 	if (ZSTD_compressStream2(compressor->zstd, &out, &in, ZSTD_e_flush))
 		return -ENOMEM;
 	if (!compressor->has_begun)
 		packed[ZSTD_DESCRIPTOR_AT] |= ZSTD_HAS_CHECKSUM;
-	fastpkt_xxh64_add(&compressor->zstd_checksum, records, size);
+	XXH64_update(compressor->zstd_checksum, records, size);
 	trailer->bytes[0] = ZSTD_EMPTY_LAST_BLOCK;
 	store_le32(trailer->bytes + ZSTD_BLOCK_HEADER,
-		   (uint32_t)fastpkt_xxh64_value(&compressor->zstd_checksum));
+		   (uint32_t)XXH64_digest(compressor->zstd_checksum));
 	trailer->size = ZSTD_BLOCK_HEADER + ZSTD_CHECKSUM_BYTES;
 	return (ssize_t)out.pos;
 }

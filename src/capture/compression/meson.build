@@ -2,5 +2,4 @@ capture_sources += files(
   'codec.c',
   'compressor.c',
   'decompressor.c',
-  'xxh64.c',
 )
