@@ -9,6 +9,7 @@ import random
 import struct
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -134,3 +135,14 @@ def test_padding_is_invisible_and_the_page_cache_stays_empty(pair, name):
     pair.b.run(CAPTURE, "-r", path, "-w", copy)
     pair.b.run(WRITER, unpadded, "inline", "64-1518", 30_000, 1)
     assert copy.read_bytes() == unpadded.read_bytes()
+
+
+def test_gzip_takes_small_chunks_so_that_a_rotation_waits_for_little(pair):
+    path = pair.folder / "f.pcap.gz"
+    pair.b.run(WRITER, path, "direct", "64-1518", 10_000, 1)
+    rest, sizes = path.read_bytes(), []
+    while rest:
+        member = zlib.decompressobj(16 + zlib.MAX_WBITS)
+        sizes.append(len(member.decompress(rest)))
+        rest = member.unused_data
+    assert sum(sizes) > 4 * MIB and max(sizes) <= MIB

@@ -6,6 +6,8 @@
 
 /* A direct write costs nearly the same CPU time whatever its size. */
 #define LARGEST_CHUNK ((size_t)4 << 20)
+/* The reading threads wait for the last chunks at a rotation, and gzip takes long over each. */
+#define LARGEST_GZIP_CHUNK ((size_t)1 << 20)
 #define SMALLEST_CHUNK ((size_t)256 << 10)
 #define USUAL_CHUNKS 8U
 #define LEAST_CHUNKS 2U
@@ -57,7 +59,8 @@ static void write_chunks(void *argument)
 /* A page costs nothing until it is used, and a disk that keeps up leaves most chunks unused. */
 static bool make_chunks(struct write_queue *queue, uint64_t bytes)
 {
-	size_t size = LARGEST_CHUNK, count;
+	size_t size = queue->writer->codec == CODEC_GZIP ? LARGEST_GZIP_CHUNK : LARGEST_CHUNK,
+	       count;
 
 	while (size > SMALLEST_CHUNK && size > bytes / USUAL_CHUNKS)
 		size /= 2;
