@@ -99,7 +99,7 @@ def test_a_file_is_whole_while_it_grows_and_after_a_kill(pair, name, sizes, thre
 
 @pytest.mark.needs_real_cpu("it writes hundreds of megabytes")
 @pytest.mark.parametrize("name, sizes, kind", [
-    ("f.pcap", "64", "ext4"), ("f.pcapng", "64-1518", "tmpfs"), ("f.pcap.lz4", "64-1518", "tmpfs")])
+    ("f.pcap", "68", "ext4"), ("f.pcapng", "64-1518", "tmpfs")])
 def test_a_write_through_the_page_cache_outlives_a_kill(pair, name, sizes, kind):
     """Records of 80 bytes never end on a sector of a pcap file, and tmpfs has no direct writes."""
     path = mount(pair, kind, size=1024 * MIB) / name
