@@ -2,7 +2,6 @@
 #include "descriptor.h"
 #include "base/clock.h"
 #include "chunk.h"
-#include "write_process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -84,8 +83,8 @@ static int write_while_wanted(struct descriptor *descriptor, const uint8_t *byte
 static ssize_t write_some(struct descriptor *descriptor, const uint8_t *bytes, size_t size)
 {
 	if (descriptor->spares_cache && size >= LEAST_DIRECT_BYTES) {
-		ssize_t done =
-			fastpkt_write_despite_kill(descriptor->fd, bytes, size, RWF_DONTCACHE);
+		ssize_t done = fastpkt_write_despite_kill(&descriptor->process, descriptor->fd,
+							  bytes, size, RWF_DONTCACHE);
 
 		if (done >= 0 || errno == ECANCELED)
 			return done;
@@ -93,7 +92,8 @@ static ssize_t write_some(struct descriptor *descriptor, const uint8_t *bytes, s
 		descriptor->spares_cache = false;
 	}
 	if (descriptor->survives_kill && size >= LEAST_PROTECTED_BYTES)
-		return fastpkt_write_despite_kill(descriptor->fd, bytes, size, 0);
+		return fastpkt_write_despite_kill(&descriptor->process, descriptor->fd, bytes, size,
+						  0);
 	return write(descriptor->fd, bytes, size);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/base.h"
+#include "write_process.h"
 
 #include <fastpkt/recorder.h>
 
@@ -16,6 +17,7 @@ struct descriptor {
 	bool spares_cache;
 	/* Writes through the page cache are made by a process that outlives a kill. */
 	bool survives_kill;
+	struct write_process process;
 	uint64_t passed; /* Each write adds the bytes that got through, also when it fails. */
 };
 

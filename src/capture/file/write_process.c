@@ -28,9 +28,6 @@ struct write_request {
 /* It is NULL unless the program runs under ThreadSanitizer. */
 extern void thread_sanitizer_init(void) __asm__("__tsan_init") __attribute__((weak));
 
-static pthread_once_t probe_once = PTHREAD_ONCE_INIT;
-static bool children_share_memory;
-
 /* The child runs on its parent's thread state, which neither libc nor a sanitizer may change. */
 __attribute__((no_sanitize("address", "thread"))) static int write_in_child(void *argument)
 {
@@ -44,9 +41,9 @@ __attribute__((no_sanitize("address", "thread"))) static int write_in_child(void
 	return 0;
 }
 
-__attribute__((no_sanitize("address", "thread"))) static int note_shared_memory(void *unused)
+__attribute__((no_sanitize("address", "thread"))) static int note_shared_memory(void *flag)
 {
-	children_share_memory = true;
+	*(bool *)flag = true;
 	return 0;
 }
 
@@ -68,21 +65,24 @@ static bool run_child(int (*function)(void *), void *argument, int flags)
 }
 
 /* Valgrind and QEMU's user mode give the child a copy of the memory, where its result is lost. */
-static void probe(void)
+static void probe(struct write_process *process)
 {
+	process->is_probed = true;
 	/* ThreadSanitizer takes every clone() for a fork(), and forgets the other threads. */
 	if (!thread_sanitizer_init)
-		run_child(note_shared_memory, NULL, 0);
+		run_child(note_shared_memory, &process->is_usable, 0);
 }
 
-ssize_t fastpkt_write_despite_kill(int fd, const void *bytes, size_t size, int flags)
+ssize_t fastpkt_write_despite_kill(struct write_process *process, int fd, const void *bytes,
+				   size_t size, int flags)
 {
 	/* If the child itself is killed, nobody knows how much it has written. */
 	struct write_request request = { fd, flags, { (void *)bytes, size }, -1, ECANCELED };
 
-	pthread_once(&probe_once, probe);
+	if (!process->is_probed)
+		probe(process);
 	/* A copy of the descriptors would keep those open that other threads close meanwhile. */
-	if (!children_share_memory || !run_child(write_in_child, &request, CLONE_FILES))
+	if (!process->is_usable || !run_child(write_in_child, &request, CLONE_FILES))
 		return pwritev2(fd, &request.bytes, 1, -1, flags);
 	errno = request.error;
 	return request.result;
