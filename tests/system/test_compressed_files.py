@@ -95,3 +95,11 @@ def test_a_ring_reuses_its_names(folder, codec, ending):  # noqa: F811
     assert sorted(os.listdir()) == [f"f0{ending}", f"f1{ending}"]
     older, newer = (unpacked(codec, name)[24:] for name in sorted(os.listdir()))
     assert older and newer and many(500).endswith(older + newer)
+
+
+def test_other_ways_to_ask_for_compression_get_advice(folder, codec, ending):  # noqa: F811
+    refused = subprocess.run([CAPTURE, "-r", "-", "-w", "f.pcap", "--codec", codec],
+                             input=many(3), capture_output=True)
+    assert refused.returncode == 2 and b"end its name in .zst" in refused.stderr
+    assert b"twice" in rewrite("-", f"f.pcap{ending}", "-z", "gzip", input=many(3)).stderr
+    assert b"twice" not in rewrite("-", f"g.pcap{ending}", "-z", "true", input=many(3)).stderr

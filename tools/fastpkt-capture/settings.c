@@ -223,6 +223,11 @@ static int check_output(const struct settings *settings, const struct typed *typ
 		return output_error(
 			output, STATUS_USAGE,
 			"--write-buffer and --no-direct-io are about writing a live capture: use them with -w FILE and without -r");
+	if (!shipper->collector && recorder->path && (shipper->compress || typed->has_codec))
+		return output_error(
+			output, STATUS_USAGE,
+			"--compress and --codec are for the stream of --send: to compress a file, "
+			"leave them out and end its name in .zst, .lz4 or .gz");
 	if (!shipper->collector &&
 	    (shipper->id || shipper->key_file || shipper->insecure || shipper->compress ||
 	     typed->has_codec || shipper->spool || shipper->memory_bytes))

@@ -46,9 +46,25 @@ static int check_options(const struct fastpkt_recorder_options *options,
 	return options->hook ? fastpkt_hook_check(options->hook, error) : 0;
 }
 
+static bool is_compressor(const char *hook)
+{
+	static const char *const programs[] = { "gzip", "pigz", "bzip2", "xz", "zstd", "lz4" };
+	const char *slash = strrchr(hook, '/');
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+		if (!strcmp(slash ? slash + 1 : hook, programs[i]))
+			return true;
+	return false;
+}
+
 void fastpkt_recorder_options_warn(const struct fastpkt_recorder_options *options,
 				   const struct file_kind *kind)
 {
+	if (kind->codec && options->hook && is_compressor(options->hook))
+		fastpkt_notify(&options->notifier,
+			       "a file that ends in %s is compressed already, and %.200s would "
+			       "compress it twice: leave out the ending or that command",
+			       fastpkt_codec_ending(kind->codec), options->hook);
 	if (options->microseconds && kind->pcapng)
 		fastpkt_notify_because(&options->notifier, FASTPKT_REASON_TIME_PRECISION,
 				       "microseconds are for pcap: pcapng keeps its finer times");
