@@ -74,3 +74,12 @@ if get_option('fuzz')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')
 endif
+
+# These lists are filled from the files that exist.
+fs = import('fs')
+foreach name : ['tunnels', 'store', 'flows', 'retention', 'interfaces']
+  if fs.exists('unit/test_' + name + '.c')
+    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
+                          dependencies: [capture_internals_dep, cmocka]))
+  endif
+endforeach

@@ -40,9 +40,8 @@ tools = {
                    'outcomes/saved_output.c', 'record.c', 'settings.c', 'stdio_relay.c',
                    'summary_json.c', 'summary_text.c'],
   'fastpkt-collect': ['main.c', 'metrics.c', 'settings.c', 'view.c'],
-  'fastpkt-capture': ['interfaces.c', 'main.c', 'print.c', 'print_dns.c', 'print_json.c',
-                      'print_put.c', 'print_text.c', 'print_transport.c', 'privileges.c', 'report.c',
-                      'settings.c', 'waiting.c'],
+  'fastpkt-capture': run_command('find', 'fastpkt-capture', '-name', '*.c', '-printf', '%P ',
+                                 check: true).stdout().split(),
 }
 
 foreach tool, names : tools

@@ -46,7 +46,8 @@ static bool build_tables(struct parser *parser)
 	*letter++ = ':';
 	for (size_t i = 0; i < parser->count; i++) {
 		const struct tool_option *option = &parser->options[i];
-		bool has_value = option->kind != OPTION_SWITCH && option->kind != OPTION_FLAG;
+		bool has_value = option->kind != OPTION_SWITCH && option->kind != OPTION_FLAG &&
+				 option->kind != OPTION_LEVEL;
 
 		parser->long_options[i] =
 			(struct option){ option->name, has_value, NULL, FIRST_LONG_CODE + (int)i };
@@ -171,6 +172,9 @@ static const char *store(const struct tool_option *option, const char *text,
 	switch (option->kind) {
 	case OPTION_SWITCH:
 		*(bool *)option->target = true;
+		return NULL;
+	case OPTION_LEVEL:
+		++*(uint32_t *)option->target;
 		return NULL;
 	case OPTION_FLAG:
 		*(uint32_t *)option->target = 1;

@@ -9,6 +9,7 @@
 enum option_kind {
 	OPTION_SWITCH,	    /* bool */
 	OPTION_FLAG,	    /* uint32_t, as the library takes a switch */
+	OPTION_LEVEL,	    /* uint32_t: how often the option was given, as in -vv */
 	OPTION_TEXT,	    /* const char * */
 	OPTION_CHOICE,	    /* uint32_t: the word's place among the a|b|c of value_name */
 	OPTION_NUMBER,	    /* uint32_t, from 1 to max */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "options.h"
-#include "print.h"
+#include "print/printer.h"
 
 /* The command line, in the library's terms. It points into itself, so it must not move. */
 struct settings {

@@ -2,14 +2,9 @@
 /* A line for each packet, as text or as JSON, on standard output. */
 #pragma once
 
-#include <fastpkt/capture.h>
-#include <stdbool.h>
+#include "print_options.h"
 
-struct print_options {
-	bool json;
-	bool check_sums;
-	bool reassemble;
-};
+#include <fastpkt/capture.h>
 
 struct printer;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "print_put.h"
+#include "digits.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A packet's line of JSON. Every string in it is printable ASCII before jansson escapes it. */
-#include "print_put.h"
-#include "print_view.h"
+#include "digits.h"
+#include "view.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A packet's line of text, up to IP, and the remarks at its end. */
-#include "print_put.h"
-#include "print_view.h"
+#include "digits.h"
+#include "view.h"
 
 #include <net/if_arp.h>
 #include <netinet/in.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Decodes each packet as far as the options ask, and gathers its line into a buffer. */
-#include "print.h"
+#include "printer.h"
 
-#include "print_put.h"
-#include "print_view.h"
+#include "digits.h"
+#include "view.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* TCP, UDP, ICMP and ICMPv6 as text. */
-#include "print_put.h"
-#include "print_view.h"
+#include "digits.h"
+#include "view.h"
 
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>

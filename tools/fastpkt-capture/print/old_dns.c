@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* DNS as text. */
-#include "print_put.h"
-#include "print_view.h"
+#include "digits.h"
+#include "view.h"
 
 #include <arpa/nameser.h>
 
