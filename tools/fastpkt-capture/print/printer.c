@@ -17,10 +17,7 @@
 
 struct printer {
 	struct print_options options;
-	struct fastpkt_reassembler *reassembler; /* NULL unless asked for */
-	struct fastpkt_decoded outer;
-	struct fastpkt_decoded whole;
-	struct dns_view dns;
+	struct examiner *examiner;
 	uint64_t second; /* that clock shows */
 	char clock[CLOCK_LEN];
 	size_t used;
@@ -33,7 +30,8 @@ struct printer *printer_open(const struct print_options *options)
 
 	if (!printer)
 		return NULL;
-	if (options->reassemble && fastpkt_reassembler_open(NULL, &printer->reassembler, NULL)) {
+	printer->examiner = examiner_open(options);
+	if (!printer->examiner) {
 		free(printer);
 		return NULL;
 	}
@@ -60,122 +58,8 @@ void printer_close(struct printer *printer)
 	if (!printer)
 		return;
 	printer_flush(printer);
-	fastpkt_reassembler_close(printer->reassembler);
+	examiner_close(printer->examiner);
 	free(printer);
-}
-
-/* The outermost fault is the one to report. */
-static void note_malformed(struct view *view, unsigned int layer, const char *problem)
-{
-	if (view->malformed)
-		return;
-	view->malformed = fastpkt_layer_name(layer);
-	view->problem = problem;
-}
-
-static const char *classify_fragment(int status)
-{
-	switch (status) {
-	case 1:
-		return "complete";
-	case 0:
-		return "held";
-	case -EILSEQ:
-		return "conflict";
-	case -ENOMEM:
-		return "no_memory";
-	default:
-		return "refused";
-	}
-}
-
-static void reassemble(struct printer *printer, struct view *view)
-{
-	struct fastpkt_packet whole;
-	int status =
-		fastpkt_reassembler_add(printer->reassembler, view->packet, view->outer, &whole);
-
-	if (!view->outer->fragment)
-		return;
-	view->reassembly = classify_fragment(status);
-	/* What the datagram carries is shown once, with the fragment that completes it. */
-	if (!status)
-		view->upper = NULL;
-	if (status <= 0)
-		return;
-	view->upper = &printer->whole;
-	view->reassembled_len = whole.len;
-	if (fastpkt_decode(&whole, &printer->whole) == -EBADMSG)
-		note_malformed(view, printer->whole.malformed_layer, printer->whole.problem);
-}
-
-/* Reads every record, to find faults, and keeps those that a line shows. */
-static int read_records(struct dns_view *dns)
-{
-	struct fastpkt_dns_record record;
-	int status;
-
-	dns->has_question = false;
-	dns->answer_count = 0;
-	while ((status = fastpkt_dns_next(&dns->message, &record)) > 0) {
-		if (record.section == FASTPKT_DNS_QUESTION && !dns->has_question) {
-			dns->question = record;
-			dns->has_question = true;
-		} else if (record.section == FASTPKT_DNS_ANSWER && dns->answer_count < MAX_LISTED) {
-			dns->answers[dns->answer_count++] = record;
-		}
-	}
-	return status;
-}
-
-static void look_for_dns(struct dns_view *dns, struct view *view)
-{
-	int status = fastpkt_dns_find(view->upper, &dns->message);
-
-	if (!status) {
-		view->dns = dns;
-		status = read_records(dns);
-	}
-	if (status == -EBADMSG)
-		note_malformed(view, FASTPKT_LAYER_DNS, dns->message.problem);
-	else if (status == -ENODATA && view->cut)
-		view->cut = fastpkt_layer_name(FASTPKT_LAYER_DNS);
-}
-
-static void check_tcp_options(struct view *view)
-{
-	struct fastpkt_walk options;
-	int status;
-
-	fastpkt_walk_tcp(view->upper, &options);
-	while ((status = fastpkt_walk_next(&options)) > 0)
-		;
-	if (status)
-		note_malformed(view, FASTPKT_LAYER_TCP, "impossible option length");
-}
-
-static void examine(struct printer *printer, struct view *view)
-{
-	const struct fastpkt_decoded *outer = &printer->outer;
-
-	view->unsupported = fastpkt_decode(view->packet, &printer->outer) == -EPROTONOSUPPORT;
-	view->outer = view->upper = outer;
-	if (outer->problem)
-		note_malformed(view, outer->malformed_layer, outer->problem);
-	if (view->packet->caplen < view->packet->len)
-		view->cut = outer->cut_layer ? fastpkt_layer_name(outer->cut_layer) : "payload";
-	if (printer->reassembler)
-		reassemble(printer, view);
-	if (printer->options.check_sums)
-		view->ip_sum = fastpkt_check_ip_sum(outer);
-	if (!view->upper)
-		return;
-	if (printer->options.check_sums)
-		view->transport_sum = fastpkt_check_transport_sum(view->upper);
-	/* A line of text lists the options, and so meets a fault by itself. */
-	if (printer->options.json)
-		check_tcp_options(view);
-	look_for_dns(&printer->dns, view);
 }
 
 static char *put_time(struct printer *printer, char *at, uint64_t time_ns)
@@ -203,7 +87,7 @@ static void print_one(struct printer *printer, const struct fastpkt_packet *pack
 	char *start = printer->buffer + printer->used, *end;
 	struct view view = { .packet = packet };
 
-	examine(printer, &view);
+	examine(printer->examiner, &view);
 	if (printer->options.json)
 		end = print_json(start, &view);
 	else

@@ -2,6 +2,8 @@
 /* What is known of a packet, and the two ways to write it down. */
 #pragma once
 
+#include "print_options.h"
+
 #include <fastpkt/capture.h>
 #include <stdbool.h>
 
@@ -32,6 +34,15 @@ struct view {
 	enum fastpkt_sum_verdict transport_sum;
 	bool unsupported; /* its link type */
 };
+
+struct examiner;
+
+/* NULL if memory is short. */
+struct examiner *examiner_open(const struct print_options *options);
+void examiner_close(struct examiner *examiner);
+
+/* Fills in a view that has only its packet. The view is valid until the next call. */
+void examine(struct examiner *examiner, struct view *view);
 
 /* Each writes at a place with enough room, and returns the end of what it wrote. */
 char *print_text(char *at, const struct view *view); /* between the time and the newline */
