@@ -108,6 +108,31 @@ uint32_t fastpkt_reader_link_type(const struct fastpkt_reader *reader);
 uint32_t fastpkt_reader_snaplen(const struct fastpkt_reader *reader);
 
 /*
+ * Returns the name of the interface on which a packet was captured.
+ *
+ * A pcapng file can record this name, and a pcap file cannot. A live packet has a name only if its
+ * capture has several interfaces. The name is cut to 255 bytes, and each byte that is not
+ * printable ASCII is replaced by a question mark.
+ *
+ * @param packet A packet from a reader, a store or a capture.
+ * @return The name, which is valid as long as the packet is. NULL if no name was recorded.
+ * @threads Thread-safe.
+ */
+const char *fastpkt_packet_interface(const struct fastpkt_packet *packet);
+
+/*
+ * Returns the id of the sender that captured a packet.
+ *
+ * The files of a collector record this id, and so do the pcapng files that are made from them. The
+ * id is cut and cleaned as in fastpkt_packet_interface().
+ *
+ * @param packet A packet from a reader, a store or a capture.
+ * @return The id, which is valid as long as the packet is. NULL if no id was recorded.
+ * @threads Thread-safe.
+ */
+const char *fastpkt_packet_host(const struct fastpkt_packet *packet);
+
+/*
  * Closes a capture file, and frees the reader.
  *
  * Standard input stays open.

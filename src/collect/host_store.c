@@ -163,6 +163,7 @@ static int open_host_store(struct storage *storage, const char *id, struct host_
 	store->encoder = (struct encoder){ &store->output,
 					   &store->format,
 					   .pcapng = true,
+					   .host = store->folder.id,
 					   .section_option_code = ORIGIN_OPTION,
 					   .section_option_size = sizeof(store->origin),
 					   .section_option = store->origin };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "ship/exclusion.h"
+#include "capture/file/origin.h"
 #include "frame/address.h"
 
 #include <fastpkt/decode.h>
@@ -141,7 +142,7 @@ bool fastpkt_exclusion_matches(struct exclusion *exclusion, const struct fastpkt
 	struct fastpkt_decoded decoded;
 	uint32_t first;
 
-	if (packet->origin)
+	if (packet_is_from_file(packet))
 		return false;
 	fastpkt_decode(packet, &decoded);
 	if (decoded.protocol != IPPROTO_TCP)

@@ -15,6 +15,7 @@
 #define APPLICATION "libfastpkt " FASTPKT_VERSION
 #define BLOCK_ROOM 128U /* for any block of ours, without its packet and its texts */
 #define FILTER_IS_TEXT 0
+#define MAX_DESCRIPTION 288U
 #define MAX_PCAP_FCS 30
 /* By this much, what files repeat may exceed what is new in them. */
 #define REPEAT_ALLOWANCE (UINT64_C(4) << 20)
@@ -63,6 +64,14 @@ static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
 	at[0] = FILTER_IS_TEXT;
 	memcpy(at + 1, filter, length);
 	return at + pad4(1 + length);
+}
+
+static uint8_t *store_host(uint8_t *at, const char *host, bool swapped)
+{
+	char text[MAX_DESCRIPTION];
+
+	snprintf(text, sizeof(text), HOST_DESCRIPTION "%s", host);
+	return store_option(at, IF_DESCRIPTION, text, strlen(text), swapped);
 }
 
 /* Frames the body that has been stored from block + BLOCK_HEAD up to `at`. */
@@ -154,14 +163,15 @@ static struct link link_of(const struct fastpkt_packet *packet)
 /* libpcap cuts records to the header's snaplen, so it must cover all that a file may yet give. */
 static uint32_t snaplen_of(const struct encoder *encoder, const struct fastpkt_packet *packet)
 {
-	if (packet->origin)
+	if (packet_is_from_file(packet))
 		return MAX(packet->origin->snaplen, packet->caplen);
 	return encoder->options->snaplen;
 }
 
 static uint32_t caplen_of(const struct encoder *encoder, const struct fastpkt_packet *packet)
 {
-	return MIN(packet->caplen, packet->origin ? FASTPKT_MAX_RECORD : encoder->options->snaplen);
+	return MIN(packet->caplen,
+		   packet_is_from_file(packet) ? FASTPKT_MAX_RECORD : encoder->options->snaplen);
 }
 
 static int pcap_header(struct encoder *encoder, const struct fastpkt_packet *packet,
@@ -248,19 +258,25 @@ static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_err
 static int own_interface(struct encoder *encoder, const struct fastpkt_packet *packet,
 			 struct fastpkt_error *error)
 {
-	const char *name = encoder->options->interface, *filter = encoder->options->filter;
+	const char *name = fastpkt_packet_interface(packet), *filter = encoder->options->filter;
+	const char *host = fastpkt_packet_host(packet) ?: encoder->host;
 	struct link link = link_of(packet);
 	uint8_t resolution = TSRESOL_NANO, fcs_bits = (uint8_t)(link.fcs_bytes * CHAR_BIT), *at;
 	bool swapped = encoder->swapped;
-	int code = output_reserve(encoder->output, BLOCK_ROOM + 2 * MAX_OPTION_TEXT, error);
+	int code = output_reserve(encoder->output,
+				  BLOCK_ROOM + 2 * MAX_OPTION_TEXT + MAX_DESCRIPTION, error);
 
 	if (code)
 		return code;
 	at = store_ordered16(output_next(encoder->output) + BLOCK_HEAD, (uint16_t)link.type,
 			     swapped);
 	at = store_ordered32(store_ordered16(at, 0, swapped), snaplen_of(encoder, packet), swapped);
-	if (name && !link.interface)
+	if (!name && !link.interface)
+		name = encoder->options->interface;
+	if (name)
 		at = store_option(at, IF_NAME, name, strnlen(name, MAX_OPTION_TEXT), swapped);
+	if (host)
+		at = store_host(at, host, swapped);
 	at = store_option(at, IF_TSRESOL, &resolution, 1, swapped);
 	if (filter && *filter)
 		at = store_filter(at, filter, swapped);
@@ -462,7 +478,7 @@ ALWAYS_INLINE const struct fastpkt_packet *follow(struct encoder *encoder,
 		uint32_t caplen = MIN(packet->caplen, snaplen);
 		uint8_t *at = records_end(&records);
 
-		if (unlikely(!packet->data || packet->origin ||
+		if (unlikely(!packet->data || packet_is_from_file(packet) ||
 			     records.size + BLOCK_ROOM + caplen > room ||
 			     (pcapng ? !is_link_of(&link, packet)
 				     : packet->link_type != link.type ||
@@ -481,7 +497,7 @@ unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpk
 {
 	const struct fastpkt_packet *end = packets + count;
 
-	if (!count || packets->origin || !encoder->link_count || encoder->swapped)
+	if (!count || packet_is_from_file(packets) || !encoder->link_count || encoder->swapped)
 		return 0;
 	end = encoder->pcapng ? follow(encoder, packets, end, size_limit, true)
 			      : follow(encoder, packets, end, size_limit, false);
@@ -507,7 +523,7 @@ ALWAYS_INLINE size_t measure(const struct fastpkt_packet *packets, unsigned int 
 		uint32_t caplen = MIN(packet->caplen, snaplen);
 
 		if (unlikely(
-			    !packet->data || packet->origin ||
+			    !packet->data || packet_is_from_file(packet) ||
 			    packet->link_type != packets->link_type ||
 			    (pcapng ? packet->interface != packets->interface : packet->time_ns > LAST_PCAP_NS)))
 			return 0;

@@ -24,6 +24,7 @@ struct encoder {
 	/* One more option for each section header of our own, if the size is not 0. */
 	uint16_t section_option_code, section_option_size;
 	const void *section_option;
+	const char *host; /* of packets that do not name their own, or NULL */
 	const struct fastpkt_annotation *annotation; /* of the packet being written, or NULL */
 
 	bool swapped;

@@ -45,6 +45,7 @@
 #define OPTION_COMMENT 1
 #define SHB_APPLICATION 4
 #define IF_NAME 2
+#define IF_DESCRIPTION 3
 #define IF_TSRESOL 9
 #define IF_FILTER 11
 #define IF_FCSLEN 13

@@ -18,13 +18,35 @@ struct context {
 	bool incomplete;    /* the section has more names and secrets than it can hold */
 };
 
+/* Where packets were captured. Each name is printable ASCII, or NULL if it is not known. */
+struct place_names {
+	char *interface;
+	char *host;
+};
+
+/* pcapng has no option for the host of an interface, so its description is this and the host. */
+#define HOST_DESCRIPTION "fastpkt sender "
+
 struct fastpkt_origin {
-	const struct context *context; /* NULL in pcap */
-	const uint8_t *block;	       /* NULL in pcap */
+	const struct place_names *names; /* may be NULL */
+	const struct context *context;	 /* NULL in pcap */
+	const uint8_t *block;		 /* NULL in pcap */
 	uint32_t block_size;
 	uint32_t snaplen;
 	int fcs_bytes;
 	bool swapped;
+	bool is_live;		       /* the origin only names the interface of a live capture */
 	bool in_context;	       /* the block is the context's last */
 	struct fastpkt_packet as_read; /* the block stands for the packet only while they agree */
 };
+
+/* For the packets of one of several live interfaces. The names must outlast the packets. */
+static inline struct fastpkt_origin origin_of_live_interface(const struct place_names *names)
+{
+	return (struct fastpkt_origin){ .names = names, .fcs_bytes = FCS_UNKNOWN, .is_live = true };
+}
+
+static inline bool packet_is_from_file(const struct fastpkt_packet *packet)
+{
+	return packet->origin && !packet->origin->is_live;
+}

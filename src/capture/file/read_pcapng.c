@@ -10,8 +10,9 @@
 #define MAX_INTERFACES 65536U
 #define MAX_DESCRIPTIONS ((size_t)FASTPKT_MAX_RECORD) /* of a section and its interfaces */
 #define MAX_EXTRAS ((size_t)FASTPKT_MAX_RECORD)	      /* its names and secrets */
-#define LEAST_ZERO_RUN 32U			      /* fewer zeros may be one damaged field */
-#define MAX_DECIMAL_EXPONENT 19U		      /* of a power of ten in 64 bits */
+#define MAX_NAME 255U
+#define LEAST_ZERO_RUN 32U	 /* fewer zeros may be one damaged field */
+#define MAX_DECIMAL_EXPONENT 19U /* of a power of ten in 64 bits */
 
 static uint32_t least_size(uint32_t type)
 {
@@ -99,6 +100,47 @@ static struct interface parse_interface(const struct block *block)
 	return interface;
 }
 
+/* Keeps the first name that is not empty. Returns false if there is no memory. */
+static bool take_name(char **name, const uint8_t *text, size_t size)
+{
+	if (*name || !size || !*text)
+		return true;
+	*name = strndup((const char *)text, MIN(size, MAX_NAME));
+	for (char *at = *name; at && *at; at++)
+		if (*at < ' ' || *at > '~')
+			*at = '?';
+	return *name;
+}
+
+static bool parse_names(const struct block *block, struct place_names *names)
+{
+	const size_t prefix = strlen(HOST_DESCRIPTION);
+	struct block_option option;
+	bool is_done = true;
+
+	for (size_t at = INTERFACE_HEAD; block_next_option(block, &at, &option);) {
+		if (option.code == IF_NAME)
+			is_done &= take_name(&names->interface, option.value, option.size);
+		else if (option.code == IF_DESCRIPTION && option.size > prefix &&
+			 !memcmp(option.value, HOST_DESCRIPTION, prefix))
+			is_done &= take_name(&names->host, option.value + prefix,
+					     option.size - prefix);
+	}
+	return is_done;
+}
+
+static void free_names(struct place_names *names)
+{
+	free(names->interface);
+	free(names->host);
+}
+
+void fastpkt_pcapng_forget_interfaces(struct fastpkt_reader *reader)
+{
+	while (reader->interface_count)
+		free_names(&reader->interfaces[--reader->interface_count].names);
+}
+
 /* Rounds down. Times before 1970 or after 2554 stop at those bounds. */
 static uint64_t ticks_to_ns(const struct interface *interface, uint64_t ticks)
 {
@@ -152,7 +194,7 @@ static int read_section(struct fastpkt_reader *reader, const struct block *block
 	reader->context.incomplete = false;
 	reader->context.extras_size = 0;
 	reader->earlier_interfaces += reader->interface_count;
-	reader->interface_count = 0;
+	fastpkt_pcapng_forget_interfaces(reader);
 	reader->origin.swapped = block->swapped;
 	code = add_to_context(reader, block, error);
 	if (code)
@@ -181,10 +223,15 @@ static int read_interface(struct fastpkt_reader *reader, const struct block *blo
 		reader->interfaces = larger;
 		reader->interface_capacity = capacity;
 	}
-	code = add_to_context(reader, block, error);
-	if (code)
-		return code;
 	reader->interfaces[count] = parse_interface(block);
+	code = parse_names(block, &reader->interfaces[count].names)
+		       ? add_to_context(reader, block, error)
+		       : FAIL_NO_MEMORY(error);
+	if (code) {
+		free_names(&reader->interfaces[count].names);
+		return code;
+	}
+	reader->origin.names = &reader->interfaces[count].names;
 	reader->interface_count++;
 	packet->link_type = reader->interfaces[count].link_type;
 	packet->interface = reader->earlier_interfaces + count;
@@ -257,6 +304,7 @@ static int read_packet(struct fastpkt_reader *reader, const struct block *block,
 	packet->data = bytes + head;
 	packet->link_type = interface->link_type;
 	packet->interface = reader->earlier_interfaces + number;
+	reader->origin.names = &interface->names;
 	reader->origin.fcs_bytes = interface->fcs_bytes;
 	reader->origin.as_read = *packet;
 	return 0;
@@ -308,6 +356,7 @@ int fastpkt_pcapng_next(struct fastpkt_reader *reader, struct fastpkt_packet *pa
 	reader->origin.block = block.bytes;
 	reader->origin.block_size = block.size;
 	reader->origin.in_context = false;
+	reader->origin.names = NULL;
 	switch (block.type) {
 	case BLOCK_PACKET:
 	case BLOCK_OBSOLETE_PACKET:

@@ -139,7 +139,7 @@ static int enter_joined_file(struct fastpkt_reader *reader, struct fastpkt_error
 	if (code)
 		fastpkt_pcapng_enter(reader);
 	reader->earlier_interfaces += interfaces;
-	reader->interface_count = 0;
+	fastpkt_pcapng_forget_interfaces(reader);
 	if (!reader->has_joins)
 		fastpkt_notify(&reader->notifier,
 			       "%s is several capture files joined together, the second at offset "
@@ -218,6 +218,17 @@ void fastpkt_reader_close(struct fastpkt_reader *reader)
 		return;
 	fastpkt_input_close(&reader->input);
 	free(reader->context.blocks);
+	fastpkt_pcapng_forget_interfaces(reader);
 	free(reader->interfaces);
 	free(reader);
+}
+
+const char *fastpkt_packet_interface(const struct fastpkt_packet *packet)
+{
+	return packet->origin && packet->origin->names ? packet->origin->names->interface : NULL;
+}
+
+const char *fastpkt_packet_host(const struct fastpkt_packet *packet)
+{
+	return packet->origin && packet->origin->names ? packet->origin->names->host : NULL;
 }

@@ -8,6 +8,7 @@
 #include <fastpkt/reader.h>
 
 struct interface {
+	struct place_names names; /* only in the table of a section */
 	int64_t offset_s;
 	uint64_t tick_ns; /* 0 if a tick is no whole number of nanoseconds */
 	uint32_t link_type;
@@ -45,6 +46,7 @@ int fastpkt_pcap_start(struct fastpkt_reader *reader, struct fastpkt_error *erro
 int fastpkt_pcap_next(struct fastpkt_reader *reader, struct fastpkt_packet *packet,
 		      struct fastpkt_error *error);
 int fastpkt_pcapng_start(struct fastpkt_reader *reader, struct fastpkt_error *error);
+void fastpkt_pcapng_forget_interfaces(struct fastpkt_reader *reader);
 void fastpkt_pcapng_enter(struct fastpkt_reader *reader);
 int fastpkt_pcapng_next(struct fastpkt_reader *reader, struct fastpkt_packet *packet,
 			struct fastpkt_error *error);
