@@ -56,7 +56,7 @@ struct fastpkt_recorder_options {
 	/*
 	 * A new file is started beyond this size in bytes, like tcpdump's -C. Default: half of
 	 * max_disk_bytes if that is set, or else no limit. A file's number goes before the ending
-	 * .zst or .lz4, and otherwise at the end of its name.
+	 * .zst or .lz4, and otherwise at the end of its name, unless numbered_names is set.
 	 */
 	uint64_t file_bytes;
 	/*
@@ -66,7 +66,8 @@ struct fastpkt_recorder_options {
 	uint64_t period_ns;
 	/*
 	 * The recorder deletes its own oldest files to stay within this many bytes. This needs
-	 * file_bytes or period_ns. Default: no limit.
+	 * file_bytes or period_ns. Files of earlier runs count only if resume is set. Default: no
+	 * limit.
 	 */
 	uint64_t max_disk_bytes;
 	/*
@@ -145,6 +146,32 @@ struct fastpkt_recorder_options {
 	 * max_disk_bytes / 16 if that is smaller.
 	 */
 	uint64_t write_buffer_bytes;
+	/*
+	 * The recorder deletes each of its files this many nanoseconds after closing it. Setting
+	 * the clock changes no file's age. The open file is closed once it has held a packet for
+	 * this long. This needs file_bytes or period_ns. Files of earlier runs are deleted only if
+	 * resume is set. Default: no limit.
+	 */
+	uint64_t max_age_ns;
+	/*
+	 * 1 continues the rotation of earlier runs that had the same path and interface. Names
+	 * that are taken are passed over, and a ring goes on after its newest file.
+	 *
+	 * With max_disk_bytes or max_age_ns, the recorder also lists its files in a hidden file,
+	 * .fastpkt-ring-HASH, in the last directory of the path that strftime(3) does not vary.
+	 * That file is not opened through open_file. The limits then cover the listed files of
+	 * earlier runs, and no other file is ever deleted or overwritten.
+	 *
+	 * Default: each run starts at the first name, and its limits cover only its own files.
+	 */
+	uint32_t resume;
+	/*
+	 * 1 puts a number before the ending of each rotated file's name, so that the names keep
+	 * their ending and sort in order. f.pcapng.gz becomes f-0000000000.pcapng.gz. With
+	 * period_ns, the number has 6 digits and starts at 0 in each period. Default: tcpdump's
+	 * names.
+	 */
+	uint32_t numbered_names;
 };
 
 /* The totals of a capture since it began, for the statistics block of a pcapng file. */
@@ -211,10 +238,13 @@ struct fastpkt_recorder;
  * @error -EINVAL The options conflict, rotated files would get the same name, or the output is a
  *     terminal. The reason is FASTPKT_REASON_FILE_COMPRESSION or FASTPKT_REASON_FILE_FORMAT if the
  *     name has a suffix that cannot be written, such as .xz. It is FASTPKT_REASON_NEEDS_ROTATION
- *     if max_disk_bytes is set without rotation, and FASTPKT_REASON_DISK_LIMIT if max_disk_bytes is
- *     less than one file.
+ *     if max_disk_bytes or max_age_ns is set without rotation, and FASTPKT_REASON_DISK_LIMIT if
+ *     max_disk_bytes is less than one file.
  * @error -ENOENT The hook is not a program that can be run.
- * @error -EBUSY A reader or another recorder has the file open.
+ * @error -EBUSY A reader or another recorder has the file open. With resume and a limit, another
+ *     recorder with the same path and interface was still running after a wait of 2 seconds.
+ * @error -EPERM The list of files that resume keeps is a link, or belongs to another user.
+ * @error -EPROTO That list is damaged in its first line, or has a newer format.
  * @error -EACCES Rotation would not be able to create files in the directory.
  * @error -ENOMEM There is not enough memory.
  * @threads Thread-safe.

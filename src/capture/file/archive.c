@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * A file is deleted only while it is still the one that was noted. When its hook ends it is looked
- * for afresh: under its name, under a new name in its directory, and with a compressor's ending.
- */
+/* A file is deleted only while it is still the one that was noted. */
 #include "archive.h"
 #include "base/clock.h"
 #include "format.h"
 #include "hook.h"
 #include "names.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -18,149 +14,66 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *const endings[] = { ".gz", ".bz2", ".xz", ".zst", ".lz4", ".lz", ".lzo", ".br" };
-
 /* A wait for a hook is mentioned once it has lasted about a second. */
 #define QUIET_STEP_MS 5
 #define QUIET_STEPS 200U
 #define LONG_STEP_MS 50
 #define EAGER_STEPS 10U /* these take 1 ms, because a live capture is held up */
 
-#define MAX_FORMS 3 /* such as the original and a compressed copy */
-
-/* One of the names under which a closed file now lies. */
-struct form {
-	char *path;
-	dev_t device;
-	ino_t inode;
-	off_t size;
-	struct timespec modified;
-};
-
-struct closed_file {
-	TAILQ_ENTRY(closed_file) queue;
-	TAILQ_ENTRY(closed_file) deferral;
-	bool is_deferred;
-	struct form forms[MAX_FORMS];
-	unsigned int form_count;
-	unsigned int foreign_endings; /* a bit for each that was there before the hook */
-	pid_t hook;
-	int pin; /* while the hook runs: keeps the inode's number from going to another file */
-	char name[];
-};
+static bool has_limit(const struct fastpkt_recorder_options *options)
+{
+	return options->max_disk_bytes || options->max_age_ns;
+}
 
 static bool needs_history(const struct fastpkt_recorder_options *options)
 {
-	return options->max_disk_bytes || names_form_ring(options);
+	return has_limit(options) || names_form_ring(options);
 }
 
-static void note_form(struct archive *archive, struct closed_file *file, const char *path)
+static bool is_in_use(const struct kept_file *file)
 {
-	struct stat status;
-	char *copy;
-
-	if (file->form_count == MAX_FORMS || lstat(path, &status) || !S_ISREG(status.st_mode))
-		return;
-	copy = strdup(path);
-	if (!copy)
-		return;
-	file->forms[file->form_count++] =
-		(struct form){ copy, status.st_dev, status.st_ino, status.st_size, status.st_mtim };
-	archive->bytes += (uint64_t)status.st_size;
+	return file->stage != STAGE_DONE || file->is_deferred;
 }
 
-static void forget_forms(struct archive *archive, struct closed_file *file)
+static void forget(struct archive *archive, struct kept_file *file)
 {
-	for (unsigned int i = 0; i < file->form_count; i++) {
-		archive->bytes -= (uint64_t)file->forms[i].size;
-		free(file->forms[i].path);
-	}
-	file->form_count = 0;
-}
-
-static void forget(struct archive *archive, struct closed_file *file)
-{
-	forget_forms(archive, file);
-	if (file->pin >= 0)
-		close(file->pin);
+	archive->bytes -= fastpkt_kept_bytes(file);
+	fastpkt_ledger_note_gone(archive->ledger, file);
 	TAILQ_REMOVE(&archive->files, file, queue);
-	free(file);
+	fastpkt_kept_free(file);
 }
 
-static bool is_unchanged(const struct form *form)
-{
-	struct stat status;
-
-	return !lstat(form->path, &status) && status.st_dev == form->device &&
-	       status.st_ino == form->inode && status.st_size == form->size &&
-	       status.st_mtim.tv_sec == form->modified.tv_sec &&
-	       status.st_mtim.tv_nsec == form->modified.tv_nsec;
-}
-
-static void delete_file(struct archive *archive, struct closed_file *file)
+static void delete_file(struct archive *archive, struct kept_file *file)
 {
 	for (unsigned int i = 0; i < file->form_count; i++) {
 		const struct form *form = &file->forms[i];
+		int pin = -1;
+		int code = fastpkt_identity_unlink(form->path, archive->trusted, &form->identity,
+						   archive->dispose ? &pin : NULL);
 
-		if (is_unchanged(form) && unlink(form->path))
+		if (pin >= 0 && archive->dispose)
+			archive->dispose(archive->owner, pin);
+		if (code)
 			fastpkt_notify(&archive->options->notifier,
 				       "cannot delete %s: %s; delete it by hand", form->path,
-				       fastpkt_strerror(last_error()));
+				       fastpkt_strerror(code));
 	}
 	forget(archive, file);
 }
 
-static bool exists_with_ending(const char *name, size_t ending, char path[static PATH_MAX])
+static void note_hook_results(struct archive *archive, struct kept_file *file)
 {
-	struct stat status;
-
-	return snprintf(path, PATH_MAX, "%s%s", name, endings[ending]) < PATH_MAX &&
-	       !lstat(path, &status);
-}
-
-/* A file that has left its directory has been handed over, and is no longer ours. */
-static void note_renamed(struct archive *archive, struct closed_file *file)
-{
-	char directory[PATH_MAX], path[PATH_MAX];
-	struct stat pinned, status;
-	struct dirent *entry;
-	DIR *listing;
-
-	if (file->pin < 0 || fstat(file->pin, &pinned) || !pinned.st_nlink)
-		return;
-	fastpkt_names_directory(file->name, directory);
-	listing = opendir(directory);
-	if (!listing)
-		return;
-	while (!file->form_count && (entry = readdir(listing)))
-		if (snprintf(path, sizeof(path), "%s/%s", directory, entry->d_name) < PATH_MAX &&
-		    !lstat(path, &status) && status.st_dev == pinned.st_dev &&
-		    status.st_ino == pinned.st_ino)
-			note_form(archive, file, path);
-	closedir(listing);
-}
-
-static void note_hook_results(struct archive *archive, struct closed_file *file)
-{
-	char path[PATH_MAX];
-
-	forget_forms(archive, file);
-	note_form(archive, file, file->name);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (!(file->foreign_endings & 1U << i) && exists_with_ending(file->name, i, path))
-			note_form(archive, file, path);
-	if (!file->form_count)
-		note_renamed(archive, file);
-	if (file->pin >= 0)
-		close(file->pin);
-	file->pin = -1;
+	archive->bytes -= fastpkt_kept_bytes(file);
+	fastpkt_kept_after_hook(file, archive->trusted);
+	archive->bytes += fastpkt_kept_bytes(file);
+	fastpkt_ledger_note(archive->ledger, file);
 }
 
 /* As fastpkt_hook_reap(). The file may be gone afterwards. */
 static int reap(struct archive *archive, unsigned int index, bool wait)
 {
 	const struct fastpkt_recorder_options *options = archive->options;
-	struct closed_file *file = archive->running[index];
+	struct kept_file *file = archive->running[index];
 	int code =
 		fastpkt_hook_reap(file->hook, wait, options->hook, file->name, &options->notifier);
 
@@ -178,7 +91,7 @@ static int reap(struct archive *archive, unsigned int index, bool wait)
 }
 
 /* If the caller gives up, the archive waits for no hook again until its end. */
-static void await_hook(struct archive *archive, const struct closed_file *file)
+static void await_hook(struct archive *archive, const struct kept_file *file)
 {
 	const struct fastpkt_recorder_options *options = archive->options;
 	uint64_t began_ns = clock_now();
@@ -203,27 +116,29 @@ static void await_hook(struct archive *archive, const struct closed_file *file)
 	}
 }
 
-static void start_hook(struct archive *archive, struct closed_file *file)
+static void start_hook(struct archive *archive, struct kept_file *file)
 {
 	const struct fastpkt_recorder_options *options = archive->options;
-	char path[PATH_MAX];
 
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (exists_with_ending(file->name, i, path))
-			file->foreign_endings |= 1U << i;
-	file->pin = open(file->name, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+	/* The ledger learns of the hook first, because a kill can come at any time. */
+	fastpkt_kept_before_hook(file);
+	fastpkt_ledger_note(archive->ledger, file);
 	file->hook = fastpkt_hook_start(options->hook, file->name, &options->notifier);
-	if (file->hook) {
-		archive->running[archive->running_count++] = file;
-	} else if (file->pin >= 0) {
-		close(file->pin);
-		file->pin = -1;
+	if (!file->hook) {
+		note_hook_results(archive, file);
+		return;
+	}
+	archive->running[archive->running_count++] = file;
+	if (archive->ledger) {
+		file->hook_pid = (uint64_t)file->hook;
+		file->hook_start = fastpkt_hook_start_time(file->hook);
+		fastpkt_ledger_note(archive->ledger, file);
 	}
 }
 
 static void start_deferred_hooks(struct archive *archive)
 {
-	struct closed_file *file = TAILQ_FIRST(&archive->deferred), *next;
+	struct kept_file *file = TAILQ_FIRST(&archive->deferred), *next;
 
 	for (; file && archive->running_count < MAX_RUNNING_HOOKS; file = next) {
 		next = TAILQ_NEXT(file, deferral);
@@ -264,17 +179,66 @@ int fastpkt_archive_reap(struct archive *archive, bool wait)
 	return reap_all(archive, wait);
 }
 
+static struct kept_file *append(struct archive *archive, const char *path)
+{
+	struct kept_file *file = fastpkt_kept_new(path);
+
+	if (file)
+		TAILQ_INSERT_TAIL(&archive->files, file, queue);
+	return file;
+}
+
+void fastpkt_archive_disown_open(struct archive *archive)
+{
+	if (archive->open_file)
+		forget(archive, archive->open_file);
+	archive->open_file = NULL;
+}
+
+int fastpkt_archive_note_open(struct archive *archive, const char *path, uint64_t slot,
+			      struct fastpkt_error *error)
+{
+	struct kept_file *file;
+
+	if (!archive->ledger)
+		return 0;
+	fastpkt_archive_disown_open(archive);
+	file = archive->open_file = append(archive, path);
+	if (!file)
+		return FAIL_NO_MEMORY(error);
+	file->stage = STAGE_OPEN;
+	file->slot = slot;
+	file->time_ns = (int64_t)clock_read(CLOCK_BOOTTIME);
+	if (!fastpkt_identity_read(path, archive->trusted, &file->original))
+		fastpkt_notify(&archive->options->notifier,
+			       "%.200s lies behind a symbolic link, so no limit counts or deletes "
+			       "it: put a directory in place of the link",
+			       path);
+	fastpkt_ledger_note(archive->ledger, file);
+	return 0;
+}
+
+void fastpkt_archive_note_first_packet(struct archive *archive, uint64_t mark)
+{
+	struct kept_file *file = archive->open_file;
+
+	if (!file || file->first_packet != NO_PACKET || mark == NO_PACKET)
+		return;
+	file->first_packet = mark;
+	fastpkt_ledger_note(archive->ledger, file);
+}
+
 int fastpkt_archive_add(struct archive *archive, const char *path, struct fastpkt_error *error)
 {
-	size_t size = strlen(path) + 1;
-	struct closed_file *file = calloc(1, sizeof(*file) + size);
+	struct kept_file *file = archive->open_file ?: append(archive, path);
 
 	if (!file)
 		return FAIL_NO_MEMORY(error);
-	memcpy(file->name, path, size);
-	file->pin = -1;
-	note_form(archive, file, path);
-	TAILQ_INSERT_TAIL(&archive->files, file, queue);
+	archive->open_file = NULL;
+	file->time_ns = (int64_t)clock_read(CLOCK_BOOTTIME);
+	fastpkt_kept_note_closed(file, archive->trusted);
+	archive->bytes += fastpkt_kept_bytes(file);
+	fastpkt_ledger_note(archive->ledger, file);
 	if (!archive->options->hook) {
 		if (!needs_history(archive->options))
 			forget(archive, file);
@@ -291,16 +255,19 @@ int fastpkt_archive_add(struct archive *archive, const char *path, struct fastpk
 
 static bool delete_finished_files(struct archive *archive, uint64_t open_bytes)
 {
-	struct closed_file *file = TAILQ_FIRST(&archive->files), *next;
+	struct kept_file *file = TAILQ_FIRST(&archive->files), *next;
 	bool is_held = false;
 
 	for (; archive->bytes + open_bytes > archive->options->max_disk_bytes; file = next) {
 		next = file ? TAILQ_NEXT(file, queue) : NULL;
 		/* With no file open, the newest is the last one, and stays. */
-		if (!file || (!open_bytes && !next))
+		if (!file || (!open_bytes && (!next || next == archive->open_file)))
 			return !is_held;
-		if (!file->hook && !file->is_deferred)
+		if (!is_in_use(file))
 			delete_file(archive, file);
+		else if (!file->hook && !file->is_deferred)
+			continue; /* It is open, or has an earlier run's hook, which cannot be
+				     waited for. */
 		else if (archive->never_waits)
 			is_held = true;
 		else
@@ -324,9 +291,104 @@ bool fastpkt_archive_make_room(struct archive *archive, uint64_t open_bytes)
 	return true;
 }
 
-static struct closed_file *find(struct archive *archive, const char *name)
+static bool has_reached_age(const struct kept_file *file, int64_t now, uint64_t age_ns)
 {
-	struct closed_file *file = TAILQ_FIRST(&archive->files);
+	return file->time_ns <= now && (uint64_t)now - (uint64_t)file->time_ns >= age_ns;
+}
+
+static void delete_old_files(struct archive *archive)
+{
+	struct kept_file *file = TAILQ_FIRST(&archive->files), *next;
+	int64_t now = (int64_t)clock_read(CLOCK_BOOTTIME);
+
+	for (; file && has_reached_age(file, now, archive->options->max_age_ns); file = next) {
+		next = TAILQ_NEXT(file, queue);
+		if (!is_in_use(file))
+			delete_file(archive, file);
+	}
+}
+
+void fastpkt_archive_clear_slot(struct archive *archive, uint64_t slot, uint64_t least_age_ns)
+{
+	int64_t now = (int64_t)clock_read(CLOCK_BOOTTIME);
+	struct kept_file *file, *next;
+
+	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
+		next = TAILQ_NEXT(file, queue);
+		if (file->slot == slot && !is_in_use(file) &&
+		    has_reached_age(file, now, least_age_ns))
+			delete_file(archive, file);
+	}
+}
+
+/* Returns whether another file has taken one of its names. The file may be gone afterwards. */
+static bool verify_earlier_file(struct archive *archive, struct kept_file *file)
+{
+	bool has_stranger;
+
+	archive->bytes -= fastpkt_kept_bytes(file);
+	has_stranger = fastpkt_kept_verify(file, archive->trusted);
+	archive->bytes += fastpkt_kept_bytes(file);
+	if (file->stage == STAGE_HOOK)
+		archive->has_earlier_hooks = true;
+	else if (file->form_count)
+		fastpkt_ledger_note(archive->ledger, file);
+	else
+		forget(archive, file);
+	return has_stranger;
+}
+
+static void watch_earlier_hooks(struct archive *archive)
+{
+	struct kept_file *file, *next;
+
+	archive->has_earlier_hooks = false;
+	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
+		next = TAILQ_NEXT(file, queue);
+		if (file->stage == STAGE_HOOK && !file->hook)
+			verify_earlier_file(archive, file);
+	}
+}
+
+void fastpkt_archive_maintain(struct archive *archive)
+{
+	reap_all(archive, false);
+	if (archive->has_earlier_hooks)
+		watch_earlier_hooks(archive);
+	if (archive->options->max_age_ns)
+		delete_old_files(archive);
+	fastpkt_ledger_maintain(archive->ledger);
+}
+
+int fastpkt_archive_resume(struct archive *archive, struct fastpkt_error *error)
+{
+	const struct fastpkt_recorder_options *options = archive->options;
+	int code = fastpkt_ledger_open(options, &archive->files, &archive->ledger, error);
+	struct kept_file *file, *next;
+	size_t strangers = 0;
+
+	if (code)
+		return code;
+	archive->trusted = fastpkt_names_root_length(options);
+	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
+		next = TAILQ_NEXT(file, queue);
+		archive->bytes += fastpkt_kept_bytes(file);
+		strangers += verify_earlier_file(archive, file);
+	}
+	if (strangers)
+		fastpkt_notify(&options->notifier,
+			       "files of earlier runs have been changed or replaced (%zu in all): "
+			       "the limits no longer count or delete them",
+			       strangers);
+	/* On a full disk, this makes room for the ledger. */
+	fastpkt_archive_make_room(archive, 0);
+	fastpkt_archive_maintain(archive);
+	return 0;
+}
+
+static struct kept_file *find(struct archive *archive, const char *name)
+{
+	struct kept_file *file = TAILQ_FIRST(&archive->files);
 
 	while (file && strcmp(file->name, name) != 0)
 		file = TAILQ_NEXT(file, queue);
@@ -335,7 +397,7 @@ static struct closed_file *find(struct archive *archive, const char *name)
 
 static bool hook_needs(const struct archive *archive, const char *name)
 {
-	const struct closed_file *file = TAILQ_FIRST(&archive->files);
+	const struct kept_file *file = TAILQ_FIRST(&archive->files);
 
 	while (file && (strcmp(file->name, name) != 0 || !(file->hook || file->is_deferred)))
 		file = TAILQ_NEXT(file, queue);
@@ -344,7 +406,7 @@ static bool hook_needs(const struct archive *archive, const char *name)
 
 bool fastpkt_archive_release(struct archive *archive, const char *path, bool discard)
 {
-	struct closed_file *file;
+	struct kept_file *file;
 
 	/* A compressor that ended later would delete the new file. */
 	for (unsigned int i = archive->running_count; !archive->never_waits && i--;)
@@ -379,17 +441,17 @@ void fastpkt_archive_claim_slot(struct archive *archive, const char *name)
 	char path[PATH_MAX];
 	struct stat status;
 
-	for (size_t i = 0; archive->options->hook && i < ARRAY_SIZE(endings); i++)
-		if (exists_with_ending(name, i, path) && !lstat(path, &status) &&
+	for (unsigned int i = 0; archive->options->hook && i < HOOK_ENDINGS; i++)
+		if (fastpkt_names_with_ending(name, i, path) && !lstat(path, &status) &&
 		    S_ISREG(status.st_mode))
 			delete_unless_locked(&archive->options->notifier, path);
 }
 
 void fastpkt_archive_end_ring(struct archive *archive)
 {
-	struct closed_file *file, *next;
+	struct kept_file *file, *next;
 
-	if (archive->options->max_disk_bytes)
+	if (has_limit(archive->options))
 		return;
 	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
 		next = TAILQ_NEXT(file, queue);
@@ -401,14 +463,18 @@ void fastpkt_archive_end_ring(struct archive *archive)
 void fastpkt_archive_init(struct archive *archive, const struct fastpkt_recorder_options *options)
 {
 	archive->options = options;
+	archive->trusted = TRUST_ALL_LINKS;
 	TAILQ_INIT(&archive->files);
 	TAILQ_INIT(&archive->deferred);
 }
 
 void fastpkt_archive_free(struct archive *archive)
 {
-	struct closed_file *file, *next;
+	struct kept_file *file, *next;
 
+	/* The files stay in the ledger, for the next run. */
+	fastpkt_ledger_close(archive->ledger);
+	archive->ledger = NULL;
 	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
 		next = TAILQ_NEXT(file, queue);
 		if (file->is_deferred)

@@ -1,33 +1,56 @@
 /* SPDX-License-Identifier: MIT */
-/* The files that this run has closed: their hooks, and the disk that they take. */
+/* The files of a capture: their hooks, their age, and the disk that they take. */
 #pragma once
 
-#include "base/base.h"
+#include "ledger.h"
 
 #include <fastpkt/recorder.h>
 #include <sys/queue.h>
 
 #define MAX_RUNNING_HOOKS 32U
 
-struct closed_file;
-
 struct archive {
 	const struct fastpkt_recorder_options *options;
-	TAILQ_HEAD(, closed_file) files; /* oldest first */
-	uint64_t bytes;
-	struct closed_file *running[MAX_RUNNING_HOOKS]; /* likewise */
+	struct kept_files files;     /* oldest first */
+	uint64_t bytes;		     /* of the closed ones */
+	struct ledger *ledger;	     /* NULL unless the files of earlier runs count too */
+	struct kept_file *open_file; /* With a ledger, it is the last in the list. */
+	size_t trusted;		     /* the part of each path that may hold symbolic links */
+	bool has_earlier_hooks;	     /* A hook of an earlier run may still be running. */
+	/* If set, it closes the last descriptor of each deleted file, which can take long. */
+	void (*dispose)(void *owner, int fd);
+	void *owner;
+	struct kept_file *running[MAX_RUNNING_HOOKS]; /* likewise */
 	unsigned int running_count;
 	/*
 	 * Only the end may wait for a hook. That holds for a collector, which stores for many
 	 * hosts, and for a recorder whose caller has given up a wait.
 	 */
 	bool never_waits;
-	TAILQ_HEAD(, closed_file) deferred; /* their hooks start once fewer are running */
-	unsigned int quiet_steps;	    /* of the wait for the last hooks */
+	struct kept_files deferred; /* their hooks start once fewer are running */
+	unsigned int quiet_steps;   /* of the wait for the last hooks */
 };
 
 void fastpkt_archive_init(struct archive *archive, const struct fastpkt_recorder_options *options);
 void fastpkt_archive_free(struct archive *archive);
+
+/* Opens the ledger, takes over the files of earlier runs, and applies the limits to them. */
+int fastpkt_archive_resume(struct archive *archive, struct fastpkt_error *error);
+
+/* These three keep the ledger, if there is one, informed about the open file. */
+int fastpkt_archive_note_open(struct archive *archive, const char *path, uint64_t slot,
+			      struct fastpkt_error *error);
+void fastpkt_archive_note_first_packet(struct archive *archive, uint64_t mark);
+void fastpkt_archive_disown_open(struct archive *archive);
+
+/* Call it about once a second. It collects hooks, and deletes the files that are too old. */
+void fastpkt_archive_maintain(struct archive *archive);
+
+/*
+ * Deletes the files that were made for this slot, and were closed at least this long ago. A file
+ * that a hook still needs stays.
+ */
+void fastpkt_archive_clear_slot(struct archive *archive, uint64_t slot, uint64_t least_age_ns);
 
 /* Takes a file that has just been closed, and starts the hook on it. */
 int fastpkt_archive_add(struct archive *archive, const char *path, struct fastpkt_error *error);

@@ -16,6 +16,9 @@
 
 #define DEFAULT_SEARCH_PATH "/bin:/usr/bin"
 #define LOWEST_PRIORITY 19
+/* In /proc/PID/stat, counted from the state, which follows the program's name. */
+#define FIELDS_TO_START_TIME 19
+#define STAT_BYTES 1024
 
 /* A capability may let this process reach the path. A hook gets none, and access() uses none. */
 static bool is_beyond_hooks(const char *path)
@@ -148,6 +151,28 @@ pid_t fastpkt_hook_start(const char *hook, const char *path,
 	/* For the group, which covers what the hook has started by now. */
 	setpriority(PRIO_PGRP, (id_t)pid, LOWEST_PRIORITY);
 	return pid;
+}
+
+uint64_t fastpkt_hook_start_time(pid_t pid)
+{
+	char text[STAT_BYTES];
+	const char *field;
+	ssize_t size;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/%d/stat", pid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return 0;
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[MAX(size, 0)] = '\0';
+	field = strrchr(text, ')');
+	if (!field || !strncmp(field, ") Z", strlen(") Z")))
+		return 0;
+	for (unsigned int i = 0; field && i <= FIELDS_TO_START_TIME; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
 }
 
 int fastpkt_hook_reap(pid_t pid, bool wait, const char *hook, const char *path,

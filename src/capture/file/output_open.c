@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "output_open.h"
+#include "recorder_options.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -104,6 +105,8 @@ static int open_path(const struct fastpkt_recorder_options *options, const char 
 	/* Without O_APPEND, a write after a truncation would hide it behind a hole. */
 	int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, fd;
 
+	if (options->resume && never_overwrites(options))
+		flags |= O_EXCL;
 	if (path && options->open_file)
 		return options->open_file(options->context, path, flags);
 	fd = path ? open(path, flags, FILE_MODE) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The recorder's calls, and its timers. */
 #include "base/clock.h"
+#include "next_name.h"
 #include "recorder_options.h"
 #include "rotation.h"
 #include "write_queue.h"
@@ -70,6 +71,17 @@ static int tend_queue(struct output *output, uint64_t now, struct fastpkt_error 
 	return fastpkt_output_send(output, error);
 }
 
+/* Only closed files are deleted, so on a quiet link the open file must not keep packets for ever.
+ */
+static bool holds_old_packets(const struct fastpkt_recorder *recorder)
+{
+	const struct fastpkt_recorder_options *options = &recorder->options;
+
+	return options->max_age_ns && recorder->has_packets &&
+	       (!options->period_ns || options->period_ns > options->max_age_ns) &&
+	       clock_read(CLOCK_BOOTTIME) - recorder->first_packet_ns >= options->max_age_ns;
+}
+
 static int run_timers(struct fastpkt_recorder *recorder, bool idle, struct fastpkt_error *error)
 {
 	struct output *output = &recorder->output;
@@ -78,13 +90,16 @@ static int run_timers(struct fastpkt_recorder *recorder, bool idle, struct fastp
 	bool is_due = flush_is_due(recorder, now);
 	int code = 0;
 
-	if (period_is_over(recorder, now))
-		return fastpkt_rotation_end_period(recorder, now, error);
 	if (is_due) {
 		recorder->flushed_ns = now;
-		fastpkt_archive_reap(&recorder->archive, false);
-		code = idle ? write_header(recorder, error) : 0;
+		fastpkt_archive_maintain(&recorder->archive);
 	}
+	if (period_is_over(recorder, now))
+		return fastpkt_rotation_end_period(recorder, now, error);
+	if (is_due && holds_old_packets(recorder))
+		return fastpkt_rotation_next_file(recorder, error);
+	if (is_due && idle)
+		code = write_header(recorder, error);
 	if (code)
 		return code;
 	if (output->uses_queue && !recorder->options.unbuffered)
@@ -126,7 +141,11 @@ static int write_record(struct fastpkt_recorder *recorder, const struct fastpkt_
 		if (code)
 			return code;
 	}
-	recorder->has_packets |= packet->data != NULL;
+	if (unlikely(!recorder->has_packets) && packet->data) {
+		recorder->has_packets = true;
+		recorder->first_packet_ns = clock_read(CLOCK_BOOTTIME);
+		fastpkt_rotation_note_first_packet(recorder, packet_mark(packet->time_ns));
+	}
 	return fastpkt_encoder_record(&recorder->encoder, packet, error);
 }
 
@@ -277,6 +296,7 @@ int fastpkt_recorder_finish(struct fastpkt_recorder *recorder, struct fastpkt_er
 			"a signal came while waiting for %s, which still runs: let it end before "
 			"using the last files",
 			recorder->options.hook);
+	fastpkt_archive_maintain(&recorder->archive);
 	fastpkt_archive_make_room(&recorder->archive, 0);
 	return code;
 }
@@ -321,14 +341,19 @@ static int set_up(struct fastpkt_recorder *recorder, struct fastpkt_error *error
 	recorder->start_ns = recorder->flushed_ns = recorder->period_start_ns = now;
 	if (options->period_ns && options->align_periods)
 		recorder->period_start_ns -= now % options->period_ns;
+	recorder->named_period_ns = recorder->period_start_ns;
 
 	code = fastpkt_names_check(options, recorder->period_start_ns, error);
 	if (!code)
 		code = fastpkt_output_init(output, kind.codec, &recorder->archive, error);
 	if (!code && options->writer_thread)
 		code = fastpkt_output_add_queue(output, options->write_buffer_bytes, error);
+	if (!code && keeps_ledger(options))
+		code = fastpkt_archive_resume(&recorder->archive, error);
 	if (code)
 		return code;
+	if (options->resume)
+		fastpkt_next_name_resume(recorder);
 	output->avoids_cache = options->direct_io && !options->unbuffered;
 	output->sent_ns = now;
 	output->replace = fastpkt_rotation_replace;

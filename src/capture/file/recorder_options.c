@@ -31,6 +31,10 @@ static int check_options(const struct fastpkt_recorder_options *options,
 			error, -EINVAL, FASTPKT_REASON_NEEDS_ROTATION,
 			"a limit on disk use deletes rotated files: rotate by size or by "
 			"time");
+	if (options->max_age_ns && !options->file_bytes && !options->period_ns)
+		return FAIL_BECAUSE(
+			error, -EINVAL, FASTPKT_REASON_NEEDS_ROTATION,
+			"a limit on age deletes rotated files: rotate by size or by time");
 	if (options->max_disk_bytes && options->max_disk_bytes < options->file_bytes)
 		return FAIL_BECAUSE(
 			error, -EINVAL, FASTPKT_REASON_DISK_LIMIT,
@@ -72,7 +76,8 @@ void fastpkt_recorder_options_warn(const struct fastpkt_recorder_options *option
 		fastpkt_notify_because(
 			&options->notifier, FASTPKT_REASON_NEEDS_ROTATION,
 			"a file count does nothing alone: add a file size or a period");
-	if (names_form_ring(options) && options->period_ns && !options->max_disk_bytes)
+	if (names_form_ring(options) && options->period_ns && !options->max_disk_bytes &&
+	    !options->max_age_ns)
 		fastpkt_notify_because(
 			&options->notifier, FASTPKT_REASON_DISK_LIMIT,
 			"the file count holds within each period only, so disk use has "
@@ -92,6 +97,8 @@ static void fill_in_defaults(struct fastpkt_recorder_options *options)
 	if (options->interface && !options->link_type)
 		options->link_type = FASTPKT_LINK_ETHERNET;
 	options->snaplen = MIN(options->snaplen ?: FASTPKT_MAX_SNAPLEN, FASTPKT_MAX_RECORD);
+	if (!rotates(options))
+		options->numbered_names = 0;
 	if (options->write_buffer_bytes)
 		return;
 	options->write_buffer_bytes = DEFAULT_WRITE_BUFFER;

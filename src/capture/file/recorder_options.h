@@ -24,5 +24,18 @@ static inline bool is_standard_output(const struct fastpkt_recorder_options *opt
 
 static inline bool rotates(const struct fastpkt_recorder_options *options)
 {
-	return options->file_bytes || names_follow_time(options) || options->max_disk_bytes;
+	return options->file_bytes || names_follow_time(options) || options->max_disk_bytes ||
+	       options->max_age_ns;
+}
+
+static inline bool keeps_ledger(const struct fastpkt_recorder_options *options)
+{
+	return options->resume && (options->max_disk_bytes || options->max_age_ns);
+}
+
+/* A ring without a ledger cannot tell whose its files are, and reuses them as tcpdump does. */
+static inline bool never_overwrites(const struct fastpkt_recorder_options *options)
+{
+	return keeps_ledger(options) ||
+	       (options->resume && rotates(options) && !names_form_ring(options));
 }

@@ -24,8 +24,12 @@ struct fastpkt_recorder {
 
 	uint64_t size_limit;
 	uint64_t start_ns, period_start_ns, flushed_ns;
-	uint64_t periods; /* that have ended */
-	uint64_t index;	  /* of the open file in its period, not wrapped */
+	uint64_t periods;	  /* that have ended */
+	uint64_t index;		  /* of the open file in its period, not wrapped */
+	uint64_t first_index;	  /* at which this run entered the period's ring */
+	uint64_t named_period_ns; /* the start of the period that the open file is named after */
+	uint64_t slot;		  /* the hash of the name that the open file was meant to get */
+	uint64_t first_packet_ns; /* when the file got its first packet, on CLOCK_BOOTTIME */
 	uint64_t files;
 	uint64_t orphaned;
 	uint64_t repeated_before; /* the encoder's count, when the open file was begun */
@@ -33,3 +37,9 @@ struct fastpkt_recorder {
 	struct fastpkt_error cause;
 	char path[PATH_MAX];
 };
+
+/* Whether this run has yet to use the name of the ring that the index stands for. */
+static inline bool is_in_first_lap(const struct fastpkt_recorder *recorder)
+{
+	return recorder->index - recorder->first_index < recorder->options.file_count;
+}

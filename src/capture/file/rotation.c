@@ -1,30 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "rotation.h"
 #include "base/clock.h"
+#include "next_name.h"
 #include "recorder_options.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
 
 #define MAX_BUSY_NAMES 8U /* that a rotation passes over in a row */
-
-static int choose_path(struct fastpkt_recorder *recorder, bool *overwrites,
-		       struct fastpkt_error *error)
-{
-	const struct fastpkt_recorder_options *options = &recorder->options;
-	bool ring = names_form_ring(options);
-	uint64_t index = ring ? recorder->index % options->file_count : recorder->index;
-	bool has_wrapped = index != recorder->index;
-	int code = fastpkt_names_make(options, recorder->period_start_ns, index, recorder->path,
-				      error);
-
-	if (code || !rotates(options))
-		return code;
-	if (!fastpkt_archive_release(&recorder->archive, recorder->path, has_wrapped))
-		return fastpkt_names_choose_unused(recorder->path, error);
-	return fastpkt_names_prepare(options, recorder->period_start_ns, recorder->path, overwrites,
-				     error);
-}
 
 /* A live capture must not end because someone reads a file whose name has come up. */
 static int open_path(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
@@ -34,17 +17,23 @@ static int open_path(struct fastpkt_recorder *recorder, struct fastpkt_error *er
 
 	for (unsigned int busy = 0;; busy++) {
 		bool overwrites = false;
-		int code = choose_path(recorder, &overwrites, error);
+		int code = fastpkt_next_name_choose(recorder, &overwrites, error);
 
 		if (!code)
 			code = fastpkt_output_open(&recorder->output, path, error);
 		if (!code && overwrites)
 			fastpkt_notify(&options->notifier,
 				       "overwriting %s: to keep old files, use a new name", path);
-		if (!code && names_form_ring(options) && recorder->index < options->file_count)
+		if (!code && names_form_ring(options) && !keeps_ledger(options) &&
+		    is_in_first_lap(recorder))
 			fastpkt_archive_claim_slot(&recorder->archive, recorder->path);
-		if (code != -EBUSY || !options->interface || !recorder->files ||
-		    busy == MAX_BUSY_NAMES)
+		if (!code)
+			return fastpkt_next_name_record(recorder, error);
+		/* Another capture with the same pattern has just taken the name. */
+		if (code == -EEXIST && busy < MAX_BUSY_NAMES)
+			continue;
+		if (code != -EBUSY || busy >= MAX_BUSY_NAMES ||
+		    !(never_overwrites(options) || (options->interface && recorder->files)))
 			return code;
 		fastpkt_notify(&options->notifier,
 			       "%s is in use by another program, so it is kept and passed over",
@@ -107,7 +96,7 @@ static int open_unrotated_again(struct fastpkt_recorder *recorder, struct fastpk
 {
 	struct stat status;
 	bool overwrites = false; /* only a rotated file can, and this one is not */
-	int code = choose_path(recorder, &overwrites, error);
+	int code = fastpkt_next_name_choose(recorder, &overwrites, error);
 
 	if (!code && !lstat(recorder->path, &status))
 		code = S_ISLNK(status.st_mode)
@@ -115,7 +104,8 @@ static int open_unrotated_again(struct fastpkt_recorder *recorder, struct fastpk
 				      "cannot start a new file, because %s is a symbolic link: start "
 				      "again",
 				      recorder->path)
-			       : fastpkt_names_choose_unused(recorder->path, error);
+			       : fastpkt_names_choose_unused(&recorder->options, recorder->path,
+							     error);
 	return code ? code : fastpkt_output_open(&recorder->output, recorder->path, error);
 }
 
@@ -134,13 +124,17 @@ int fastpkt_rotation_replace(void *owner, enum file_state state, struct fastpkt_
 
 	if (code || state != FILE_TRUNCATED || !is_empty(output->fd)) {
 		fastpkt_output_abandon(output);
+		fastpkt_archive_disown_open(&recorder->archive);
 		recorder->index += rotates(&recorder->options);
 		if (!code)
 			code = rotates(&recorder->options) ? open_path(recorder, error)
 							   : open_unrotated_again(recorder, error);
+	} else {
+		code = fastpkt_next_name_record(recorder, error);
 	}
 	if (code)
 		return code;
+	fastpkt_archive_note_first_packet(&recorder->archive, UNKNOWN_PACKET);
 	recorder->files++;
 	fastpkt_notify(&recorder->options.notifier, "the capture goes on in a new %s",
 		       output->name);
@@ -164,6 +158,7 @@ static int hand_over(struct fastpkt_recorder *recorder, bool moved, struct fastp
 		return 0;
 	if (!moved)
 		return fastpkt_archive_add(&recorder->archive, recorder->path, error);
+	fastpkt_archive_disown_open(&recorder->archive);
 	fastpkt_notify(&recorder->options.notifier,
 		       "%s was moved while it was open: it is whole under its new name, where no "
 		       "hook and no limit on disk use applies to it",
@@ -185,6 +180,7 @@ int fastpkt_rotation_close(struct fastpkt_recorder *recorder, struct fastpkt_err
 		return code;
 	if (state != FILE_INTACT && state != FILE_MOVED) {
 		next = note_loss(recorder, state, code ? NULL : error);
+		fastpkt_archive_disown_open(&recorder->archive);
 		fastpkt_output_abandon(output);
 		fastpkt_output_close(output, NULL);
 		return code ? code : next;
@@ -215,7 +211,8 @@ int fastpkt_rotation_end_period(struct fastpkt_recorder *recorder, uint64_t now,
 	if (now < recorder->period_start_ns)
 		recorder->period_start_ns = options->align_periods ? 0 : now;
 	recorder->period_start_ns = now - (now - recorder->period_start_ns) % options->period_ns;
-	recorder->index = 0;
+	recorder->named_period_ns = recorder->period_start_ns;
+	recorder->index = recorder->first_index = 0;
 	fastpkt_archive_end_ring(&recorder->archive);
 	return fastpkt_rotation_open(recorder, error);
 }
@@ -244,14 +241,21 @@ static bool is_full(struct fastpkt_recorder *recorder, const struct fastpkt_pack
 	return false;
 }
 
+int fastpkt_rotation_next_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	int code = fastpkt_rotation_close(recorder, error);
+
+	recorder->index++;
+	return code ? code : fastpkt_rotation_open(recorder, error);
+}
+
 int fastpkt_rotation_pass_size(struct fastpkt_recorder *recorder, const struct fastpkt_packet *next,
 			       struct fastpkt_error *error)
 {
-	int code;
+	return is_full(recorder, next) ? fastpkt_rotation_next_file(recorder, error) : 0;
+}
 
-	if (!is_full(recorder, next))
-		return 0;
-	code = fastpkt_rotation_close(recorder, error);
-	recorder->index++;
-	return code ? code : fastpkt_rotation_open(recorder, error);
+void fastpkt_rotation_note_first_packet(struct fastpkt_recorder *recorder, uint64_t mark)
+{
+	fastpkt_archive_note_first_packet(&recorder->archive, mark);
 }

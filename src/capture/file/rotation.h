@@ -9,9 +9,15 @@ int fastpkt_rotation_open(struct fastpkt_recorder *recorder, struct fastpkt_erro
 /* Completes the open file, if there is one, and hands it to the hook. */
 int fastpkt_rotation_close(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
 
+/* Goes on in the next file of the same period. */
+int fastpkt_rotation_next_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error);
+
 /* The open file is past its size. Begins another, unless the next record belongs in this one. */
 int fastpkt_rotation_pass_size(struct fastpkt_recorder *recorder, const struct fastpkt_packet *next,
 			       struct fastpkt_error *error);
+
+/* The mark is from packet_mark(). It lets a later run recognise the file after a kill. */
+void fastpkt_rotation_note_first_packet(struct fastpkt_recorder *recorder, uint64_t mark);
 
 /* Returns 1 if that was the last period. */
 int fastpkt_rotation_end_period(struct fastpkt_recorder *recorder, uint64_t now,
