@@ -45,8 +45,8 @@ enum fastpkt_layer {
 };
 
 /*
- * The outermost headers of a packet. Tunnels are not entered. Numbers are in host byte order, and
- * lengths are in bytes. A field that the packet lacks is zero or NULL.
+ * The outermost headers of a packet. To enter a tunnel, call fastpkt_decode_inner(). Numbers are in
+ * host byte order, and lengths are in bytes. A field that the packet lacks is zero or NULL.
  */
 struct fastpkt_decoded {
 	/* The 6 bytes of the source MAC address. In ARP, this is the sender's address. */
@@ -141,8 +141,8 @@ struct fastpkt_decoded {
 	/* The ICMP or ICMPv6 code. */
 	uint8_t icmp_code;
 	/*
-	 * A value of enum fastpkt_direction. It comes from a Linux cooked header if there is one,
-	 * or else from the struct fastpkt_packet.
+	 * A value of enum fastpkt_direction. It comes from the link-layer header if that states
+	 * one, or else from the struct fastpkt_packet.
 	 */
 	uint8_t direction;
 	/* Reserved. It must be zero. */
@@ -166,6 +166,115 @@ struct fastpkt_decoded {
  * @threads Thread-safe.
  */
 int fastpkt_decode(const struct fastpkt_packet *packet, struct fastpkt_decoded *decoded);
+
+/* A kind of tunnel. */
+enum fastpkt_tunnel_type {
+	FASTPKT_TUNNEL_TYPE_NONE,   /* No tunnel. */
+	FASTPKT_TUNNEL_TYPE_VXLAN,  /* VXLAN or VXLAN-GPE. The id is the VNI. */
+	FASTPKT_TUNNEL_TYPE_GENEVE, /* Geneve. The id is the VNI. */
+	FASTPKT_TUNNEL_TYPE_GRE,    /* GRE. The id is the key, or PPTP's call id. */
+	FASTPKT_TUNNEL_TYPE_ERSPAN, /* ERSPAN of type I, II or III. The id is the session id. */
+	FASTPKT_TUNNEL_TYPE_IPIP,   /* IPv4 or IPv6 directly within IPv4 or IPv6. It has no id. */
+	FASTPKT_TUNNEL_TYPE_GTPU,   /* GTP-U. The id is the TEID. */
+	FASTPKT_TUNNEL_TYPE_MPLS,   /* A stack of MPLS labels. The id is the outermost label. */
+	FASTPKT_TUNNEL_TYPE_PPPOE,  /* A PPPoE session. The id is the session id. */
+};
+
+/* A tunnel's header, and the place of the packet within the tunnel. */
+struct fastpkt_tunnel_header {
+	/* The first byte of the inner packet. It is NULL if the inner packet was not reached. */
+	const uint8_t *data;
+	/* The MPLS label stack directly before data, as on the wire, with 4 bytes for each label.
+	 */
+	const uint8_t *labels;
+	/* If the tunnel's header is malformed: the explanation, as static text in printable ASCII.
+	 */
+	const char *problem;
+	/* The number of bytes at data. */
+	uint32_t caplen;
+	/* The length of the inner packet, in bytes. In a first fragment, it includes what follows.
+	 */
+	uint32_t len;
+	/* The number of labels at labels. */
+	uint32_t label_count;
+	/* The number that tells this tunnel from others. See enum fastpkt_tunnel_type. */
+	uint32_t id;
+	/* A value of enum fastpkt_tunnel_type. */
+	uint8_t type;
+	/* 1 if id is set. */
+	uint8_t has_id;
+	/* Reserved. It must be zero. */
+	uint8_t reserved[22];
+};
+
+/*
+ * Decodes the packet within a tunnel.
+ *
+ * Each call enters one tunnel. For a tunnel within a tunnel, call it again with the result. The
+ * first fragment of a datagram is entered too, and its inner packet counts as truncated.
+ *
+ * @param outer A packet that has been decoded.
+ * @param tunnel Receives the tunnel's header, as far as it could be read.
+ * @param inner Receives the headers of the inner packet if the call succeeds. Its cut_layer and
+ *     problem say whether that packet is truncated or malformed. It may be the same as outer.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -ENOMSG The packet is not a tunnel, or the tunnel carries no packet of a known kind.
+ * @error -ENODATA The captured bytes end before the inner packet begins.
+ * @error -EBADMSG The tunnel's header is malformed. tunnel->problem has the explanation.
+ * @threads Thread-safe.
+ */
+int fastpkt_decode_inner(const struct fastpkt_decoded *outer, struct fastpkt_tunnel_header *tunnel,
+			 struct fastpkt_decoded *inner);
+
+/*
+ * Returns the name of a kind of tunnel.
+ *
+ * @param type A value of enum fastpkt_tunnel_type.
+ * @return A static string such as "vxlan". It is NULL for FASTPKT_TUNNEL_TYPE_NONE and for an
+ *     unknown value.
+ * @threads Thread-safe.
+ */
+const char *fastpkt_tunnel_type_name(unsigned int type);
+
+/* What an ICMP or ICMPv6 error says about the packet that caused it. */
+struct fastpkt_icmp_error {
+	/* The first byte of the quoted packet. It is NULL if the message quotes nothing. */
+	const uint8_t *data;
+	/* In a redirect: the address of the better next hop. It has 16 bytes in ICMPv6, or else 4.
+	 */
+	const uint8_t *gateway;
+	/* The number of bytes at data. */
+	uint32_t caplen;
+	/* The length of the original packet in bytes, as its IP header states it. */
+	uint32_t len;
+	/* In "fragmentation needed" and "packet too big": the next hop's MTU, or 0 if not stated.
+	 */
+	uint32_t mtu;
+	/* In "parameter problem": the offset of the faulty byte in the original packet. */
+	uint32_t pointer;
+	/* 1 if pointer is set. */
+	uint8_t has_pointer;
+	/* Reserved. It must be zero. */
+	uint8_t reserved[31];
+};
+
+/*
+ * Decodes the packet that an ICMP or ICMPv6 error or redirect is about.
+ *
+ * A message often quotes only the start of the packet, which then counts as truncated. The first 8
+ * bytes of a TCP header are enough to set the ports and tcp_sequence.
+ *
+ * @param outer A packet that has been decoded.
+ * @param error Receives what the message says, even if it quotes no packet.
+ * @param quoted Receives the headers of the quoted packet if the call succeeds. Its cut_layer and
+ *     problem say whether that packet is truncated or malformed. It may be the same as outer.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -ENOMSG The packet is not an ICMP or ICMPv6 error or redirect.
+ * @error -ENODATA No byte of the quoted packet is present.
+ * @threads Thread-safe.
+ */
+int fastpkt_decode_quoted(const struct fastpkt_decoded *outer, struct fastpkt_icmp_error *error,
+			  struct fastpkt_decoded *quoted);
 
 /*
  * Returns the name of a kind of header.
@@ -290,7 +399,10 @@ enum fastpkt_dns_section {
 /* Extracts the opcode from the flags of a DNS message. */
 #define FASTPKT_DNS_OPCODE(flags) ((flags) >> 11 & 0x0fU)
 
-/* Extracts the response code from the flags of a DNS message. */
+/*
+ * Extracts the lowest 4 bits of the response code from the flags of a DNS message. For the whole
+ * code, call fastpkt_dns_rcode().
+ */
 #define FASTPKT_DNS_RCODE(flags) ((flags)&0x0fU)
 
 /* The header of a DNS message, and an iterator over its questions and records. */
@@ -394,6 +506,19 @@ int fastpkt_dns_start(const uint8_t *message, uint32_t len, struct fastpkt_dns *
  * @threads Thread-safe, as long as each thread uses its own struct fastpkt_dns.
  */
 int fastpkt_dns_next(struct fastpkt_dns *dns, struct fastpkt_dns_record *record);
+
+/*
+ * Returns the response code of a DNS message, including the upper 8 bits from its OPT record.
+ *
+ * The call does not move the iterator, and gives the same result wherever the iterator stands.
+ *
+ * @param dns A message from fastpkt_dns_find() or fastpkt_dns_start().
+ * @return The code, from 0 to 4095, or a negative errno if the upper bits are unknown.
+ * @error -ENODATA The message may have an OPT record in bytes that are not in this packet.
+ * @error -EBADMSG The message is malformed before the place where an OPT record may be.
+ * @threads Thread-safe.
+ */
+int fastpkt_dns_rcode(const struct fastpkt_dns *dns);
 
 /*
  * Writes a name from a DNS message as text.

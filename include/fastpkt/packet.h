@@ -22,6 +22,15 @@ extern "C" {
 /* Ethernet. */
 #define FASTPKT_LINK_ETHERNET 1
 
+/* PPP, with or without the address and control bytes. */
+#define FASTPKT_LINK_PPP 9
+
+/* PPP in HDLC-like framing, or Cisco HDLC. */
+#define FASTPKT_LINK_PPP_HDLC 50
+
+/* PPPoE, without an Ethernet header. */
+#define FASTPKT_LINK_PPP_ETHER 51
+
 /* IPv4 or IPv6, without a link-layer header. */
 #define FASTPKT_LINK_RAW 101
 
@@ -31,11 +40,20 @@ extern "C" {
 /* Linux cooked capture, version 1. */
 #define FASTPKT_LINK_LINUX_SLL 113
 
+/* PPP as pppd records it, with the direction in place of the address byte. */
+#define FASTPKT_LINK_PPP_PPPD 166
+
+/* PPP, after a byte that gives the direction. */
+#define FASTPKT_LINK_PPP_WITH_DIR 204
+
 /* IPv4, without a link-layer header. */
 #define FASTPKT_LINK_IPV4 228
 
 /* IPv6, without a link-layer header. */
 #define FASTPKT_LINK_IPV6 229
+
+/* A packet that Linux's netfilter has logged. */
+#define FASTPKT_LINK_NFLOG 239
 
 /* Linux cooked capture, version 2. */
 #define FASTPKT_LINK_LINUX_SLL2 276

@@ -33,6 +33,7 @@ enum {
 	RECORD_MX = 15,
 	RECORD_SRV = 33,
 	RECORD_DNAME = 39,
+	RECORD_OPT = 41,
 	MX_TARGET = 2,
 	SRV_TARGET = 6,
 };
@@ -218,6 +219,25 @@ int fastpkt_dns_next(struct fastpkt_dns *dns, struct fastpkt_dns_record *record)
 	dns->next = at + fixed_len + record->data_len;
 	dns->taken++;
 	return 1;
+}
+
+int fastpkt_dns_rcode(const struct fastpkt_dns *dns)
+{
+	int low_bits = (int)FASTPKT_DNS_RCODE(dns->flags), status;
+	struct fastpkt_dns_record record = { 0 };
+	struct fastpkt_dns rewound = *dns;
+
+	if (!dns->counts[FASTPKT_DNS_ADDITIONAL])
+		return low_bits;
+	rewound.next = HEADER_LEN;
+	rewound.section = rewound.taken = 0;
+	do {
+		status = fastpkt_dns_next(&rewound, &record);
+		/* The bits are the top byte of the TTL, so the record's data may be missing. */
+		if (record.type == RECORD_OPT && record.section == FASTPKT_DNS_ADDITIONAL)
+			return (int)(record.ttl >> 24 << 4) | low_bits;
+	} while (status > 0);
+	return status ? status : low_bits;
 }
 
 static int start(const uint8_t *message, uint32_t caplen, uint32_t len, struct fastpkt_dns *dns)

@@ -2,7 +2,7 @@
 /* Link headers and VLAN tags. Inline, as part of fastpkt_decode(). */
 #pragma once
 
-#include "rest.h"
+#include "rare_links.h"
 
 #include <linux/if_packet.h>
 
@@ -104,6 +104,8 @@ ALWAYS_INLINE uint16_t step_raw(struct fastpkt_decoded *out, struct rest rest)
 /* Returns -1 for an unknown link type. */
 ALWAYS_INLINE int step_link(struct fastpkt_decoded *out, struct rest *rest, uint32_t link_type)
 {
+	struct link_step step;
+
 	if (likely(link_type == FASTPKT_LINK_ETHERNET))
 		return step_ethernet(out, rest);
 	switch (link_type) {
@@ -122,7 +124,9 @@ ALWAYS_INLINE int step_link(struct fastpkt_decoded *out, struct rest *rest, uint
 	case FASTPKT_LINK_IPV6:
 		return TYPE_IPV6;
 	default:
-		return -1;
+		step = fastpkt_step_rare_link(out, *rest, link_type);
+		*rest = step.rest;
+		return step.type;
 	}
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of layers and link types. */
+/* The names of layers, tunnels and link types. */
 #include "base/base.h"
 
 #include <fastpkt/decode.h>
@@ -17,6 +17,18 @@ const char *fastpkt_layer_name(unsigned int layer)
 	};
 
 	return layer < ARRAY_SIZE(names) ? names[layer] : NULL;
+}
+
+const char *fastpkt_tunnel_type_name(unsigned int type)
+{
+	static const char *const names[] = {
+		[FASTPKT_TUNNEL_TYPE_VXLAN] = "vxlan", [FASTPKT_TUNNEL_TYPE_GENEVE] = "geneve",
+		[FASTPKT_TUNNEL_TYPE_GRE] = "gre",     [FASTPKT_TUNNEL_TYPE_ERSPAN] = "erspan",
+		[FASTPKT_TUNNEL_TYPE_IPIP] = "ipip",   [FASTPKT_TUNNEL_TYPE_GTPU] = "gtpu",
+		[FASTPKT_TUNNEL_TYPE_MPLS] = "mpls",   [FASTPKT_TUNNEL_TYPE_PPPOE] = "pppoe",
+	};
+
+	return type < ARRAY_SIZE(names) ? names[type] : NULL;
 }
 
 const char *fastpkt_link_type_name(uint32_t link_type)
