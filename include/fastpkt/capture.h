@@ -14,6 +14,7 @@
 #include <fastpkt/collector.h>
 #include <fastpkt/decode.h>
 #include <fastpkt/fastpkt.h>
+#include <fastpkt/flow_table.h>
 #include <fastpkt/packet.h>
 #include <fastpkt/reader.h>
 #include <fastpkt/reassembly.h>

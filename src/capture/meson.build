@@ -1,6 +1,7 @@
 subdir('compression')
 subdir('decode')
 subdir('file')
+subdir('flows')
 subdir('replay')
 subdir('source')
 
