@@ -32,6 +32,9 @@ LINE_INLINE char *line_reserve(struct line *line)
 	return line->at;
 }
 
+/* The same for any size. It returns NULL without memory. */
+char *line_reserve_large(struct line *line, size_t size);
+
 /* For the program's own text. Bytes from a packet go through line_escaped(). */
 void line_bytes(struct line *line, const char *text, size_t len);
 
@@ -79,6 +82,9 @@ LINE_INLINE void line_ipv6(struct line *line, const uint8_t *address)
 {
 	line->at = put_ipv6(line_reserve(line), address);
 }
+
+/* Two hex digits for each byte, with nothing between them. */
+void line_hex_bytes(struct line *line, const uint8_t *bytes, size_t len);
 
 /* Writes ^C for a control character, and M- before a byte above 127 that has lost its top bit. */
 void line_escaped(struct line *line, const uint8_t *bytes, size_t len);

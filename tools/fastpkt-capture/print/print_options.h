@@ -20,7 +20,25 @@ struct print_options {
 	bool json;
 	bool check_sums;
 	bool reassemble;
+	bool show_place; /* The packets come from several interfaces or hosts. */
 };
+
+enum time_style {
+	TIME_OF_DAY,
+	TIME_NONE,
+	TIME_SINCE_1970,
+	TIME_SINCE_PREVIOUS,
+	TIME_WITH_DATE,
+	TIME_SINCE_FIRST,
+};
+
+/* Whether a line depends on packets that another thread might get. */
+static inline bool print_needs_one_thread(const struct print_options *options)
+{
+	return options->reassemble || options->numbered ||
+	       options->time_style == TIME_SINCE_PREVIOUS ||
+	       options->time_style >= TIME_SINCE_FIRST;
+}
 
 /* clang-format off */
 #define PRINT_OPTIONS(print) \

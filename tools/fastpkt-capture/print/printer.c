@@ -1,56 +1,67 @@
 /* SPDX-License-Identifier: MIT */
-/* Decodes each packet as far as the options ask, and gathers its line into a buffer. */
+/* Puts the parts of each packet's line together, and gathers the lines in a buffer. */
 #include "printer.h"
 
-#include "digits.h"
+#include "dump.h"
+#include "lower/connections.h"
+#include "lower/lower.h"
+#include "place.h"
+#include "remarks.h"
+#include "timestamp.h"
 #include "view.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define FLUSH_AT 65536
-#define CLOCK_LEN (sizeof("23:59:59.") - 1)
-#define NS_PER_MICROSECOND 1000
-#define MICROSECOND_DIGITS 6
 
 struct printer {
 	struct print_options options;
-	struct examiner *examiner;
-	uint64_t second; /* that clock shows */
-	char clock[CLOCK_LEN];
-	size_t used;
-	char buffer[FLUSH_AT + LINE_ROOM];
+	struct printing printing;
+	struct examiner *examiner; /* NULL unless the options need the library's decoder */
+	struct timestamps timestamps;
+	struct interface_names interface_names;
+	uint64_t count;
 };
 
 struct printer *printer_open(const struct print_options *options)
 {
+	bool examines = options->json || options->check_sums || options->reassemble;
+	bool is_relative = !options->json && !options->absolute_sequences;
 	struct printer *printer = calloc(1, sizeof(*printer));
 
 	if (!printer)
 		return NULL;
-	printer->examiner = examiner_open(options);
-	if (!printer->examiner) {
-		free(printer);
+	printer->options = *options;
+	printer->printing.options = &printer->options;
+	timestamps_start(&printer->timestamps);
+	if (examines)
+		printer->examiner = examiner_open(options);
+	if (is_relative)
+		printer->printing.connections = connections_open();
+	if (!line_open(&printer->printing.line) || (examines && !printer->examiner) ||
+	    (is_relative && !printer->printing.connections)) {
+		printer_close(printer);
 		return NULL;
 	}
-	printer->options = *options;
-	printer->second = UINT64_MAX;
-	tzset();
 	return printer;
 }
 
 void printer_hand_over(struct printer *printer)
 {
-	fwrite(printer->buffer, 1, printer->used, stdout);
-	printer->used = 0;
+	struct line *line = &printer->printing.line;
+
+	if (line->at != line->start && !line->out_of_memory)
+		fwrite(line->start, 1, (size_t)(line->at - line->start), stdout);
+	line->at = line->start;
 }
 
-void printer_flush(struct printer *printer)
+bool printer_flush(struct printer *printer)
 {
 	printer_hand_over(printer);
 	fflush(stdout);
+	return !printer->printing.line.out_of_memory;
 }
 
 void printer_close(struct printer *printer)
@@ -59,54 +70,79 @@ void printer_close(struct printer *printer)
 		return;
 	printer_flush(printer);
 	examiner_close(printer->examiner);
+	connections_close(printer->printing.connections);
+	line_close(&printer->printing.line);
 	free(printer);
 }
 
-static char *put_time(struct printer *printer, char *at, uint64_t time_ns)
+static void print_as_json(struct printer *printer, const struct fastpkt_packet *packet)
 {
-	uint64_t second = time_ns / NS_PER_SECOND;
+	struct line *line = &printer->printing.line;
+	struct view view = { .packet = packet };
+	char *end;
 
-	if (second != printer->second) {
-		time_t time = (time_t)second;
-		struct tm local = { 0 };
-		char *clock = printer->clock;
-
-		localtime_r(&time, &local);
-		clock = put(put_digits(clock, (uint32_t)local.tm_hour, 2), ":");
-		clock = put(put_digits(clock, (uint32_t)local.tm_min, 2), ":");
-		put(put_digits(clock, (uint32_t)local.tm_sec, 2), ".");
-		printer->second = second;
-	}
-	memcpy(at, printer->clock, CLOCK_LEN);
-	return put_digits(at + CLOCK_LEN, (uint32_t)(time_ns % NS_PER_SECOND) / NS_PER_MICROSECOND,
-			  MICROSECOND_DIGITS);
+	if (!line_reserve_large(line, LINE_ROOM))
+		return;
+	examine(printer->examiner, &view);
+	end = print_json(line->at, &view);
+	if (end)
+		line->at = end;
+	else
+		line_text(line,
+			  "{\"type\":\"error\",\"message\":\"out of memory for a packet's line\"}");
 }
 
-static void print_one(struct printer *printer, const struct fastpkt_packet *packet)
+static void print_examined(struct printer *printer, const struct fastpkt_packet *packet,
+			   struct span frame)
 {
-	char *start = printer->buffer + printer->used, *end;
+	struct printing *printing = &printer->printing;
 	struct view view = { .packet = packet };
 
 	examine(printer->examiner, &view);
-	if (printer->options.json)
-		end = print_json(start, &view);
+	printing->is_held = !view.upper;
+	printing->datagram = (struct span){ 0 };
+	if (view.upper && view.reassembled_len)
+		printing->datagram = (struct span){ view.upper->network, view.reassembled_len,
+						    view.reassembled_len };
+	print_link(printing, packet->link_type, frame);
+	print_remarks(&printing->line, &view);
+}
+
+static void print_as_text(struct printer *printer, const struct fastpkt_packet *packet)
+{
+	struct span frame = { packet->data, packet->caplen, MAX(packet->len, packet->caplen) };
+	const struct print_options *options = &printer->options;
+	struct printing *printing = &printer->printing;
+
+	printing->is_cut = false;
+	printing->link_header_len = 0;
+	if (options->numbered)
+		line_format(&printing->line, "%5" PRIu64 "  ", ++printer->count);
+	print_timestamp(&printing->line, &printer->timestamps, options, packet->time_ns);
+	if (options->show_place || packet->link_type == FASTPKT_LINK_LINUX_SLL2)
+		print_place(&printing->line, &printer->interface_names, options, packet);
+	if (printer->examiner)
+		print_examined(printer, packet, frame);
 	else
-		end = print_text(put_time(printer, start, packet->time_ns), &view);
-	if (!end)
-		end = put(start,
-			  "{\"type\":\"error\",\"message\":\"out of memory for a packet's line\"}");
-	*end++ = '\n';
-	printer->used += (size_t)(end - start);
+		print_link(printing, packet->link_type, frame);
+	if (dumps_packets(options))
+		print_dump(printing, frame);
 }
 
 void printer_print(struct printer *printer, const struct fastpkt_packet *packets,
 		   unsigned int count)
 {
+	struct line *line = &printer->printing.line;
+
 	for (unsigned int i = 0; i < count; i++) {
 		if (!packets[i].data)
 			continue;
-		print_one(printer, &packets[i]);
-		if (printer->used >= FLUSH_AT)
+		if (printer->options.json)
+			print_as_json(printer, &packets[i]);
+		else
+			print_as_text(printer, &packets[i]);
+		line_text(line, "\n");
+		if (line->at - line->start >= FLUSH_AT)
 			printer_hand_over(printer);
 	}
 }

@@ -19,5 +19,5 @@ void printer_print(struct printer *printer, const struct fastpkt_packet *packets
 /* Passes the waiting lines to stdout in one piece, so that other printers' lines cannot cut in. */
 void printer_hand_over(struct printer *printer);
 
-/* Through stdout, so that ferror() tells of a failure. */
-void printer_flush(struct printer *printer);
+/* Through stdout, so that ferror() tells of a failure. Returns false if memory lost some text. */
+bool printer_flush(struct printer *printer);
