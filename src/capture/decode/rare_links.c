@@ -117,7 +117,7 @@ static struct link_step step_nflog(struct fastpkt_decoded *out, struct rest rest
 			return (struct link_step){ value, type };
 		stated_type = read_nflog_attribute(out, kind, value);
 		type = type ? type : stated_type;
-		len = MIN(roundup(len, ATTRIBUTE_ALIGNMENT), rest.len);
+		len = MIN(roundup(len, (uint32_t)ATTRIBUTE_ALIGNMENT), rest.len);
 		if (!has(out, rest, len, FASTPKT_LAYER_LINK))
 			break;
 		rest = behind(rest, len);

@@ -41,13 +41,6 @@ void line_grow(struct line *line)
 	line->limit = larger + size - LINE_STEP;
 }
 
-char *line_reserve_large(struct line *line, size_t size)
-{
-	while (!line->out_of_memory && line->limit - line->at < (ptrdiff_t)size)
-		line_grow(line);
-	return line->out_of_memory ? NULL : line->at;
-}
-
 void line_hex_bytes(struct line *line, const uint8_t *bytes, size_t len)
 {
 	for (size_t i = 0; i < len; i++)

@@ -32,9 +32,6 @@ LINE_INLINE char *line_reserve(struct line *line)
 	return line->at;
 }
 
-/* The same for any size. It returns NULL without memory. */
-char *line_reserve_large(struct line *line, size_t size);
-
 /* For the program's own text. Bytes from a packet go through line_escaped(). */
 void line_bytes(struct line *line, const char *text, size_t len);
 

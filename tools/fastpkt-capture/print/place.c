@@ -21,6 +21,19 @@ static const char *local_name(struct interface_names *names, uint32_t index)
 	return name->text;
 }
 
+const char *known_interface(struct interface_names *names, const struct print_options *options,
+			    const struct fastpkt_packet *packet)
+{
+	const char *name;
+
+	if (!options->live_interface)
+		return fastpkt_packet_interface(packet);
+	if (packet->link_type != FASTPKT_LINK_LINUX_SLL2 || packet->caplen < SLL2_LEN)
+		return fastpkt_packet_interface(packet) ?: options->live_interface;
+	name = local_name(names, load_be32(packet->data + SLL2_INTERFACE));
+	return *name ? name : NULL;
+}
+
 /* Names come from files, too. A space in one would shift the columns that scripts count. */
 static size_t print_name(struct line *line, const char *name)
 {

@@ -23,3 +23,7 @@ struct interface_names {
 /* Writes the two columns of "tcpdump -i any", with "HOST/" before them if that is known. */
 void print_place(struct line *line, struct interface_names *names,
 		 const struct print_options *options, const struct fastpkt_packet *packet);
+
+/* The name of the packet's interface, or NULL. A file's indexes are not this host's to look up. */
+const char *known_interface(struct interface_names *names, const struct print_options *options,
+			    const struct fastpkt_packet *packet);

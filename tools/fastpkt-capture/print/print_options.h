@@ -6,11 +6,12 @@
 #include <stdint.h>
 
 struct print_options {
-	uint32_t verbosity;	/* the number of -v */
-	uint32_t time_style;	/* the number of -t */
-	uint32_t ascii;		/* the number of -A */
-	uint32_t hex;		/* the number of -x */
-	uint32_t hex_and_ascii; /* the number of -X */
+	const char *live_interface; /* NULL if the packets come from files */
+	uint32_t verbosity;	    /* the number of -v */
+	uint32_t time_style;	    /* the number of -t */
+	uint32_t ascii;		    /* the number of -A */
+	uint32_t hex;		    /* the number of -x */
+	uint32_t hex_and_ascii;	    /* the number of -X */
 	bool link_header;
 	bool quiet;
 	bool absolute_sequences;

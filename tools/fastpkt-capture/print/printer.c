@@ -3,6 +3,7 @@
 #include "printer.h"
 
 #include "dump.h"
+#include "json.h"
 #include "lower/connections.h"
 #include "lower/lower.h"
 #include "place.h"
@@ -77,19 +78,11 @@ void printer_close(struct printer *printer)
 
 static void print_as_json(struct printer *printer, const struct fastpkt_packet *packet)
 {
-	struct line *line = &printer->printing.line;
 	struct view view = { .packet = packet };
-	char *end;
 
-	if (!line_reserve_large(line, LINE_ROOM))
-		return;
 	examine(printer->examiner, &view);
-	end = print_json(line->at, &view);
-	if (end)
-		line->at = end;
-	else
-		line_text(line,
-			  "{\"type\":\"error\",\"message\":\"out of memory for a packet's line\"}");
+	print_json(&printer->printing.line, &view,
+		   known_interface(&printer->interface_names, &printer->options, packet));
 }
 
 static void print_examined(struct printer *printer, const struct fastpkt_packet *packet,

@@ -5,12 +5,23 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* The memory for the view of a packet within another. */
+struct level {
+	struct fastpkt_tunnel_header tunnel;
+	struct fastpkt_icmp_error icmp_error;
+	struct fastpkt_packet packet;
+	struct fastpkt_decoded decoded;
+	struct dns_view dns;
+	struct view view;
+};
+
 struct examiner {
 	struct print_options options;
 	struct fastpkt_reassembler *reassembler; /* NULL unless asked for */
 	struct fastpkt_decoded outer;
 	struct fastpkt_decoded whole;
 	struct dns_view dns;
+	struct level levels[MAX_DEPTH + 1]; /* The last only finds out whether there is more. */
 };
 
 struct examiner *examiner_open(const struct print_options *options)
@@ -125,26 +136,76 @@ static void check_tcp_options(struct view *view)
 		note_malformed(view, FASTPKT_LAYER_TCP, "impossible option length");
 }
 
-void examine(struct examiner *examiner, struct view *view)
+static void note_faults(struct view *view)
 {
-	const struct fastpkt_decoded *outer = &examiner->outer;
+	const struct fastpkt_decoded *outer = view->outer;
 
-	view->unsupported = fastpkt_decode(view->packet, &examiner->outer) == -EPROTONOSUPPORT;
-	view->outer = view->upper = outer;
 	if (outer->problem)
 		note_malformed(view, outer->malformed_layer, outer->problem);
 	if (view->packet->caplen < view->packet->len)
 		view->cut = outer->cut_layer ? fastpkt_layer_name(outer->cut_layer) : "payload";
-	if (examiner->reassembler)
-		reassemble(examiner, view);
-	if (examiner->options.check_sums)
-		view->ip_sum = fastpkt_check_ip_sum(outer);
+}
+
+static void look_above_ip(const struct print_options *options, struct dns_view *dns,
+			  struct view *view)
+{
+	if (options->check_sums)
+		view->ip_sum = fastpkt_check_ip_sum(view->outer);
 	if (!view->upper)
 		return;
-	if (examiner->options.check_sums)
+	if (options->check_sums)
 		view->transport_sum = fastpkt_check_transport_sum(view->upper);
 	/* A line of text lists the options, and so meets a fault by itself. */
-	if (examiner->options.json)
+	if (options->json)
 		check_tcp_options(view);
-	look_for_dns(&examiner->dns, view);
+	look_for_dns(dns, view);
+}
+
+/* Returns whether the viewed packet has another within it, which it then decodes into level. */
+static bool enter(struct view *view, struct level *level)
+{
+	const struct fastpkt_tunnel_header *tunnel = &level->tunnel;
+	const struct fastpkt_icmp_error *error = &level->icmp_error;
+	int status = fastpkt_decode_quoted(view->upper, &level->icmp_error, &level->decoded);
+
+	if (status != -ENOMSG) {
+		view->icmp_error = error;
+		level->packet =
+			(struct fastpkt_packet){ .caplen = error->caplen, .len = error->len };
+		return !status;
+	}
+	status = fastpkt_decode_inner(view->upper, &level->tunnel, &level->decoded);
+	if (!tunnel->type)
+		return false;
+	view->tunnel = tunnel;
+	level->packet = (struct fastpkt_packet){ .caplen = tunnel->caplen, .len = tunnel->len };
+	return !status;
+}
+
+static void look_within(struct examiner *examiner, struct view *view)
+{
+	for (struct level *level = examiner->levels; view->upper && enter(view, level); level++) {
+		view->is_too_deep = level == examiner->levels + MAX_DEPTH;
+		if (view->is_too_deep)
+			return;
+		level->view = (struct view){ .packet = &level->packet,
+					     .outer = &level->decoded,
+					     .upper = &level->decoded };
+		view->within = &level->view;
+		view = &level->view;
+		note_faults(view);
+		look_above_ip(&examiner->options, &level->dns, view);
+	}
+}
+
+void examine(struct examiner *examiner, struct view *view)
+{
+	view->unsupported = fastpkt_decode(view->packet, &examiner->outer) == -EPROTONOSUPPORT;
+	view->outer = view->upper = &examiner->outer;
+	note_faults(view);
+	if (examiner->reassembler)
+		reassemble(examiner, view);
+	look_above_ip(&examiner->options, &examiner->dns, view);
+	if (examiner->options.json)
+		look_within(examiner, view);
 }

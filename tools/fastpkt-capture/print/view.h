@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is known of a packet, and the two ways to write it down. */
+/* What the library's decoder finds in a packet. */
 #pragma once
 
 #include "print_options.h"
@@ -7,10 +7,11 @@
 #include <fastpkt/capture.h>
 #include <stdbool.h>
 
-/* Lists in a line are bounded, so that no line is longer than LINE_ROOM. */
+/* The most DNS answers or MPLS labels that a line lists. */
 #define MAX_LISTED 8
-#define LINE_ROOM 65536
-#define NS_PER_SECOND 1000000000U
+
+/* The most tunnels and ICMP quotes that are entered, one within the other. */
+#define MAX_DEPTH 8
 
 struct dns_view {
 	struct fastpkt_dns message;
@@ -33,6 +34,13 @@ struct view {
 	enum fastpkt_sum_verdict ip_sum;
 	enum fastpkt_sum_verdict transport_sum;
 	bool unsupported; /* its link type */
+
+	/* The rest is filled in only for JSON. */
+	const struct fastpkt_tunnel_header *tunnel;  /* NULL if it is not a tunnel */
+	const struct fastpkt_icmp_error *icmp_error; /* NULL if it is not one */
+	const struct view
+		*within;  /* the packet that the tunnel carries or the error quotes, or NULL */
+	bool is_too_deep; /* There is such a packet, but beyond MAX_DEPTH. */
 };
 
 struct examiner;
@@ -43,15 +51,3 @@ void examiner_close(struct examiner *examiner);
 
 /* Fills in a view that has only its packet. The view is valid until the next call. */
 void examine(struct examiner *examiner, struct view *view);
-
-/* Each writes at a place with enough room, and returns the end of what it wrote. */
-char *print_text(char *at, const struct view *view); /* between the time and the newline */
-char *print_transport(char *at, const struct view *view);
-char *print_dns(char *at, struct dns_view *dns);
-char *print_dns_type(char *at, uint16_t type);
-char *print_dns_data(char *at, struct fastpkt_dns *dns, const struct fastpkt_dns_record *record);
-char *print_tcp_flags(char *at, uint16_t flags);
-char *print_json(char *at, const struct view *view); /* NULL if memory is short */
-
-/* NULL for a protocol without a name here. */
-const char *print_protocol_name(uint8_t protocol);
