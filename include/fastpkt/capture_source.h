@@ -21,6 +21,12 @@ extern "C" {
 /* The most threads that a capture can use. */
 #define FASTPKT_MAX_CAPTURE_THREADS 64
 
+/* The most interfaces that one capture can list. */
+#define FASTPKT_MAX_CAPTURE_INTERFACES 64
+
+/* The most link types, and the most timestamp types, that an interface offers. */
+#define FASTPKT_MAX_CAPTURE_CHOICES 32
+
 /* The largest value of buffer_bytes, which is 2 GiB. */
 #define FASTPKT_MAX_CAPTURE_BUFFER (UINT64_C(2) << 30)
 
@@ -34,7 +40,9 @@ enum fastpkt_backend {
 	FASTPKT_BACKEND_XDP,
 };
 
-/* The options of fastpkt_capture_open(). Set either interface or path. */
+struct fastpkt_store;
+
+/* The options of fastpkt_capture_open(). Set one of interface, interfaces, path and store. */
 struct fastpkt_capture_options {
 	/* Set this to the sizeof the struct. */
 	size_t struct_size;
@@ -47,7 +55,8 @@ struct fastpkt_capture_options {
 	const char *path;
 	/*
 	 * A tcpdump expression that chooses the packets. On every backend it means what it means
-	 * for a file, as fastpkt_filter_open() describes. Default: every packet.
+	 * for a file, as fastpkt_filter_open() describes. A live capture also takes `inbound` and
+	 * `outbound`. Default: every packet.
 	 */
 	const char *filter;
 	/* The size of the kernel's buffer for each thread, in bytes. Default: 32 MiB. */
@@ -93,9 +102,46 @@ struct fastpkt_capture_options {
 	 * fastpkt_filter_exclude().
 	 */
 	const char *exclude;
+	/*
+	 * An open store to read in place of a path, from fastpkt_store_open(). The capture does not
+	 * close it, so close the store after the capture. With a store, set no backend, threads or
+	 * direction.
+	 */
+	struct fastpkt_store *store;
+	/*
+	 * The names of several interfaces to capture on, ended by NULL. The other options apply to
+	 * each of them, and threads must be at most 1. Their packets are merged in time order. The
+	 * `interface` of a packet is its place in this list, from 0, and fastpkt_packet_interface()
+	 * gives the name. A list of one name is the same as setting interface.
+	 */
+	const char *const *interfaces;
+	/*
+	 * Live only: the name of the link type to capture with, such as "LINUX_SLL".
+	 * fastpkt_capture_link_types() lists the choices. Default: the interface's own.
+	 */
+	const char *link_name;
+	/*
+	 * Live only: the name of the clock that stamps the packets, as in pcap-tstamp(7).
+	 * fastpkt_capture_timestamp_types() lists the choices. A NIC's clock needs
+	 * FASTPKT_BACKEND_PCAP and a single interface. If the interface lacks the clock, a notice
+	 * says so, and the default is used. Default: "host".
+	 */
+	const char *timestamp_type;
 };
 
-/* A description of an open capture. */
+/* A link type or a timestamp type that an interface offers. */
+struct fastpkt_capture_choice {
+	/* The name to give in the options, such as "EN10MB" or "host". */
+	char name[32];
+	/* The description as tcpdump prints it, such as "Ethernet". */
+	char description[64];
+	/* The LINKTYPE_ value of a link type. It is 0 for a timestamp type. */
+	uint32_t link_type;
+	/* 1 for the choice that is used if the options name none. */
+	uint32_t is_default;
+};
+
+/* A description of an open capture. With several interfaces, it describes the first. */
 struct fastpkt_capture_info {
 	/* Set this to the sizeof the struct. */
 	size_t struct_size;
@@ -115,6 +161,8 @@ struct fastpkt_capture_info {
 	uint32_t threads;
 	/* Reserved. It must be zero. */
 	uint32_t reserved;
+	/* The number of interfaces in the capture. It is 1 for "any", and 0 for a file. */
+	uint64_t interface_count;
 };
 
 /*
@@ -207,8 +255,8 @@ struct fastpkt_capture;
  * @param capture Receives the capture. Free it with fastpkt_capture_close().
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
- * @error -EINVAL An option or the filter is invalid. If the filter is refused for `inbound` or
- *     `outbound`, the reason is FASTPKT_REASON_DIRECTION_IN_FILTER.
+ * @error -EINVAL An option or the filter is invalid. If the source cannot answer the filter's
+ *     `inbound` or `outbound`, the reason is FASTPKT_REASON_DIRECTION_IN_FILTER.
  * @error -ENODEV There is no such interface.
  * @error -ENETDOWN The interface is down.
  * @error -EPERM The process lacks CAP_NET_RAW.
@@ -219,6 +267,41 @@ struct fastpkt_capture;
  */
 int fastpkt_capture_open(const struct fastpkt_capture_options *options,
 			 struct fastpkt_capture **capture, struct fastpkt_error *error);
+
+/*
+ * Lists the link types that an interface offers, as `tcpdump -L` does.
+ *
+ * The call needs CAP_NET_RAW only with FASTPKT_BACKEND_PCAP.
+ *
+ * @param options The options of a capture. Only interface and backend are used.
+ * @param choices Receives the link types.
+ * @param error Receives the cause of a failure. May be NULL.
+ * @return The number of link types, or a negative errno on failure.
+ * @error -EINVAL The options name no interface, or an unknown backend.
+ * @error -ENODEV There is no such interface.
+ * @error -EIO libpcap cannot open the interface.
+ * @threads Thread-safe.
+ */
+int fastpkt_capture_link_types(const struct fastpkt_capture_options *options,
+			       struct fastpkt_capture_choice choices[FASTPKT_MAX_CAPTURE_CHOICES],
+			       struct fastpkt_error *error);
+
+/*
+ * Lists the clocks that can stamp the packets of an interface, as `tcpdump -J` does.
+ *
+ * @param options The options of a capture. Only interface is used.
+ * @param choices Receives the timestamp types.
+ * @param error Receives the cause of a failure. May be NULL.
+ * @return The number of timestamp types, or a negative errno on failure.
+ * @error -EINVAL The options name no interface.
+ * @error -ENODEV There is no such interface.
+ * @error -EIO libpcap cannot open the interface.
+ * @threads Thread-safe.
+ */
+int fastpkt_capture_timestamp_types(
+	const struct fastpkt_capture_options *options,
+	struct fastpkt_capture_choice choices[FASTPKT_MAX_CAPTURE_CHOICES],
+	struct fastpkt_error *error);
 
 /*
  * Passes packets to a handler until the capture ends.
@@ -236,7 +319,8 @@ int fastpkt_capture_open(const struct fastpkt_capture_options *options,
  * @param context Is passed to the handler.
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
- * @error -ENXIO The interface was removed.
+ * @error -ENXIO The interface was removed. With several interfaces, all of them were: until then,
+ *     a notice tells of each removal, and the run goes on.
  * @error -EALREADY The capture has run before. A capture runs only once.
  * @error -EINVAL The filter does not compile for one of the file's link types.
  * @error -E2BIG There is a filter, and the file has more than 64 link types.
@@ -297,6 +381,24 @@ int fastpkt_capture_info(const struct fastpkt_capture *capture, struct fastpkt_c
  * @threads During a run, call this function only from the handler.
  */
 int fastpkt_capture_stats(struct fastpkt_capture *capture, struct fastpkt_capture_stats *stats);
+
+/*
+ * Describes one interface of a live capture, and reads its counters.
+ *
+ * The counters of fastpkt_capture_stats() are the sums of these.
+ *
+ * @param capture The capture.
+ * @param number The place of the interface in the options, from 0.
+ * @param info Receives the description. Set its struct_size first. May be NULL.
+ * @param stats Receives the counters. Set its struct_size first. May be NULL.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -ENOENT The capture has no interface with this number.
+ * @error -EINVAL A struct_size is not set.
+ * @threads During a run, call this function only from the handler.
+ */
+int fastpkt_capture_interface(struct fastpkt_capture *capture, uint32_t number,
+			      struct fastpkt_capture_info *info,
+			      struct fastpkt_capture_stats *stats);
 
 /*
  * Tells where the capture's drops belong among its packets.

@@ -4,6 +4,7 @@
 #define FASTPKT_FILTER_H
 
 #include <fastpkt/error.h>
+#include <fastpkt/packet.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -45,7 +46,8 @@ struct fastpkt_filter;
  * Compiles a tcpdump expression into a filter.
  *
  * The expression means what it means to `tcpdump -r`. VLAN tags count as bytes of the frame.
- * Keywords that only a Linux socket can answer, such as `inbound`, are refused.
+ * Keywords that only a Linux socket can answer are refused. For `inbound` and `outbound`, see
+ * fastpkt_filter_open_one_way().
  *
  * Linux cooked link types are the exception. There the expression looks behind the outer VLAN tag,
  * as `tcpdump -i any` does, and `vlan` tests that tag.
@@ -67,6 +69,28 @@ struct fastpkt_filter;
  */
 int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
 			struct fastpkt_error *error);
+
+/*
+ * Compiles an expression for packets that are known to travel in one direction.
+ *
+ * The words `inbound` and `outbound` are then allowed on every link type: one is always true, and
+ * the other is always false. If that leaves no packet to match, the call still succeeds, and the
+ * program is a single instruction that returns 0. In all else, the call is like
+ * fastpkt_filter_open(), and it can fail with the same errors.
+ *
+ * @param expression The expression, as pcap-filter(7) describes it. NULL or "" matches every
+ *     packet.
+ * @param link_type The LINKTYPE_ value of the packets.
+ * @param direction FASTPKT_DIRECTION_IN or FASTPKT_DIRECTION_OUT.
+ * @param filter Receives the filter. Free it with fastpkt_filter_close().
+ * @param error Receives the cause of a failure. May be NULL.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -EINVAL The direction is neither of the two.
+ * @threads Thread-safe.
+ */
+int fastpkt_filter_open_one_way(const char *expression, uint32_t link_type,
+				enum fastpkt_direction direction, struct fastpkt_filter **filter,
+				struct fastpkt_error *error);
 
 /*
  * Narrows a filter, so that it rejects the packets that match an expression.

@@ -2,6 +2,7 @@
 /* Compiling an expression to classic BPF, and running it in user space. */
 #include "filter/assembler.h"
 #include "filter/compose.h"
+#include "filter/terms.h"
 
 #include <byteswap.h>
 #include <endian.h>
@@ -23,6 +24,11 @@ struct fastpkt_filter {
 	uint32_t count;
 	bool has_choice;
 	struct bpf_insn code[];
+};
+
+struct expression {
+	const char *text;
+	const char *typed; /* for messages; the text differs from it if it has a fixed direction */
 };
 
 static struct fastpkt_filter *allocate(size_t count)
@@ -98,26 +104,40 @@ static enum fastpkt_reason reason_of(const char *libpcap_error)
 							 : FASTPKT_REASON_NONE;
 }
 
-static int compile_on(pcap_t *handle, const char *expression, uint32_t link_type,
+/* Without libpcap, which refuses even an empty expression for a link type that it lacks. */
+static int make_constant(bool matches, struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	*filter = allocate(1);
+	if (!*filter)
+		return FAIL_NO_MEMORY(error);
+	(*filter)->code[0] =
+		(struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, matches ? FILTER_SNAPLEN : 0);
+	return 0;
+}
+
+static int compile_on(pcap_t *handle, struct expression expression, uint32_t link_type,
 		      struct fastpkt_filter **filter, struct fastpkt_error *error)
 {
 	const char *link_name = pcap_datalink_val_to_name(pcap_datalink(handle));
-	bool composed = fastpkt_compose_is_needed(handle, expression);
+	bool composed = fastpkt_compose_is_needed(handle, expression.text);
 	char reason[PCAP_ERRBUF_SIZE];
 	struct bpf_program program;
-	int result = composed ? fastpkt_compose(handle, expression, &program, reason)
-			      : pcap_compile(handle, &program, expression, true, FILTER_NETMASK);
+	int result =
+		composed ? fastpkt_compose(handle, expression.text, &program, reason)
+			 : pcap_compile(handle, &program, expression.text, true, FILTER_NETMASK);
+	const char *cause = composed ? reason : pcap_geterr(handle);
 
 	if (result == -ENOMEM)
 		return FAIL_NO_MEMORY(error);
+	if (result && expression.text != expression.typed && strstr(cause, "rejects all"))
+		return make_constant(false, filter, error);
 	if (result)
-		return FAIL_BECAUSE(
-			error, -EINVAL, reason_of(composed ? reason : pcap_geterr(handle)),
-			"cannot compile the filter '%.*s%s' for link type %u (%s): %s. "
-			"Correct it as `man pcap-filter` describes",
-			QUOTED_LEN, expression, strlen(expression) > QUOTED_LEN ? "..." : "",
-			link_type, link_name ? link_name : "unknown",
-			composed ? reason : pcap_geterr(handle));
+		return FAIL_BECAUSE(error, -EINVAL, reason_of(cause),
+				    "cannot compile the filter '%.*s%s' for link type %u (%s): %s. "
+				    "Correct it as `man pcap-filter` describes",
+				    QUOTED_LEN, expression.typed,
+				    strlen(expression.typed) > QUOTED_LEN ? "..." : "", link_type,
+				    link_name ? link_name : "unknown", cause);
 	*filter = adopt(&program);
 	if (composed)
 		free(program.bf_insns);
@@ -130,7 +150,7 @@ static int compile_on(pcap_t *handle, const char *expression, uint32_t link_type
  * The handle is that of an empty file. Unlike pcap_open_dead(), that maps the link type, knows
  * every system's AF_INET6, and refuses the words that only a Linux socket can answer.
  */
-static int compile(const char *expression, uint32_t link_type, bool swapped,
+static int compile(struct expression expression, uint32_t link_type, bool swapped,
 		   struct fastpkt_filter **filter, struct fastpkt_error *error)
 {
 	struct pcap_file_header header = {
@@ -181,7 +201,7 @@ static struct fastpkt_filter *join_byte_orders(const struct fastpkt_filter *litt
 }
 
 /* BSD loopback has the address family in the byte order of the machine that captured it. */
-static int compile_loopback(const char *expression, struct fastpkt_filter **filter,
+static int compile_loopback(struct expression expression, struct fastpkt_filter **filter,
 			    struct fastpkt_error *error)
 {
 	const bool we_are_big = BYTE_ORDER == BIG_ENDIAN;
@@ -197,32 +217,22 @@ static int compile_loopback(const char *expression, struct fastpkt_filter **filt
 	return result || *filter ? result : FAIL_NO_MEMORY(error);
 }
 
-/* Without libpcap, which refuses even an empty expression for a link type that it lacks. */
-static int match_all(struct fastpkt_filter **filter, struct fastpkt_error *error)
-{
-	*filter = allocate(1);
-	if (!*filter)
-		return FAIL_NO_MEMORY(error);
-	(*filter)->code[0] = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, FILTER_SNAPLEN);
-	return 0;
-}
-
 static bool is_blank(const char *expression)
 {
 	return !expression || !expression[strspn(expression, " \t\r\n")];
 }
 
-int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
-			struct fastpkt_error *error)
+static int open_filter(struct expression expression, uint32_t link_type,
+		       struct fastpkt_filter **filter, struct fastpkt_error *error)
 {
 	*filter = NULL;
-	if (is_blank(expression))
-		return match_all(filter, error);
-	if (strlen(expression) > FASTPKT_FILTER_MAX_LEN)
+	if (is_blank(expression.text))
+		return make_constant(true, filter, error);
+	if (strlen(expression.typed) > FASTPKT_FILTER_MAX_LEN)
 		return FAIL(error, -EINVAL,
 			    "the filter has %zu bytes, and the limit is %d: shorten it, with `net` "
 			    "and `portrange` in place of lists",
-			    strlen(expression), FASTPKT_FILTER_MAX_LEN);
+			    strlen(expression.typed), FASTPKT_FILTER_MAX_LEN);
 	if (link_type > UINT16_MAX)
 		return FAIL(error, -EINVAL,
 			    "%u is no link type: give the low 16 bits of the file's field",
@@ -230,6 +240,77 @@ int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastp
 	if (link_type == LINK_TYPE_LOOPBACK)
 		return compile_loopback(expression, filter, error);
 	return compile(expression, link_type, false, filter, error);
+}
+
+int fastpkt_filter_open(const char *expression, uint32_t link_type, struct fastpkt_filter **filter,
+			struct fastpkt_error *error)
+{
+	return open_filter((struct expression){ expression, expression }, link_type, filter, error);
+}
+
+/* Marks the instructions that can follow one. Every length is at least 0. */
+static void mark_successors(const struct bpf_insn *instruction, bool *next)
+{
+	if (instruction->code == (BPF_JMP | BPF_JA)) {
+		next[instruction->k] = true;
+	} else if (BPF_CLASS(instruction->code) == BPF_JMP) {
+		next[instruction->jt] = true;
+		next[instruction->jf] |=
+			instruction->code != (BPF_JMP | BPF_JGE | BPF_K) || instruction->k;
+	} else if (BPF_CLASS(instruction->code) != BPF_RET) {
+		*next = true;
+	}
+}
+
+/* Leaves a single instruction of a program that can reach only one of the two verdicts. */
+static void fold_constant(struct fastpkt_filter *filter)
+{
+	bool *is_reached = calloc(filter->count, sizeof(*is_reached));
+	bool can_match = false, can_refuse = false;
+
+	if (!is_reached)
+		return;
+	*is_reached = true;
+	for (uint32_t i = 0; i < filter->count; i++) {
+		const struct bpf_insn *instruction = &filter->code[i];
+
+		if (!is_reached[i])
+			continue;
+		mark_successors(instruction, is_reached + i + 1);
+		if (BPF_CLASS(instruction->code) == BPF_RET)
+			*(instruction->k ? &can_match : &can_refuse) = true;
+	}
+	free(is_reached);
+	if (can_match && can_refuse)
+		return;
+	*filter = (struct fastpkt_filter){ .count = 1 };
+	*filter->code = (struct bpf_insn)BPF_STMT(BPF_RET | BPF_K, can_match ? FILTER_SNAPLEN : 0);
+}
+
+int fastpkt_filter_open_one_way(const char *expression, uint32_t link_type,
+				enum fastpkt_direction direction, struct fastpkt_filter **filter,
+				struct fastpkt_error *error)
+{
+	const char *typed = expression ?: "";
+	bool has_direction;
+	char *fixed;
+	int result;
+
+	*filter = NULL;
+	if (direction != FASTPKT_DIRECTION_IN && direction != FASTPKT_DIRECTION_OUT)
+		return FAIL(error, -EINVAL,
+			    "%u is not one direction: give FASTPKT_DIRECTION_IN or _OUT",
+			    direction);
+	fixed = fastpkt_terms_fix_direction(typed, direction == FASTPKT_DIRECTION_OUT);
+	if (!fixed)
+		return FAIL_NO_MEMORY(error);
+	has_direction = strcmp(fixed, typed) != 0;
+	result = open_filter((struct expression){ has_direction ? fixed : typed, typed }, link_type,
+			     filter, error);
+	free(fixed);
+	if (!result && has_direction)
+		fold_constant(*filter);
+	return result;
 }
 
 /* Where the first program would match, this one refuses; where it would not, the second begins. */
@@ -272,7 +353,7 @@ int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
 		return FAIL(error, -EINVAL,
 			    "the exclusion has %zu bytes, and the limit is %d: shorten it",
 			    strlen(expression), FASTPKT_FILTER_MAX_EXCLUDED_LEN);
-	result = *filter ? 0 : match_all(&all, error);
+	result = *filter ? 0 : make_constant(true, &all, error);
 
 	if (!result && may_have_tags(link_type) &&
 	    asprintf(&tagged, "(%s) or (vlan and ((%s) or (vlan and (%s))))", expression,

@@ -96,6 +96,26 @@ struct text_survey fastpkt_terms_survey(struct span text)
 	return survey;
 }
 
+char *fastpkt_terms_fix_direction(const char *expression, bool is_outbound)
+{
+	char *fixed = malloc(2 * strlen(expression) + 1), *at = fixed;
+	const char *copied = expression;
+
+	if (!fixed)
+		return NULL;
+	for (struct span token = token_at(expression); token.len; token = token_after(token)) {
+		bool holds = is_one_of(token, "outbound") == is_outbound;
+
+		if (!is_one_of(token, "inbound outbound"))
+			continue;
+		at = mempcpy(at, copied, (size_t)(token.start - copied));
+		at = stpcpy(at, holds ? "greater 0" : "not greater 0");
+		copied = token.start + token.len;
+	}
+	stpcpy(at, copied);
+	return fixed;
+}
+
 static void advance(struct parser *parser)
 {
 	parser->token = token_after(parser->token);

@@ -48,6 +48,12 @@ struct text_survey {
 struct text_survey fastpkt_terms_survey(struct span text);
 
 /*
+ * Copies an expression, with a test that always holds in place of one of the words `inbound` and
+ * `outbound`, and its opposite in place of the other. Returns NULL if out of memory.
+ */
+char *fastpkt_terms_fix_direction(const char *expression, bool is_outbound);
+
+/*
  * The last term is the whole expression. The handle is only asked which words are keywords.
  * Fails with -ENOMEM, -EINVAL for a syntax error, and -E2BIG if parentheses nest too deeply.
  * The caller frees terms->list, also after a failure.

@@ -5,6 +5,7 @@
 #include "xsk/program.h"
 #include "xsk/ring_size.h"
 
+#include <linux/filter.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -57,6 +58,24 @@ static int take_queues(const struct port_group *group, struct fastpkt_error *err
 	return result ? result : fastpkt_group_attach_fastest(group, error);
 }
 
+/* XDP sees only incoming packets. */
+static int open_filter(struct fastpkt_port *port, struct fastpkt_error *error)
+{
+	int result = fastpkt_filter_open_one_way(port->options.filter, LINK_TYPE_ETHERNET,
+						 FASTPKT_DIRECTION_IN, &port->filter, error);
+	const struct sock_filter *program;
+	size_t count;
+
+	if (result)
+		return result;
+	program = fastpkt_filter_program(port->filter, &count);
+	if (count > 1 || program->k)
+		return 0;
+	return FAIL_BECAUSE(error, -EINVAL, FASTPKT_REASON_DIRECTION_IN_FILTER,
+			    "the filter matches no inbound packet, and XDP sees no others: "
+			    "leave `outbound` out");
+}
+
 /* Close the port whatever the result. */
 static int create_port(const struct fastpkt_port_options *options, struct fastpkt_port **created,
 		       struct fastpkt_error *error)
@@ -77,8 +96,7 @@ static int create_port(const struct fastpkt_port_options *options, struct fastpk
 	if (!result)
 		result = fastpkt_port_complete_options(&port->options, error);
 	if (!result && port->options.filter)
-		result = fastpkt_filter_open(port->options.filter, LINK_TYPE_ETHERNET,
-					     &port->filter, error);
+		result = open_filter(port, error);
 	if (!result && port->options.exclude)
 		result = fastpkt_filter_exclude(port->options.exclude, LINK_TYPE_ETHERNET,
 						&port->filter, error);

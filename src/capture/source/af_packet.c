@@ -15,8 +15,8 @@
 /* A block must hold the longest packet with its headers. */
 #define BLOCK_BYTES (2U * FASTPKT_MAX_SNAPLEN)
 #define MIN_BLOCKS 2
-#define RING_SPAN_MS 6400
-#define LONGEST_DELAY_MS 800
+#define RING_SPAN_IN_DELAYS 64
+#define LONGEST_IN_DELAYS 8
 #define PREFETCH_BYTES 2048
 #define LONGEST_LINK_HEADER 128
 #define ROOM_BEFORE_PACKET (SLL2_HDR_LEN + VLAN_TAG_LEN)
@@ -29,6 +29,8 @@ struct ring {
 	uint32_t left_in_block;
 	struct tpacket3_hdr *next;
 	uint64_t refused; /* by the filter here, having passed the kernel's; read by any thread */
+	uint64_t seen;	  /* packets in the blocks that have been taken */
+	uint64_t seen_ns; /* the time of the last of them */
 	uint64_t *drops_before; /* for each block: the ring's drops, when it was last given back */
 	pthread_mutex_t
 		lock; /* for the totals, because the kernel's start from 0 at each reading */
@@ -37,9 +39,9 @@ struct ring {
 };
 
 struct af_packet {
-	struct fastpkt_filter *filter;
+	struct live_filter filter;
 	bool kernel_judges_untagged;
-	bool cooked;
+	bool cooked; /* the device's own link header is replaced or removed */
 	uint32_t blocks;
 	uint32_t opened;
 	uint64_t passed_drops; /* of all rings */
@@ -56,9 +58,9 @@ static unsigned int block_delay_ms(const struct fastpkt_capture *capture, uint32
 {
 	unsigned int delay = (unsigned int)capture_delay_ms(capture);
 
-	return capture->options.immediate
-		       ? delay
-		       : MAX(delay, MIN(RING_SPAN_MS / blocks, LONGEST_DELAY_MS));
+	return capture->options.immediate ? delay
+					  : MAX(delay, MIN(delay * RING_SPAN_IN_DELAYS / blocks,
+							   delay * LONGEST_IN_DELAYS));
 }
 
 static int map_ring(struct fastpkt_capture *capture, struct ring *ring, struct fastpkt_error *error)
@@ -132,14 +134,18 @@ static int open_rings(struct fastpkt_capture *capture, struct fastpkt_error *err
 {
 	struct af_packet *state = capture->state = fastpkt_alloc_lines(sizeof(*state));
 	uint32_t snaplen = capture->info.snaplen;
-	int result = 0;
+	int result;
 
 	if (!state)
 		return FAIL_NO_MEMORY(error);
-	state->cooked = !capture->nic.ethernet && !capture->nic.loopback;
+	result = fastpkt_capture_choose_link_type(capture, error);
+	if (result)
+		return result;
+	state->cooked = capture->info.link_type != FASTPKT_LINK_ETHERNET &&
+			capture->info.link_type != LINK_TYPE_DOCSIS;
 	state->blocks = (uint32_t)MAX(capture->options.buffer_bytes / BLOCK_BYTES, MIN_BLOCKS);
-	capture->info.link_type = state->cooked ? FASTPKT_LINK_LINUX_SLL2 : FASTPKT_LINK_ETHERNET;
-	result = fastpkt_capture_compile(capture, &state->filter, error);
+	result = fastpkt_live_filter_open(&capture->options, capture->info.link_type,
+					  &state->filter, error);
 	for (uint32_t i = 0; i < capture->info.threads && !result; i++)
 		result = open_ring(capture, &state->rings[i], error);
 	if (result)
@@ -151,7 +157,7 @@ static int open_rings(struct fastpkt_capture *capture, struct fastpkt_error *err
 	for (uint32_t i = 0; i < capture->info.threads; i++) {
 		bool judges;
 
-		result = fastpkt_prefilter_attach(capture, state->rings[i].fd, state->filter,
+		result = fastpkt_prefilter_attach(capture, state->rings[i].fd, &state->filter,
 						  snaplen, &judges);
 		if (result)
 			return fastpkt_capture_explain(capture, result, "set the filter", error);
@@ -215,6 +221,18 @@ static uint16_t remove_link_header(struct fastpkt_packet *packet, const struct t
 	return type;
 }
 
+static void prepend_first_version(struct fastpkt_packet *packet, const struct sll2_header *second,
+				  uint8_t *data)
+{
+	struct sll_header first = { htobe16(second->sll2_pkttype), second->sll2_hatype,
+				    htobe16(second->sll2_halen),
+				    .sll_protocol = second->sll2_protocol };
+
+	memcpy(first.sll_addr, second->sll2_addr, sizeof(first.sll_addr));
+	memcpy(data - SLL_HDR_LEN, &first, SLL_HDR_LEN);
+	prepend(packet, SLL_HDR_LEN);
+}
+
 static void cook(struct fastpkt_packet *packet, const struct tpacket3_hdr *header,
 		 const struct sockaddr_ll *link, uint8_t *data)
 {
@@ -226,6 +244,8 @@ static void cook(struct fastpkt_packet *packet, const struct tpacket3_hdr *heade
 				      link->sll_halen,
 				      { 0 } };
 
+	if (packet->link_type == FASTPKT_LINK_RAW)
+		return;
 	data += header->tp_snaplen - packet->caplen;
 	memcpy(cooked.sll2_addr, link->sll_addr, MIN(link->sll_halen, sizeof(cooked.sll2_addr)));
 	if (header->tp_status & TP_STATUS_VLAN_VALID) {
@@ -234,6 +254,10 @@ static void cook(struct fastpkt_packet *packet, const struct tpacket3_hdr *heade
 		store16(data + 2, cooked.sll2_protocol);
 		cooked.sll2_protocol = tag_type(header);
 		prepend(packet, VLAN_TAG_LEN);
+	}
+	if (packet->link_type == FASTPKT_LINK_LINUX_SLL) {
+		prepend_first_version(packet, &cooked, data);
+		return;
 	}
 	memcpy(data - SLL2_HDR_LEN, &cooked, SLL2_HDR_LEN);
 	prepend(packet, SLL2_HDR_LEN);
@@ -261,10 +285,12 @@ static bool take_packet(const struct fastpkt_capture *capture, struct tpacket3_h
 	};
 	if (state->cooked)
 		cook(packet, header, link, data);
-	else if (tagged)
+	else if (tagged && packet->link_type == FASTPKT_LINK_ETHERNET)
 		restore_tag(packet, header, data);
-	if (state->filter && (tagged || !state->kernel_judges_untagged) &&
-	    !fastpkt_filter_matches(state->filter, packet->data, packet->caplen, packet->len))
+	if (state->filter.inbound && (tagged || !state->kernel_judges_untagged) &&
+	    !fastpkt_filter_matches(link->sll_pkttype == PACKET_OUTGOING ? state->filter.outbound
+									 : state->filter.inbound,
+				    packet->data, packet->caplen, packet->len))
 		return false;
 	packet->caplen = MIN(packet->caplen, capture->info.snaplen);
 	return true;
@@ -325,6 +351,10 @@ static void next_block(struct af_packet *state, struct ring *ring)
 	if (!ring->holds_block)
 		return;
 	ring->left_in_block = block->hdr.bh1.num_pkts;
+	ring->seen += ring->left_in_block;
+	if (ring->left_in_block)
+		ring->seen_ns = block->hdr.bh1.ts_last_pkt.ts_sec * NS_PER_S +
+				block->hdr.bh1.ts_last_pkt.ts_nsec;
 	ring->next = (void *)((uint8_t *)block + block->hdr.bh1.offset_to_first_pkt);
 }
 
@@ -350,6 +380,14 @@ static int read_ring(struct fastpkt_capture *capture, unsigned int worker,
 			counter_add(&ring->refused, 1);
 	}
 	return count;
+}
+
+/* The kernel counts a packet at once, though it hands over the packet's block only later. */
+static uint64_t complete_until(struct fastpkt_capture *capture, uint64_t read_ns)
+{
+	struct ring *ring = ((struct af_packet *)capture->state)->rings;
+
+	return read_totals(ring).arrived == ring->seen ? read_ns - IN_FLIGHT_NS : ring->seen_ns;
 }
 
 static void wait_for_block(struct fastpkt_capture *capture, unsigned int worker, int timeout_ms)
@@ -404,7 +442,7 @@ static void close_rings(struct fastpkt_capture *capture)
 		free(state->rings[i].drops_before);
 		pthread_mutex_destroy(&state->rings[i].lock);
 	}
-	fastpkt_filter_close(state->filter);
+	fastpkt_live_filter_close(&state->filter);
 }
 
 const struct source fastpkt_source_af_packet = {
@@ -414,5 +452,6 @@ const struct source fastpkt_source_af_packet = {
 	.shut = shut_rings,
 	.count = count_packets,
 	.passed_drops = passed_drops,
+	.complete_until = complete_until,
 	.close = close_rings,
 };

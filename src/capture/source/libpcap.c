@@ -7,14 +7,18 @@
 
 struct libpcap {
 	pcap_t *handle;
-	struct fastpkt_filter *filter;
+	struct live_filter filters;
+	const struct fastpkt_filter *filter; /* the one of them that packets can reach, or NULL */
+	enum fastpkt_direction direction;    /* of all those packets, if it is known */
 	uint64_t opened_ns; /* packets from before our filter was set are not wanted */
 	uint64_t refused;
+	uint64_t seen;
+	uint64_t seen_ns;      /* the time of the last packet */
 	struct pcap_stat last; /* its counters have 32 bits */
 	struct source_counts totals;
 };
 
-static int activate(struct fastpkt_capture *capture, struct fastpkt_error *error)
+static int activate(struct fastpkt_capture *capture, int clock, struct fastpkt_error *error)
 {
 	const struct fastpkt_capture_options *options = &capture->options;
 	struct libpcap *state = capture->state;
@@ -30,12 +34,17 @@ static int activate(struct fastpkt_capture *capture, struct fastpkt_error *error
 	pcap_set_timeout(state->handle, capture_delay_ms(capture));
 	pcap_set_buffer_size(state->handle, (int)MIN(options->buffer_bytes, INT32_MAX));
 	pcap_set_tstamp_precision(state->handle, PCAP_TSTAMP_PRECISION_NANO);
+	if (clock != PCAP_TSTAMP_HOST)
+		pcap_set_tstamp_type(state->handle, clock);
 	result = pcap_activate(state->handle);
 	if (result == PCAP_ERROR_PERM_DENIED)
 		return fastpkt_capture_explain(capture, -EPERM, "", error);
 	if (result < 0 || pcap_setnonblock(state->handle, true, reason))
 		return FAIL(error, -EIO, "libpcap cannot capture on %s: %s. Try another backend",
 			    capture->nic.name, pcap_geterr(state->handle));
+	if (result == PCAP_WARNING_TSTAMP_TYPE_NOTSUP)
+		fastpkt_notify(&options->notifier, "%s refuses to stamp packets, so the host does",
+			       capture->nic.name);
 	/* It would pass over outgoing packets on a loopback device, which has no others left. */
 	if (options->direction == FASTPKT_DIRECTION_OUT && capture->nic.loopback)
 		return FAIL(error, -EINVAL,
@@ -44,28 +53,68 @@ static int activate(struct fastpkt_capture *capture, struct fastpkt_error *error
 	return 0;
 }
 
+static int choose_link_type(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	pcap_t *handle = ((struct libpcap *)capture->state)->handle;
+	const char *name = capture->options.link_name;
+
+	if (name && pcap_set_datalink(handle, pcap_datalink_name_to_val(name)))
+		return FAIL(
+			error, -EINVAL,
+			"%s does not offer the link type '%.40s' through libpcap: its default is %s",
+			capture->nic.name, name, pcap_datalink_val_to_name(pcap_datalink(handle)));
+	capture->info.link_type = pcap_datalink(handle) == DLT_RAW
+					  ? FASTPKT_LINK_RAW
+					  : (uint32_t)pcap_datalink(handle);
+	return 0;
+}
+
+/* libpcap does not tell a packet's direction. It is known if the kernel lets only one through. */
+static int choose_filter(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct libpcap *state = capture->state;
+	const struct live_filter *filters = &state->filters;
+
+	state->direction = capture->options.direction;
+	state->filter = filters->inbound;
+	if (filters->inbound == filters->outbound)
+		return 0;
+	if (fastpkt_filter_always_gives(filters->outbound, false)) {
+		state->direction = FASTPKT_DIRECTION_IN;
+	} else if (fastpkt_filter_always_gives(filters->inbound, false)) {
+		state->direction = FASTPKT_DIRECTION_OUT;
+		state->filter = filters->outbound;
+	} else {
+		return FAIL_BECAUSE(
+			error, -EINVAL, FASTPKT_REASON_DIRECTION_IN_FILTER,
+			"libpcap does not tell a packet's direction, so a filter with `inbound` "
+			"or `outbound` must keep to one: use the packet backend");
+	}
+	return 0;
+}
+
 static int open_handle(struct fastpkt_capture *capture, struct fastpkt_error *error)
 {
 	struct libpcap *state;
+	int result, clock;
 	bool judges;
-	int result;
 
 	if (capture->info.threads > 1)
 		return FAIL(error, -EINVAL,
 			    "libpcap captures on one thread: use the packet backend for more");
 	state = capture->state = calloc(1, sizeof(*state));
-	result = state ? activate(capture, error) : FAIL_NO_MEMORY(error);
+	if (!state)
+		return FAIL_NO_MEMORY(error);
+	result = fastpkt_capture_choose_clock(capture, &clock, error)
+ ?: activate(capture, clock, error)
+ ?: choose_link_type(capture, error)
+ ?: fastpkt_live_filter_open(&capture->options, capture->info.link_type, &state->filters, error)
+ ?: choose_filter(capture, error);
 	if (result)
 		return result;
-	capture->info.link_type = pcap_datalink(state->handle) == DLT_RAW
-					  ? FASTPKT_LINK_RAW
-					  : (uint32_t)pcap_datalink(state->handle);
-	result = fastpkt_capture_compile(capture, &state->filter, error);
-	if (result)
-		return result;
-	result = fastpkt_prefilter_attach(capture, pcap_fileno(state->handle), state->filter,
+	result = fastpkt_prefilter_attach(capture, pcap_fileno(state->handle), &state->filters,
 					  FASTPKT_MAX_SNAPLEN, &judges);
-	state->opened_ns = clock_read(CLOCK_REALTIME);
+	state->opened_ns = clock == PCAP_TSTAMP_HOST ? clock_read(CLOCK_REALTIME) : 0;
 	return result ? fastpkt_capture_explain(capture, result, "set the filter", error) : 0;
 }
 
@@ -99,8 +148,10 @@ static int read_packet(struct fastpkt_capture *capture, unsigned int worker,
 		.caplen = header->caplen,
 		.len = header->len,
 		.link_type = capture->info.link_type,
-		.direction = (uint8_t)capture->options.direction,
+		.direction = (uint8_t)state->direction,
 	};
+	state->seen++;
+	state->seen_ns = packets->time_ns;
 	result = is_wanted(state, packets);
 	state->refused += !result;
 	packets->caplen = MIN(packets->caplen, capture->info.snaplen);
@@ -137,13 +188,21 @@ static struct source_counts count_packets(struct fastpkt_capture *capture)
 	return counts;
 }
 
+static uint64_t complete_until(struct fastpkt_capture *capture, uint64_t read_ns)
+{
+	const struct libpcap *state = capture->state;
+
+	count_packets(capture);
+	return state->totals.arrived <= state->seen ? read_ns - IN_FLIGHT_NS : state->seen_ns;
+}
+
 static void close_handle(struct fastpkt_capture *capture)
 {
 	struct libpcap *state = capture->state;
 
 	if (state->handle)
 		pcap_close(state->handle);
-	fastpkt_filter_close(state->filter);
+	fastpkt_live_filter_close(&state->filters);
 }
 
 const struct source fastpkt_source_libpcap = {
@@ -152,5 +211,6 @@ const struct source fastpkt_source_libpcap = {
 	.wait = wait_for_packet,
 	.shut = shut_handle,
 	.count = count_packets,
+	.complete_until = complete_until,
 	.close = close_handle,
 };

@@ -45,39 +45,75 @@ static size_t write_direction(struct sock_filter *at, enum fastpkt_direction dir
 	return direction ? ARRAY_SIZE(one) : ARRAY_SIZE(both);
 }
 
-static int attach_with_filter(int fd, struct sock_filter *program, size_t used,
-			      const struct fastpkt_filter *filter, uint32_t snaplen)
+/* Returns false if the program would be too long. */
+static bool add_filter(struct sock_filter *program, size_t *used,
+		       const struct fastpkt_filter *filter, uint32_t snaplen)
 {
 	const struct sock_filter pass_tagged[] = { LOAD(SKF_AD_VLAN_TAG_PRESENT), IF_EQUAL(0, 1, 0),
 						   KEEP(FASTPKT_MAX_SNAPLEN) };
 	size_t count;
 	const struct sock_filter *own = fastpkt_filter_program(filter, &count);
 
-	if (used + ARRAY_SIZE(pass_tagged) + count > BPF_MAXINSNS)
-		return -E2BIG;
-	memcpy(program + used, pass_tagged, sizeof(pass_tagged));
-	used += ARRAY_SIZE(pass_tagged);
-	for (size_t i = 0; i < count; i++) {
-		program[used] = own[i];
+	if (*used + ARRAY_SIZE(pass_tagged) + count > BPF_MAXINSNS)
+		return false;
+	memcpy(program + *used, pass_tagged, sizeof(pass_tagged));
+	*used += ARRAY_SIZE(pass_tagged);
+	for (size_t i = 0; i < count; i++, ++*used) {
+		program[*used] = own[i];
 		if (own[i].code == (BPF_RET | BPF_K) && own[i].k)
-			program[used].k = snaplen;
-		used++;
+			program[*used].k = snaplen;
 	}
-	return attach(fd, program, used);
+	return true;
+}
+
+static bool add_both_filters(struct sock_filter *program, size_t *used,
+			     const struct live_filter *filter, uint32_t snaplen)
+{
+	const struct sock_filter choice[] = { LOAD(SKF_AD_PKTTYPE), IF_EQUAL(PACKET_OUTGOING, 0, 1),
+					      BPF_STMT(BPF_JMP | BPF_JA, 0) };
+	size_t inbound_at = *used + ARRAY_SIZE(choice);
+
+	memcpy(program + *used, choice, sizeof(choice));
+	*used = inbound_at;
+	if (!add_filter(program, used, filter->inbound, snaplen))
+		return false;
+	program[inbound_at - 1].k = (uint32_t)(*used - inbound_at);
+	return add_filter(program, used, filter->outbound, snaplen);
+}
+
+static int attach_with_filter(int fd, struct sock_filter *program, size_t used,
+			      const struct live_filter *filter, uint32_t snaplen)
+{
+	bool fits = filter->inbound == filter->outbound
+			    ? add_filter(program, &used, filter->inbound, snaplen)
+			    : add_both_filters(program, &used, filter, snaplen);
+
+	return fits ? attach(fd, program, used) : -E2BIG;
+}
+
+/* Refuses a direction of which the filter wants nothing, whatever the link type and the tags. */
+static size_t write_unwanted(struct sock_filter *at, const struct live_filter *filter)
+{
+	bool out = filter->inbound && fastpkt_filter_always_gives(filter->inbound, false);
+	bool in = filter->outbound && fastpkt_filter_always_gives(filter->outbound, false);
+
+	return in || out ? write_direction(at, in ? FASTPKT_DIRECTION_IN : FASTPKT_DIRECTION_OUT)
+			 : 0;
 }
 
 int fastpkt_prefilter_attach(const struct fastpkt_capture *capture, int fd,
-			     const struct fastpkt_filter *filter, uint32_t snaplen,
+			     const struct live_filter *filter, uint32_t snaplen,
 			     bool *judges_untagged)
 {
 	struct sock_filter program[BPF_MAXINSNS];
 	size_t used = write_direction(program, capture->options.direction);
 
+	used += write_unwanted(program + used, filter);
 	/* The kernel has no cooked header, and takes no loop and no very long program. */
-	*judges_untagged = filter && capture->info.link_type == FASTPKT_LINK_ETHERNET &&
+	*judges_untagged = filter->inbound && capture->info.link_type == FASTPKT_LINK_ETHERNET &&
 			   !attach_with_filter(fd, program, used, filter, snaplen);
 	if (*judges_untagged)
 		return 0;
-	program[used] = (struct sock_filter)KEEP(filter ? FASTPKT_MAX_SNAPLEN : snaplen);
+	program[used] = (struct sock_filter)KEEP(filter->inbound ? FASTPKT_MAX_SNAPLEN : snaplen);
 	return attach(fd, program, used + 1);
 }

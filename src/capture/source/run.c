@@ -2,8 +2,6 @@
 /* Runs a capture: its workers, their handler, and an end that empties the ring. */
 #include "capture/source/source.h"
 
-#include <net/if.h>
-
 #include <string.h>
 
 /* Reading a driver's counters may take a call to the NIC's firmware. */
@@ -30,6 +28,15 @@ static void end_at_once(struct fastpkt_capture *capture)
 	flag_raise(&capture->pool.stop);
 }
 
+static void count_by_member(struct fastpkt_capture *capture, const struct fastpkt_packet *packets,
+			    unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		capture->members[packets[i].interface]->captured++;
+		capture->members[packets[i].interface]->bytes += packets[i].len;
+	}
+}
+
 /* Counts as many packets as are still wanted, and returns how many that is. */
 static unsigned int admit(struct fastpkt_capture *capture, const struct fastpkt_packet *packets,
 			  unsigned int count)
@@ -44,6 +51,8 @@ static unsigned int admit(struct fastpkt_capture *capture, const struct fastpkt_
 	}
 	capture->captured = captured;
 	capture->bytes = bytes;
+	if (capture->member_count)
+		count_by_member(capture, packets, taken);
 	if (captured == limit)
 		end_at_once(capture);
 	return taken;
@@ -82,43 +91,13 @@ static void mark_losses(struct fastpkt_capture *capture)
 			counts.arrived > capture->captured ? capture->captured : UINT64_MAX);
 }
 
-/* By index, because an interface may be renamed. Returns false if it is gone. */
-static bool look_at_link(struct fastpkt_capture *capture)
-{
-	struct fastpkt_nic_info now = { .struct_size = sizeof(now) };
-	char name[IF_NAMESIZE];
-
-	if (!if_indextoname(capture->nic.index, name) || fastpkt_nic_query(name, &now, NULL)) {
-		capture->link_is_unread = true;
-		return if_indextoname(capture->nic.index, name) || errno != ENXIO;
-	}
-	capture->link_is_unread = false;
-	fastpkt_nic_drops_add(&capture->nic_drops, &capture->highest_rx_drops, &now);
-	if (now.carrier != capture->nic.carrier)
-		fastpkt_notify(&capture->options.notifier, "the link of %s is %s", now.name,
-			       now.carrier ? "up" : "down; the capture goes on");
-	capture->nic = now;
-	return true;
-}
-
-static bool is_on_any(const struct fastpkt_capture *capture)
-{
-	return !capture->options.path && !capture->nic.index;
-}
-
 static void tick(struct fastpkt_capture *capture, unsigned int number)
 {
 	struct fastpkt_error failure;
-	bool looks = number % TICKS_PER_LINK_CHECK == 0;
 
-	if (looks && is_on_any(capture))
-		fastpkt_nic_drops_read_some(&capture->nic_drops);
-	if (looks && capture->nic.index && !look_at_link(capture)) {
-		fastpkt_error_set(&failure, -ENXIO,
-				  "%s was removed during the capture: start again once it is back",
-				  capture->nic.name);
+	if (number % TICKS_PER_LINK_CHECK == 0 &&
+	    fastpkt_capture_watch_links(capture, false, &failure))
 		fastpkt_pool_fail(&capture->pool, &failure);
-	}
 	if (!capture->source->passed_drops)
 		mark_losses(capture);
 	call_handler(capture, NULL, 0);
@@ -271,10 +250,7 @@ static int run(struct fastpkt_capture *capture, fastpkt_capture_parallel_handler
 	start_other_workers(capture, workers);
 	run_worker(&workers[0]);
 	fastpkt_pool_join(&capture->pool);
-	if (is_on_any(capture))
-		fastpkt_nic_drops_read_all(&capture->nic_drops);
-	else if (capture->nic.index)
-		look_at_link(capture);
+	fastpkt_capture_watch_links(capture, true, NULL);
 	capture->end_ns = clock_now();
 	return fastpkt_pool_result(&capture->pool, error);
 }
@@ -318,29 +294,4 @@ uint64_t fastpkt_capture_drops_before(struct fastpkt_capture *capture)
 						     : capture->losses.passed;
 	counts = capture->source->count(capture);
 	return counts.drop_ring + counts.drop_oversize;
-}
-
-int fastpkt_capture_stats(struct fastpkt_capture *capture, struct fastpkt_capture_stats *given)
-{
-	struct source_counts counts = capture->source->count(capture);
-	bool source_counts_nic = capture->source->counts_nic_drops;
-	uint64_t arrived = MAX(counts.arrived, capture->captured);
-	struct fastpkt_capture_stats stats = {
-		.received = arrived + counts.drop_ring + counts.drop_oversize,
-		.captured = capture->captured,
-		.bytes = capture->bytes,
-		.unread = arrived - capture->captured,
-		.drop_ring = counts.drop_ring,
-		.drop_oversize = counts.drop_oversize,
-		.drop_nic = source_counts_nic ? counts.drop_nic : capture->nic_drops.total,
-		.drop_nic_incomplete = (capture->nic_drops.incomplete && !source_counts_nic) ||
-				       capture->link_is_unread,
-		.link_gaps = capture->nic.carrier_losses - capture->nic_at_open.carrier_losses,
-	};
-
-	stats.drop_nic_uncertain = MIN(stats.drop_nic, capture->nic_drops.uncertain);
-	if (capture->start_ns)
-		stats.elapsed_ns =
-			(capture->end_ns ? capture->end_ns : clock_now()) - capture->start_ns;
-	return fastpkt_sized_write(given, &stats, sizeof(stats));
 }

@@ -26,18 +26,11 @@ int fastpkt_capture_explain(const struct fastpkt_capture *capture, int result, c
 		    doing, capture->nic.name, fastpkt_strerror(result));
 }
 
-int fastpkt_capture_compile(const struct fastpkt_capture *capture, struct fastpkt_filter **filter,
-			    struct fastpkt_error *error)
+int fastpkt_capture_query_nic(const char *name, struct fastpkt_nic_info *nic,
+			      struct fastpkt_error *error)
 {
-	const struct fastpkt_capture_options *options = &capture->options;
-	uint32_t link_type = capture->info.link_type;
-	int result = options->filter
-			     ? fastpkt_filter_open(options->filter, link_type, filter, error)
-			     : 0;
-
-	return result || !options->exclude
-		       ? result
-		       : fastpkt_filter_exclude(options->exclude, link_type, filter, error);
+	*nic = (struct fastpkt_nic_info){ sizeof(*nic), "any", .up = true, .carrier = true };
+	return strcmp(name, "any") ? fastpkt_nic_query(name, nic, error) : 0;
 }
 
 int fastpkt_capture_set_promiscuous(const struct fastpkt_capture *capture, int fd,

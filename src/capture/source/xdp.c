@@ -78,6 +78,17 @@ static bool carries_another_device(const char *name)
 	return found;
 }
 
+static bool takes_everything(const char *expression)
+{
+	struct fastpkt_filter *filter;
+	bool takes_all = !fastpkt_filter_open_one_way(expression, FASTPKT_LINK_ETHERNET,
+						      FASTPKT_DIRECTION_IN, &filter, NULL) &&
+			 fastpkt_filter_always_gives(filter, true);
+
+	fastpkt_filter_close(filter);
+	return takes_all;
+}
+
 static int check_options(const struct fastpkt_capture *capture, struct fastpkt_error *error)
 {
 	const struct fastpkt_capture_options *options = &capture->options;
@@ -85,7 +96,7 @@ static int check_options(const struct fastpkt_capture *capture, struct fastpkt_e
 	if (!capture->nic.index || options->direction == FASTPKT_DIRECTION_OUT)
 		return FAIL(error, -EINVAL,
 			    "XDP sees only what comes in on one interface: use the packet backend");
-	if (!options->filter && !options->take_all &&
+	if (!options->take_all && takes_everything(options->filter) &&
 	    (has_address(capture->nic.name) || carries_another_device(capture->nic.name)))
 		return FAIL(
 			error, -EADDRINUSE,
@@ -136,7 +147,8 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 		.keep_vlan_tags = true,
 		.exclude = capture->options.exclude,
 	};
-	int result = check_options(capture, error);
+	int result =
+		check_options(capture, error) ?: fastpkt_capture_choose_link_type(capture, error);
 	struct xdp *state;
 	uint64_t frames;
 
@@ -145,7 +157,6 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 	state = capture->state = fastpkt_alloc_lines(sizeof(*state));
 	if (!state)
 		return FAIL_NO_MEMORY(error);
-	capture->info.link_type = FASTPKT_LINK_ETHERNET;
 	capture->info.threads = MIN(capture->info.threads, capture->nic.rx_queues);
 	state->wall_offset = wall_offset_find();
 	frames = capture->options.buffer_bytes * capture->info.threads /
@@ -211,6 +222,11 @@ static void wait_for_frames(struct fastpkt_capture *capture, unsigned int worker
 							    : timeout_ms);
 }
 
+static uint64_t complete_until(struct fastpkt_capture *capture, uint64_t read_ns)
+{
+	return read_ns - MERGE_HOLD_MS * NS_PER_MS - IN_FLIGHT_NS;
+}
+
 static void shut_port(struct fastpkt_capture *capture)
 {
 	fastpkt_port_stop_receiving(((struct xdp *)capture->state)->port);
@@ -245,6 +261,7 @@ const struct source fastpkt_source_xdp = {
 	.wait = wait_for_frames,
 	.shut = shut_port,
 	.count = count_frames,
+	.complete_until = complete_until,
 	.close = close_port,
 	.workers_take_turns = true,
 	.counts_nic_drops = true,
