@@ -376,7 +376,8 @@ def test_who_else_it_becomes(pair):
 
 def test_interfaces_are_listed_and_chosen_as_tcpdump_does(pair):
     assert pair.b.run(CAPTURE, "-D").out == \
-        "1.lo [Up, Running, Loopback]\n2.b0 [Up, Running]\n3.any [Up, Running]\n"
+        "1.lo [Up, Running, Loopback]\n2.b0 [Up, Running, Connected]\n" \
+        "3.any (Pseudo-device that captures on all interfaces) [Up, Running]\n"
     assert "listening on lo" in start(pair.b, interface="1").err
     assert "listening on b0" in pair.b.start(CAPTURE).wait_for("listening on").err
 
@@ -393,7 +394,7 @@ def test_a_filter_file_may_have_comments_crlf_and_a_byte_order_mark(pair):
     ("-i 9", 1, ["number 9", "-D"]),
     ("-i b0 -r x", 2, ["either"]),
     ("-i b0 udp prot 53", 2, ["udp prot 53"]),
-    ("-i b0 inbound", 2, ["-Q in"]),
+    ("-i b0 inbound and outbound", 2, ["rejects all"]),
     ("-i b0 -F /nowhere", 1, ["'/nowhere'", "No such file"]),
     ("-i b0 -F /dev/zero", 2, ["over 1 MiB"]),
     ("-i b0 -F /etc/passwd udp", 2, ["give one"]),

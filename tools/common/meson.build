@@ -1,4 +1,5 @@
-tool_dependencies = [libfastpkt_dep, jansson, cc.find_library('m'), dependency('threads')]
+tool_dependencies = [libfastpkt_dep, jansson, libpcap, cc.find_library('m'),
+                     dependency('threads')]
 tools_common_dep = declare_dependency(
   link_with: static_library('tools-common',
     'diagnosis.c', 'new_key.c', 'options.c', 'output.c', 'port_facts.c', 'progress.c', 'replay.c', 'run.c',

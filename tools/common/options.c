@@ -38,23 +38,28 @@ static bool build_tables(struct parser *parser)
 	parser->options = calloc(parser->count, sizeof(*parser->options));
 	parser->values = calloc(parser->count, sizeof(*parser->values));
 	parser->long_options = calloc(parser->count + 1, sizeof(*parser->long_options));
-	parser->letters = letter = calloc(parser->count + 1, sizeof("x:"));
+	parser->letters = letter = calloc(parser->count + 1, sizeof("x::"));
 	if (!parser->options || !parser->values || !parser->long_options || !letter)
 		return false;
 	memcpy(parser->options, parser->command->options, own * sizeof(*parser->options));
 	memcpy(parser->options + own, common, sizeof(common));
+	for (size_t i = 0; i < own; i++)
+		if (parser->options[i].letter == 'V')
+			parser->options[parser->count - 1].letter = 0;
 	*letter++ = ':';
 	for (size_t i = 0; i < parser->count; i++) {
 		const struct tool_option *option = &parser->options[i];
 		bool has_value = option->kind != OPTION_SWITCH && option->kind != OPTION_FLAG &&
-				 option->kind != OPTION_LEVEL;
+				 option->kind != OPTION_LEVEL && option->kind != OPTION_CONSTANT;
 
 		parser->long_options[i] =
-			(struct option){ option->name, has_value, NULL, FIRST_LONG_CODE + (int)i };
+			(struct option){ option->name,
+					 option->bare_name ? optional_argument : has_value, NULL,
+					 FIRST_LONG_CODE + (int)i };
 		if (option->letter)
 			*letter++ = option->letter;
 		if (option->letter && has_value)
-			*letter++ = ':';
+			letter = stpcpy(letter, option->bare_letter ? "::" : ":");
 	}
 	return true;
 }
@@ -179,6 +184,9 @@ static const char *store(const struct tool_option *option, const char *text,
 	case OPTION_FLAG:
 		*(uint32_t *)option->target = 1;
 		return NULL;
+	case OPTION_CONSTANT:
+		*(uint32_t *)option->target = option->max;
+		return NULL;
 	case OPTION_TEXT:
 		*(const char **)option->target = text;
 		return *text ? NULL : "it is empty: give a value";
@@ -260,11 +268,30 @@ static const struct tool_option *find_option(const struct parser *parser, int co
 	return NULL;
 }
 
+static const struct foreign_option *find_foreign(const struct command *command, const char *typed)
+{
+	size_t len = strcspn(typed, "=");
+
+	for (const struct foreign_option *one = command->foreign_options; one && one->message;
+	     one++)
+		if (optopt ? optopt == one->letter
+			   : one->name && strlen(one->name) + 2 == len &&
+				     !strncmp(typed + 2, one->name, len - 2))
+			return one;
+	return NULL;
+}
+
 static int refuse_option(const struct parser *parser, int code, const char *typed)
 {
 	const struct tool_option *option = find_option(parser, optopt);
+	const struct foreign_option *foreign = find_foreign(parser->command, typed);
 	const char letter[] = { '-', (char)optopt, '\0' };
 
+	if (!option && foreign)
+		return output_error(parser->output, STATUS_USAGE,
+				    "%s's option '%.80s' is not supported: %s",
+				    parser->command->foreign_program, optopt ? letter : typed,
+				    foreign->message);
 	if (!option)
 		return output_error(parser->output, STATUS_USAGE,
 				    "there is no option '%.80s': `%s --help` lists them",
@@ -305,6 +332,7 @@ static int take_option(const struct parser *parser, int code, char **argv)
 	const struct tool_option *option = find_option(parser, code);
 	const char *typed = argv[optind - 1], *value, *problem;
 	struct fastpkt_error scratch;
+	bool *bare;
 
 	if (!option)
 		return refuse_option(parser, code, typed);
@@ -315,6 +343,13 @@ static int take_option(const struct parser *parser, int code, char **argv)
 		return output_error(parser->output, STATUS_USAGE,
 				    "there is no option '%.80s': did you mean --%s?", typed,
 				    option->name);
+	bare = code >= FIRST_LONG_CODE ? option->bare_name : option->bare_letter;
+	if (bare && !optarg && argv[optind] && option->is_value(argv[optind]))
+		optarg = argv[optind++];
+	if (bare && !optarg) {
+		*bare = true;
+		return KEEP_GOING;
+	}
 	value = optarg ? trim(optarg) : "";
 	problem = store(option, value, &scratch);
 	if (problem)
@@ -354,7 +389,7 @@ static int parse(struct parser *parser, int argc, char **argv)
 		return status;
 	if (parser->help)
 		print_help(parser);
-	else if (parser->version)
+	else if (parser->version || (parser->command->version && *parser->command->version))
 		printf("%s %s\n", parser->command->name, fastpkt_version());
 	else
 		return take_operand(parser, argv + optind);

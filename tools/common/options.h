@@ -9,6 +9,7 @@
 enum option_kind {
 	OPTION_SWITCH,	    /* bool */
 	OPTION_FLAG,	    /* uint32_t, as the library takes a switch */
+	OPTION_CONSTANT,    /* uint32_t, which is set to max */
 	OPTION_LEVEL,	    /* uint32_t: how often the option was given, as in -vv */
 	OPTION_TEXT,	    /* const char * */
 	OPTION_CHOICE,	    /* uint32_t: the word's place among the a|b|c of value_name */
@@ -69,6 +70,19 @@ struct tool_option {
 	bool once;
 	const char
 		*instead_of_repeating; /* the remedy in that refusal, if there is a special one */
+	/*
+	 * If one of these is set, that spelling may stand without a value, and then sets the bool.
+	 * The next word is its value if is_value() says so.
+	 */
+	bool *bare_name, *bare_letter;
+	bool (*is_value)(const char *word);
+};
+
+/* An option of another program that users may try. A list ends with a NULL message. */
+struct foreign_option {
+	const char *name; /* or NULL */
+	char letter;
+	const char *message;
 };
 
 /* The options that both tools have for their port. The modes are in the order of their enum. */
@@ -86,7 +100,7 @@ struct tool_option {
 	  .help = "list what would limit the speed, then exit" }
 /* clang-format on */
 
-/* --json, --help and --version are added to every table. */
+/* --json, --help and --version are added to every table, and -V unless the table has it. */
 struct command {
 	const char *name;
 	const char *usage;
@@ -95,6 +109,9 @@ struct command {
 	const struct reason_hint *hints; /* or NULL */
 	const struct tool_option *options;
 	size_t option_count;
+	const char *foreign_program;
+	const struct foreign_option *foreign_options; /* or NULL */
+	bool *version;	      /* if an option of the table can ask for the version too */
 	const char **operand; /* NULL if the tool takes none; left alone if none is given */
 	char ***words;	      /* instead: for any number of them, ended by NULL */
 };

@@ -10,8 +10,8 @@ struct daemon {
 	struct privileges privileges;
 	struct fastpkt_capture *capture;
 	struct fastpkt_capture_info info;
-	struct fastpkt_recorder *recorder;		       /* this, */
-	struct fastpkt_shipper *shipper;		       /* this or both, or else */
+	struct fastpkt_recorder *recorder;		       /* or NULL */
+	struct fastpkt_shipper *shipper;		       /* or NULL */
 	struct printer *printers[FASTPKT_MAX_CAPTURE_THREADS]; /* one for each thread that prints */
 	unsigned int printer_count;
 	struct progress progress;
@@ -19,8 +19,11 @@ struct daemon {
 	uint64_t losses_noted;	    /* to the shipper */
 	int64_t ends_ms;	    /* when the duration is over, or a signal was noticed */
 	_Atomic unsigned int stops; /* how many signals have asked for the end */
+	uint64_t counted_s;	    /* the second of the run in which -v last told the count */
+	char recorded_interfaces[FASTPKT_MAX_CAPTURE_INTERFACES * FASTPKT_NAME_SIZE];
 	bool cannot_ship;
 	_Atomic bool recorder_has_ended; /* Only the thread that sets it touches write_failure. */
+	_Atomic bool has_lost_text;
 	_Atomic bool ended;
 };
 
@@ -34,11 +37,18 @@ int waiting_open_capture(struct daemon *daemon, struct fastpkt_error *error);
 int waiting_open_file(void *context, const char *path, int flags);
 int waiting_for_reader(void *context, uint64_t stalled_ns);
 
-/* tcpdump's -D. */
-void interfaces_print(const struct output *output);
+/* Returns KEEP_GOING, or the status to exit with. */
+int outputs_open(struct daemon *daemon);
 
-/* The one with that number in the list, or for 0 the first that is up. Returns whether found. */
-bool interfaces_find(unsigned long number, char name[FASTPKT_NAME_SIZE]);
+/* Returns the status to exit with. */
+int outputs_finish(struct daemon *daemon);
+void outputs_close(struct daemon *daemon);
+
+/* Whether the outputs can take packets from all of the capture's threads at once. */
+bool outputs_run_in_parallel(const struct daemon *daemon);
+
+/* Runs the capture, and passes its packets and its drops to the outputs. Fails as the run does. */
+int handler_run(struct daemon *daemon, struct fastpkt_error *error);
 
 struct fastpkt_capture_stats stats_of(const struct daemon *daemon);
 void report_ready(const struct daemon *daemon);

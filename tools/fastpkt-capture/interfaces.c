@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The interfaces, numbered as -D lists them. */
-#include "daemon.h"
+#include "interfaces.h"
 
 #include <net/if.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Calls visit for each, "any" last, until it returns true. */
 static bool each_interface(bool (*visit)(unsigned long, const struct fastpkt_nic_info *, void *),
@@ -25,6 +26,18 @@ static bool each_interface(bool (*visit)(unsigned long, const struct fastpkt_nic
 	return found || visit(++number, &any, context);
 }
 
+static const char *connection_of(const struct fastpkt_nic_info *nic)
+{
+	char path[64];
+
+	if (!nic->index || nic->loopback)
+		return "";
+	snprintf(path, sizeof(path), "/sys/class/net/%s/wireless", nic->name);
+	if (!access(path, F_OK))
+		return nic->carrier ? ", Wireless, Associated" : ", Wireless, Not associated";
+	return nic->carrier ? ", Connected" : ", Disconnected";
+}
+
 static bool print_one(unsigned long number, const struct fastpkt_nic_info *nic, void *json)
 {
 	if (*(bool *)json)
@@ -32,9 +45,10 @@ static bool print_one(unsigned long number, const struct fastpkt_nic_info *nic, 
 				      json_count(number), "name", text_safe(nic->name).chars, "up",
 				      nic->up, "carrier", nic->carrier));
 	else
-		printf("%lu.%s [%s%s%s]\n", number, text_safe(nic->name).chars,
+		printf("%lu.%s%s [%s%s%s%s]\n", number, text_safe(nic->name).chars,
+		       nic->index ? "" : " (Pseudo-device that captures on all interfaces)",
 		       nic->up ? "Up" : "none", nic->carrier ? ", Running" : "",
-		       nic->loopback ? ", Loopback" : "");
+		       nic->loopback ? ", Loopback" : "", connection_of(nic));
 	return false;
 }
 

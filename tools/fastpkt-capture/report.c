@@ -45,6 +45,43 @@ static json_t *open_file_json(const struct daemon *daemon)
 	return path ? json_text(path) : json_null();
 }
 
+static void print_listening(const struct daemon *daemon)
+{
+	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
+	const struct settings *settings = &daemon->settings;
+	const char *tool = daemon->output.tool;
+	bool is_brief = !settings->print.verbosity && !settings->recorder.path &&
+			!settings->shipper.collector && settings->prints && !daemon->output.json;
+
+	if (settings->capture.link_name || !strcmp(daemon->info.interface, "any"))
+		fprintf(stderr, "%s: data link type %s\n", tool, daemon->info.link_name);
+	if (is_brief)
+		fprintf(stderr,
+			"%s: verbose output suppressed, use -v[v]... for full protocol decode\n",
+			tool);
+	for (uint32_t i = 0; !fastpkt_capture_interface(daemon->capture, i, &info, NULL); i++)
+		fprintf(stderr,
+			"%s%slistening on %s, link-type %s (%s), snapshot length %u bytes\n",
+			is_brief ? "" : tool, is_brief ? "" : ": ", text_safe(info.interface).chars,
+			info.link_name, info.link_description, info.snaplen);
+}
+
+static json_t *interface_json(const struct fastpkt_capture_info *info)
+{
+	return json_pack("{ss si}", "name", text_safe(info->interface).chars, "link_type",
+			 info->link_type);
+}
+
+static json_t *interfaces_json(const struct daemon *daemon)
+{
+	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; !fastpkt_capture_interface(daemon->capture, i, &info, NULL); i++)
+		json_array_append_new(list, interface_json(&info));
+	return list;
+}
+
 void report_ready(const struct daemon *daemon)
 {
 	const struct fastpkt_capture_info *info = &daemon->info;
@@ -55,17 +92,28 @@ void report_ready(const struct daemon *daemon)
 			text_safe(path).chars, info->link_name, info->link_description,
 			info->snaplen);
 	else
-		fprintf(stderr,
-			"%s: listening on %s, link-type %s (%s), snapshot length %u bytes\n",
-			daemon->output.tool, text_safe(info->interface).chars, info->link_name,
-			info->link_description, info->snaplen);
+		print_listening(daemon);
 	if (daemon->output.json)
 		output_json(
-			json_pack("{ss ss? ss si si si so}", "type", "ready", "interface",
+			json_pack("{ss ss? ss si si si so so}", "type", "ready", "interface",
 				  path ? NULL : text_safe(info->interface).chars, "backend",
 				  path ? "file" : backend_names[daemon->settings.capture.backend],
 				  "link_type", info->link_type, "snaplen", info->snaplen, "threads",
-				  info->threads, "open_file", open_file_json(daemon)));
+				  info->threads, "open_file", open_file_json(daemon), "interfaces",
+				  interfaces_json(daemon)));
+}
+
+/* tcpdump's -v with -w. The next count, and at last the summary, overwrite the line. */
+static void print_running_count(struct daemon *daemon, const struct fastpkt_capture_stats *stats)
+{
+	const struct settings *settings = &daemon->settings;
+	uint64_t second = (uint64_t)seconds(stats->elapsed_ns);
+
+	if (!settings->print.verbosity || !daemon->recorder || settings->prints ||
+	    settings->shows_progress || settings->capture.path || second == daemon->counted_s)
+		return;
+	daemon->counted_s = second;
+	fprintf(stderr, "Got %" PRIu64 "\r", stats->captured);
 }
 
 void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *stats)
@@ -77,10 +125,9 @@ void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *
 		.frames = stats->captured,
 		.bytes = stats->bytes + stats->captured * FASTPKT_FCS_SIZE,
 	};
-	bool output_is_free = daemon->recorder ? strcmp(settings->recorder.path, "-") != 0
-					       : daemon->shipper || daemon->output.json;
 	struct fastpkt_shipper_stats shipping = shipping_of(daemon);
 
+	print_running_count(daemon, stats);
 	if (daemon->shipper) {
 		sample.tallies[sample.good_tallies++] =
 			(struct tally){ "acknowledged", shipping.acknowledged };
@@ -90,7 +137,7 @@ void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *
 	sample.tallies[sample.good_tallies] =
 		(struct tally){ "dropped", stats->drop_ring + stats->drop_oversize +
 						   stats->drop_nic + not_shipped(&shipping) };
-	if (!output_is_free || (settings->capture.path && !daemon->shipper) ||
+	if (!settings->shows_progress || (settings->capture.path && !daemon->shipper) ||
 	    stats->elapsed_ns / progress_period_ns(progress) <=
 		    progress->last.elapsed_ns / progress_period_ns(progress))
 		return;
@@ -160,19 +207,72 @@ static void add_shipping(const struct daemon *daemon, json_t *summary)
 						  json_count(stats.connections)));
 }
 
+static json_t *drops_json(const struct fastpkt_capture_stats *stats)
+{
+	return json_pack("{so so so}", "nic", json_count(stats->drop_nic), "ring",
+			 json_count(stats->drop_ring), "oversize",
+			 json_count(stats->drop_oversize));
+}
+
+static json_t *by_interface_json(const struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = { .struct_size = sizeof(stats) };
+	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; !fastpkt_capture_interface(daemon->capture, i, &info, &stats); i++) {
+		json_t *one = interface_json(&info);
+
+		json_object_update_new(one, json_pack("{so so so so so sb}", "received",
+						      json_count(stats.received), "captured",
+						      json_count(stats.captured), "bytes",
+						      json_count(stats.bytes), "link_gaps",
+						      json_count(stats.link_gaps), "drops",
+						      drops_json(&stats), "drops_complete",
+						      !stats.drop_nic_incomplete));
+		json_array_append_new(list, one);
+	}
+	return list;
+}
+
+static void print_by_interface(const struct daemon *daemon)
+{
+	struct fastpkt_capture_stats stats = { .struct_size = sizeof(stats) };
+	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
+
+	for (uint32_t i = 0; !fastpkt_capture_interface(daemon->capture, i, &info, &stats); i++)
+		fprintf(stderr,
+			"  %s: %" PRIu64 " captured, %" PRIu64 " received, %" PRIu64
+			" dropped by kernel, %s%" PRIu64 " by interface\n",
+			text_safe(info.interface).chars, stats.captured, stats.received,
+			stats.drop_ring + stats.drop_oversize,
+			stats.drop_nic_incomplete ? "at least " : "", stats.drop_nic);
+}
+
+static void print_summary(const struct daemon *daemon, uint64_t captured)
+{
+	/* The terminal has echoed ^C. */
+	if (daemon->stops && daemon->output.live && daemon->printer_count)
+		fputc('\n', stderr);
+	if (daemon->settings.counts_only && !daemon->output.json)
+		printf("%" PRIu64 " packet%s\n", captured, captured == 1 ? "" : "s");
+	if (!daemon->settings.capture.path || daemon->shipper)
+		report_counts(daemon, "\n");
+	if (daemon->info.interface_count > 1)
+		print_by_interface(daemon);
+}
+
 void report_summary(struct daemon *daemon)
 {
 	struct fastpkt_capture_stats stats = stats_of(daemon);
 	struct fastpkt_recorder_stats writing = writing_of(daemon);
 	json_t *drops, *summary;
 
-	if (!daemon->settings.capture.path || daemon->shipper)
-		report_counts(daemon, "\n");
+	print_summary(daemon, stats.captured);
 	if (!daemon->output.json)
 		return;
-	drops = json_pack("{so so so so}", "nic", json_count(stats.drop_nic), "ring",
-			  json_count(stats.drop_ring), "oversize", json_count(stats.drop_oversize),
-			  "disk", json_count(writing.lost));
+	drops = drops_json(&stats);
+	json_object_set_new(drops, "disk", json_count(writing.lost));
 	summary = json_pack(
 		"{ss so so so so so so so sf so}", "type", "summary", "received",
 		json_count(stats.received), "captured", json_count(stats.captured), "unread",
@@ -182,6 +282,7 @@ void report_summary(struct daemon *daemon)
 	json_object_set_new(summary, "drops_complete", json_boolean(!stats.drop_nic_incomplete));
 	json_object_set_new(summary, "nic_drops_uncertain", json_count(stats.drop_nic_uncertain));
 	json_object_set_new(summary, "orphaned", json_count(writing.orphaned));
+	json_object_set_new(summary, "by_interface", by_interface_json(daemon));
 	if (daemon->shipper)
 		add_shipping(daemon, summary);
 	output_json(summary);

@@ -117,6 +117,9 @@ static void refill(struct lane *lane, uint64_t now)
 	/* The clock was set back, or the member had been given up. */
 	if (lane->complete_ns > now)
 		lane->complete_ns = 0;
+	/* Asking a quiet member again takes a system call, and would tell little more. */
+	if (!lane->count && lane->complete_ns > now - IN_FLIGHT_NS - NS_PER_MS)
+		return;
 	for (int i = 0; i < MAX_EMPTY_READS && lane->next == lane->count && !lane->has_failed;
 	     i++) {
 		uint64_t before = lane->reported_ns;

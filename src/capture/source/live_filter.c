@@ -54,7 +54,7 @@ int fastpkt_live_filter_open(const struct fastpkt_capture_options *options, uint
 	if (options->filter)
 		result =
 			fastpkt_filter_open(options->filter, link_type, &filter->inbound, &failure);
-	if (result && failure.reason == FASTPKT_REASON_DIRECTION_IN_FILTER)
+	if (result && fastpkt_error_reason(&failure) == FASTPKT_REASON_DIRECTION_IN_FILTER)
 		return open_each_way(options, link_type, filter, error);
 	if (result && error)
 		*error = failure;
