@@ -126,3 +126,12 @@ char *put_ipv6(char *at, const uint8_t *address)
 	}
 	return gap + gap_len == IPV6_GROUPS ? at : at - 1;
 }
+
+char *put_ipv6_as_tcpdump(char *at, const uint8_t *address)
+{
+	static const uint8_t zeros[2 * IPV6_GROUPS - IPV4_LEN];
+
+	if (memcmp(address, zeros, sizeof(zeros)) != 0 || !load_be16(address + sizeof(zeros)))
+		return put_ipv6(at, address);
+	return put_ipv4(put(at, "::"), address + sizeof(zeros));
+}

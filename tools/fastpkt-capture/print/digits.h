@@ -24,6 +24,7 @@ char *put_hex(char *at, uint32_t number, unsigned int min_digits);
 char *put_mac(char *at, const uint8_t *mac);
 char *put_ipv4(char *at, const uint8_t *address);
 char *put_ipv6(char *at, const uint8_t *address);
+char *put_ipv6_as_tcpdump(char *at, const uint8_t *address); /* with "::1.2.3.4" for "::102:304" */
 
 static inline __attribute__((always_inline)) char *put_field(char *at, const char *label,
 							     uint32_t number)

@@ -77,7 +77,7 @@ LINE_INLINE void line_ipv4(struct line *line, const uint8_t *address)
 
 LINE_INLINE void line_ipv6(struct line *line, const uint8_t *address)
 {
-	line->at = put_ipv6(line_reserve(line), address);
+	line->at = put_ipv6_as_tcpdump(line_reserve(line), address);
 }
 
 /* Two hex digits for each byte, with nothing between them. */

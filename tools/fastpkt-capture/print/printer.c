@@ -101,9 +101,22 @@ static void print_examined(struct printer *printer, const struct fastpkt_packet 
 	print_remarks(&printing->line, &view);
 }
 
+/* A file may state any lengths for a packet. */
+static void print_impossible_lengths(struct line *line, const struct fastpkt_packet *packet)
+{
+	if (!packet->caplen)
+		line_text(line, packet->len ? "[Invalid header: caplen==0]"
+					    : "[Invalid header: caplen==0, len==0]");
+	else if (!packet->len)
+		line_text(line, "[Invalid header: len==0]");
+	else
+		line_format(line, "[Invalid header: len(%u) < caplen(%u)]", packet->len,
+			    packet->caplen);
+}
+
 static void print_as_text(struct printer *printer, const struct fastpkt_packet *packet)
 {
-	struct span frame = { packet->data, packet->caplen, MAX(packet->len, packet->caplen) };
+	struct span frame = { packet->data, packet->caplen, packet->len };
 	const struct print_options *options = &printer->options;
 	struct printing *printing = &printer->printing;
 
@@ -111,6 +124,10 @@ static void print_as_text(struct printer *printer, const struct fastpkt_packet *
 	printing->link_header_len = 0;
 	if (options->numbered)
 		line_format(&printing->line, "%5" PRIu64 "  ", ++printer->count);
+	if (!packet->caplen || packet->len < packet->caplen) {
+		print_impossible_lengths(&printing->line, packet);
+		return;
+	}
 	print_timestamp(&printing->line, &printer->timestamps, options, packet->time_ns);
 	if (options->show_place || packet->link_type == FASTPKT_LINK_LINUX_SLL2)
 		print_place(&printing->line, &printer->interface_names, options, packet);

@@ -114,8 +114,7 @@ static void print_frame(struct printing *printing, struct span frame, uint32_t a
 			header_printer(printing, frame);
 		print_unknown_ether_payload(printing, protocol, payload);
 	}
-	if (!printing->is_cut)
-		printing->link_header_len = at;
+	printing->link_header_len = at;
 }
 
 void print_cooked(struct printing *printing, struct span packet)
@@ -124,7 +123,7 @@ void print_cooked(struct printing *printing, struct span packet)
 		print_frame(printing, packet, SLL_LEN, span_u16(packet, SLL_PROTOCOL),
 			    print_header);
 	else
-		print_cut(printing, "linux_sll");
+		print_cut(printing, "sll");
 }
 
 /* The interface and the direction have been written by print_place(). */
@@ -134,5 +133,5 @@ void print_cooked2(struct printing *printing, struct span packet)
 		print_frame(printing, packet, SLL2_LEN, span_u16(packet, SLL2_PROTOCOL),
 			    print_header2);
 	else
-		print_cut(printing, "linux_sll2");
+		print_cut(printing, "sll2");
 }

@@ -73,11 +73,13 @@ static bool is_tag(uint16_t type)
 }
 
 static uint32_t print_802_3(struct printing *printing, const uint8_t *header, struct span payload,
-			    uint16_t stated_len)
+			    uint16_t stated_len, bool is_tagged)
 {
 	if (stated_len < payload.len)
 		payload = span_first(payload, stated_len);
-	if (printing->options->link_header) {
+	if (printing->options->link_header && is_tagged) {
+		line_text(&printing->line, "802.3");
+	} else if (printing->options->link_header) {
 		line_field(&printing->line, "802.3, length ", payload.len);
 		line_text(&printing->line, ": ");
 	}
@@ -105,7 +107,8 @@ static uint32_t print_frame(struct printing *printing, struct span frame)
 		}
 	}
 	if (type <= ETH_DATA_LEN)
-		return at + print_802_3(printing, frame.data, span_after(frame, at), type);
+		return at + print_802_3(printing, frame.data, span_after(frame, at), type,
+					at > ETH_HLEN);
 	print = printer_of_ether_type(type);
 	if (!print && !shows_header)
 		print_macs(&printing->line, frame.data);
@@ -128,8 +131,7 @@ void print_ethernet(struct printing *printing, struct span packet)
 		header_len = print_frame(printing, packet);
 	else
 		print_short(printing, "ether");
-	/* tcpdump dumps a frame from its first byte if the capture ends within a header. */
-	if (!--printing->nesting && !printing->is_cut)
+	if (!--printing->nesting)
 		printing->link_header_len = header_len;
 }
 
@@ -138,6 +140,8 @@ static void print_mpls_payload(struct printing *printing, struct span payload)
 {
 	unsigned int version = span_u8(payload, 0) >> 4;
 
+	if (payload.len && !payload.captured)
+		print_cut(printing, "mpls");
 	if (version != 4 && version != 6)
 		return;
 	line_text(&printing->line, printing->options->verbosity ? "\n\t" : " ");

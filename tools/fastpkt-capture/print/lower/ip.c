@@ -97,12 +97,11 @@ void print_ah(struct printing *printing, struct span packet)
 	uint32_t words = span_u8(packet, 1), len = (words + 2) * 4;
 	struct line *line = &printing->line;
 
-	line_text(line, "AH");
 	if (!span_has(packet, 0, MAX(len, AH_FIXED_LEN))) {
 		print_cut(printing, "ah");
 		return;
 	}
-	line_text(line, "(");
+	line_text(line, "AH(");
 	if (printing->options->verbosity)
 		line_format(line, "length=%u(%u-bytes),", words, len);
 	if (span_u16(packet, AH_RESERVED))

@@ -70,7 +70,7 @@ static bool check_header(struct printing *printing, struct span packet, uint32_t
 	struct line *line = &printing->line;
 
 	if (!span_has(packet, 0, FIXED_LEN)) {
-		print_cut(printing, "ip");
+		print_short(printing, "ip");
 		return false;
 	}
 	if (header_len < FIXED_LEN) {

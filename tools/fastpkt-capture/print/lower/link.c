@@ -9,9 +9,7 @@
 #include <sys/socket.h>
 
 enum {
-	LINK_PPP = 9,
-	LINK_PPP_HDLC = 50,
-	LINK_NFLOG = 239,
+
 	FAMILY_LEN = 4,
 	NFLOG_HEADER_LEN = 4,
 	NFLOG_ATTRIBUTE_HEAD_LEN = 4,
@@ -110,7 +108,8 @@ static void print_nflog(struct printing *printing, struct span frame)
 		return;
 	}
 	if (!start) {
-		print_cut(printing, "nflog");
+		print_short(printing, "nflog");
+		printing->link_header_len = frame.captured;
 		return;
 	}
 	if (family == AF_INET)
@@ -136,14 +135,17 @@ void print_link(struct printing *printing, uint32_t link_type, struct span frame
 	static print_fn *const printers[] = {
 		[FASTPKT_LINK_NULL] = print_loopback,
 		[FASTPKT_LINK_ETHERNET] = print_ethernet,
-		[LINK_PPP] = print_ppp_link,
-		[LINK_PPP_HDLC] = print_serial_ppp_link,
+		[FASTPKT_LINK_PPP] = print_ppp_link,
+		[FASTPKT_LINK_PPP_ETHER] = print_pppoe_link,
+		[FASTPKT_LINK_PPP_PPPD] = print_ppp_link,
+		[FASTPKT_LINK_PPP_WITH_DIR] = print_directed_ppp_link,
+		[FASTPKT_LINK_PPP_HDLC] = print_serial_ppp_link,
 		[FASTPKT_LINK_RAW] = print_raw_ip,
 		[FASTPKT_LINK_LOOP] = print_loopback,
 		[FASTPKT_LINK_LINUX_SLL] = print_cooked,
 		[FASTPKT_LINK_IPV4] = print_raw_ip,
 		[FASTPKT_LINK_IPV6] = print_raw_ip,
-		[LINK_NFLOG] = print_nflog,
+		[FASTPKT_LINK_NFLOG] = print_nflog,
 		[FASTPKT_LINK_LINUX_SLL2] = print_cooked2,
 	};
 	print_fn *print = NAME_IN(printers, link_type);
@@ -152,4 +154,7 @@ void print_link(struct printing *printing, uint32_t link_type, struct span frame
 		print(printing, frame);
 	else
 		print_unsupported(&printing->line, link_type, frame);
+	/* After most of its remarks on a short capture, tcpdump dumps from the first byte. */
+	if (printing->is_cut)
+		printing->link_header_len = 0;
 }

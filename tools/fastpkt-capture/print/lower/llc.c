@@ -183,7 +183,8 @@ static void print_other(struct printing *printing, const struct llc *llc)
 		print_ends(&printing->line, llc);
 		print_sap(&printing->line, "DSAP", llc->dsap);
 	}
-	if (!print_control(&printing->line, llc) && (!llc->dsap || !sap_name(llc->dsap)))
+	if (!print_control(&printing->line, llc) &&
+	    (!llc->dsap || llc->dsap != llc->ssap || !sap_name(llc->dsap)))
 		print_unknown_bytes(printing, llc->packet);
 }
 
@@ -205,7 +206,7 @@ uint32_t print_llc(struct printing *printing, struct span packet, const uint8_t 
 
 	if (!span_has(packet, 0, header_len)) {
 		print_short(printing, "llc");
-		print_unknown_bytes(printing, packet);
+		print_hex_and_ascii(&printing->line, packet);
 		return packet.captured;
 	}
 	/* Novell put IPX into 802.3 without LLC. Its checksum field is always 0xffff. */

@@ -17,7 +17,8 @@ enum {
 /* Prints a whole captured packet, and sets link_header_len. */
 void print_link(struct printing *printing, uint32_t link_type, struct span frame);
 
-print_fn print_cooked, print_cooked2, print_ppp_link, print_serial_ppp_link;
+print_fn print_cooked, print_cooked2;
+print_fn print_ppp_link, print_directed_ppp_link, print_serial_ppp_link, print_pppoe_link;
 print_fn print_arp, print_pppoe, print_ppp, print_mpls;
 print_fn print_tcp, print_udp, print_esp, print_ah;
 

@@ -5,9 +5,13 @@
 
 enum {
 	ADDRESS_AND_CONTROL = 0xff03,
+	/* pppd puts the direction in place of the address. */
+	RECEIVED_AND_CONTROL = 0x0003,
+	SENT_AND_CONTROL = 0x0103,
 	FULL_HEADER_LEN = 4,
 	CISCO_UNICAST = 0x0f,
 	CISCO_MULTICAST = 0x8f,
+	PPPOE_SESSION_DATA = 0x1100, /* the version, the type and the code */
 	PPPOE_SESSION = 2,
 	PPPOE_LENGTH = 4,
 	PPPOE_HEADER_LEN = 6,
@@ -55,14 +59,18 @@ static void print_payload(struct printing *printing, uint16_t number, struct spa
 /* Returns the header's length. The peers may have agreed to leave out up to three of its bytes. */
 static uint32_t print_packet(struct printing *printing, struct span packet)
 {
-	uint32_t at = span_u16(packet, 0) == ADDRESS_AND_CONTROL ? 2 : 0;
+	uint16_t start = span_u16(packet, 0);
+	bool has_direction = start == RECEIVED_AND_CONTROL || start == SENT_AND_CONTROL;
+	uint32_t at = has_direction || start == ADDRESS_AND_CONTROL ? 2 : 0;
 	bool is_short = span_u8(packet, at) & 1;
 	uint16_t number = is_short ? span_u8(packet, at) : span_u16(packet, at);
 	const struct ppp_protocol *protocol = find_protocol(number);
 
+	if (has_direction && printing->options->link_header)
+		line_text(&printing->line, start == SENT_AND_CONTROL ? "Out " : "In  ");
 	if (!span_has(packet, at, 2)) {
-		print_cut(printing, "ppp");
-		return 0;
+		print_short(printing, "ppp");
+		return packet.captured;
 	}
 	at += is_short ? 1 : 2;
 	if (printing->options->link_header) {
@@ -86,6 +94,13 @@ void print_ppp_link(struct printing *printing, struct span packet)
 	printing->link_header_len = print_packet(printing, packet);
 }
 
+void print_directed_ppp_link(struct printing *printing, struct span packet)
+{
+	if (printing->options->link_header)
+		line_text(&printing->line, span_u8(packet, 0) ? "Out " : "In  ");
+	printing->link_header_len = 1 + print_packet(printing, span_after(packet, 1));
+}
+
 static void print_cisco_hdlc(struct printing *printing, struct span frame)
 {
 	uint16_t type = span_u16(frame, 2);
@@ -104,11 +119,11 @@ void print_serial_ppp_link(struct printing *printing, struct span packet)
 	const struct ppp_protocol *protocol = find_protocol(span_u16(packet, 2));
 	uint8_t address = span_u8(packet, 0);
 
+	printing->link_header_len = FULL_HEADER_LEN;
 	if (!span_has(packet, 0, FULL_HEADER_LEN)) {
-		print_cut(printing, "ppp_hdlc");
+		print_short(printing, "ppp_hdlc");
 		return;
 	}
-	printing->link_header_len = FULL_HEADER_LEN;
 	if (address == CISCO_UNICAST || address == CISCO_MULTICAST) {
 		print_cisco_hdlc(printing, packet);
 		return;
@@ -120,15 +135,20 @@ void print_serial_ppp_link(struct printing *printing, struct span packet)
 	print_payload(printing, span_u16(packet, 2), span_after(packet, FULL_HEADER_LEN));
 }
 
-void print_pppoe(struct printing *printing, struct span packet)
+/* Returns the length of both headers. */
+static uint32_t print_session(struct printing *printing, struct span packet)
 {
 	struct span payload = span_after(packet, PPPOE_HEADER_LEN);
 	uint32_t len = span_u16(packet, PPPOE_LENGTH);
 	struct line *line = &printing->line;
 
 	if (!span_has(packet, 0, PPPOE_HEADER_LEN)) {
-		print_short(printing, "pppoe");
-		return;
+		print_cut(printing, "pppoe");
+		return 0;
+	}
+	if (span_u16(packet, 0) != PPPOE_SESSION_DATA) {
+		line_field(line, "PPPoE, length ", packet.len);
+		return PPPOE_HEADER_LEN;
 	}
 	line_text(line, "PPPoE ");
 	if (len > payload.len) {
@@ -141,5 +161,15 @@ void print_pppoe(struct printing *printing, struct span packet)
 		line_text(line, "]");
 	}
 	line_text(line, " ");
-	print_packet(printing, span_first(payload, len));
+	return PPPOE_HEADER_LEN + print_packet(printing, span_first(payload, len));
+}
+
+void print_pppoe(struct printing *printing, struct span packet)
+{
+	print_session(printing, packet);
+}
+
+void print_pppoe_link(struct printing *printing, struct span packet)
+{
+	printing->link_header_len = print_session(printing, packet);
 }

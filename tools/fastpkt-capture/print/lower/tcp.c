@@ -67,14 +67,21 @@ static void print_reset_text(struct line *line, struct span data)
 	line_text(line, "]");
 }
 
-static void print_data(struct printing *printing, uint8_t flags, struct span data)
+static void print_data(struct printing *printing, struct span segment, uint32_t header_len)
 {
+	struct span data = span_after(segment, header_len);
 	print_fn *print;
 
 	line_field(&printing->line, ", length ", data.len);
 	if (!data.len)
 		return;
-	if (flags & TH_RST && printing->options->verbosity) {
+	if (segment.captured < header_len) {
+		line_format(&printing->line, " [remaining caplen(%u) < header length(%u)]",
+			    segment.captured, header_len);
+		print_cut(printing, "tcp");
+		return;
+	}
+	if (segment.data[FIELD(th_flags)] & TH_RST && printing->options->verbosity) {
 		print_reset_text(&printing->line, data);
 		return;
 	}
@@ -117,7 +124,7 @@ static void print_segment(struct printing *printing, struct span segment, uint32
 	if (header_len == FIXED_LEN ||
 	    print_tcp_options(printing, span_after(span_first(segment, header_len), FIXED_LEN),
 			      base))
-		print_data(printing, flags, data);
+		print_data(printing, segment, header_len);
 }
 
 void print_tcp(struct printing *printing, struct span packet)

@@ -55,7 +55,7 @@ static void print_sack(struct line *line, struct span value, uint32_t base)
 	}
 	line_field(line, " ", value.len / SACK_BLOCK_LEN);
 	line_text(line, " ");
-	for (uint32_t at = 0; at < value.len; at += SACK_BLOCK_LEN) {
+	for (uint32_t at = 0; span_has(value, at, SACK_BLOCK_LEN); at += SACK_BLOCK_LEN) {
 		line_field(line, "{", span_u32(value, at) - base);
 		line_field(line, ":", span_u32(value, at + 4) - base);
 		line_text(line, "}");
@@ -137,35 +137,59 @@ static bool print_value(struct line *line, uint8_t kind, struct span value, uint
 	return true;
 }
 
+static void print_cut_value(struct printing *printing, uint8_t kind, struct span value,
+			    uint32_t sack_base, bool is_first)
+{
+	struct line *line = &printing->line;
+
+	if (!kinds[kind].name) {
+		line_text(line, " 0x");
+		line_hex_bytes(line, value.data, value.captured);
+		print_cut(printing, "tcp");
+		return;
+	}
+	if (kind == TCPOPT_SACK)
+		print_sack(line, value, sack_base);
+	print_short(printing, "tcp");
+	if (!is_first)
+		line_text(line, ">");
+}
+
+static uint32_t refuse_option(struct line *line, bool is_first)
+{
+	line_text(line, is_first ? "[bad opt]" : "[bad opt]]");
+	return 0;
+}
+
 /* Returns the option's length, or 0 if the text has ended. */
-static uint32_t print_option(struct printing *printing, struct span rest, uint32_t sack_base)
+static uint32_t print_option(struct printing *printing, struct span rest, uint32_t sack_base,
+			     bool is_first)
 {
 	const struct kind *kind = &kinds[span_u8(rest, 0)];
 	uint32_t len = span_u8(rest, 1);
-	struct span value = span_first(span_after(rest, HEAD_LEN), len - HEAD_LEN);
 	struct line *line = &printing->line;
+	struct span value;
 
 	if (!span_has(rest, 0, HEAD_LEN)) {
 		print_cut(printing, "tcp");
 		return 0;
 	}
-	if (len >= HEAD_LEN && len <= rest.len) {
-		if (kind->name)
-			line_text(line, kind->name);
-		else
-			line_field(line, "unknown-", rest.data[0]);
-		if (value.captured < value.len) {
-			print_cut(printing, "tcp");
-			return 0;
-		}
-		if (value.len >= kind->len && print_value(line, rest.data[0], value, sack_base)) {
-			if (kind->name && !kind->varies && value.len != kind->len)
-				line_format(line, "[len %u]", len);
-			return len;
-		}
+	if (len < HEAD_LEN || len > rest.len)
+		return refuse_option(line, is_first);
+	value = span_after(span_first(rest, len), HEAD_LEN);
+	if (kind->name)
+		line_text(line, kind->name);
+	else
+		line_field(line, "unknown-", rest.data[0]);
+	if (value.captured < value.len) {
+		print_cut_value(printing, rest.data[0], value, sack_base, is_first);
+		return 0;
 	}
-	line_text(line, "[bad opt]");
-	return 0;
+	if (value.len < kind->len || !print_value(line, rest.data[0], value, sack_base))
+		return refuse_option(line, is_first);
+	if (kind->name && !kind->varies && value.len != kind->len)
+		line_format(line, "[len %u]", len);
+	return len;
 }
 
 bool print_tcp_options(struct printing *printing, struct span options, uint32_t sack_base)
@@ -183,7 +207,7 @@ bool print_tcp_options(struct printing *printing, struct span options, uint32_t 
 			line_text(line, "eol");
 			break;
 		} else {
-			len = print_option(printing, span_after(options, at), sack_base);
+			len = print_option(printing, span_after(options, at), sack_base, !at);
 			if (!len)
 				return false;
 		}
