@@ -136,8 +136,8 @@ struct fastpkt_recorder_options {
 	 * allow it. That takes much less CPU time, and a kill cannot cut such a write short. The
 	 * page cache then no longer absorbs bursts that are faster than the disk. Files may get
 	 * padding that readers pass over. Other writes of 4 KiB or more are made by a short-lived
-	 * child process, which finishes its write if the program is killed. The child sends no
-	 * SIGCHLD, and wait() does not report it. This needs writer_thread.
+	 * child process, which finishes its write if the program is killed. The child's end sends
+	 * no SIGCHLD, and wait() does not report it. This needs writer_thread.
 	 */
 	uint32_t direct_io;
 	/*
@@ -276,9 +276,10 @@ int fastpkt_recorder_open(const struct fastpkt_recorder_options *options,
  * later calls return it again, and count their packets as lost.
  *
  * With writer_thread, the call returns once it has copied the packets, and a later call reports a
- * failed write. The call blocks while the write buffer is full, and at a rotation until the buffer
- * is empty. The packets of one call stay together and in order. Packets that are passed after the
- * recorder has stopped taking them count as lost.
+ * failed write. The call blocks while the write buffer is full. A rotation does not wait for the
+ * disk: a later call closes the file and opens the next one, once the file's packets are written.
+ * The packets of one call stay together and in order. Packets that are passed after the recorder
+ * has stopped taking them count as lost.
  *
  * @param recorder The recorder.
  * @param packets The packets or other records. The recorder copies them.

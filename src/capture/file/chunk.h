@@ -44,6 +44,7 @@ struct chunk {
 	uint8_t *memory;
 	size_t capacity;
 	struct outcome outcome;
+	bool ends_file; /* The chunks that are queued behind it are for the next file. */
 };
 
 /* Discards the content. If there is no memory, it returns false and changes nothing. */

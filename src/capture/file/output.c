@@ -51,13 +51,24 @@ int fastpkt_output_init(struct output *output, enum codec codec, struct archive 
 	return 0;
 }
 
+static void dispose(void *queue, int fd)
+{
+	fastpkt_write_queue_dispose(queue, fd);
+}
+
 int fastpkt_output_add_queue(struct output *output, uint64_t bytes, struct fastpkt_error *error)
 {
 	int code = fastpkt_write_queue_open(&output->writer, bytes, &output->queue, error);
 
-	if (!code)
-		use_chunk(output, fastpkt_write_queue_borrow(output->queue), 0);
-	return code;
+	if (code)
+		return code;
+	output->breaks = calloc(MAX_FILE_BREAKS, sizeof(*output->breaks));
+	if (!output->breaks)
+		return FAIL_NO_MEMORY(error);
+	output->archive->dispose = dispose;
+	output->archive->owner = output->queue;
+	use_chunk(output, fastpkt_write_queue_borrow(output->queue), 0);
+	return 0;
 }
 
 void fastpkt_output_free(struct output *output)
@@ -66,13 +77,16 @@ void fastpkt_output_free(struct output *output)
 	fastpkt_writer_free(&output->writer);
 	fastpkt_chunk_free(&output->only_chunk);
 	free(output->preamble);
+	free(output->breaks);
 }
 
-/* What is queued goes to the new file. */
+/* What is queued goes to the new file, up to the next break. */
 static void begin_file(struct output *output)
 {
-	output->earlier_bytes += output->flushed - output->queued;
-	output->flushed = output->queued;
+	if (!output->break_count) {
+		output->earlier_bytes += output->flushed - output->queued;
+		output->flushed = output->queued;
+	}
 	output->stored = 0;
 	output->packets_in_file = 0;
 	if (output->fd >= 0)
@@ -84,7 +98,7 @@ int fastpkt_output_open(struct output *output, const char *path, struct fastpkt_
 	int code = fastpkt_output_open_descriptor(output, path, error);
 
 	begin_file(output);
-	if (!output->queued && !output->buffered.size)
+	if (!output_has_backlog(output) && !output->buffered.size)
 		use_chunk(output, output->chunk, 0);
 	return code;
 }
@@ -197,15 +211,37 @@ static void await_claims(const struct output *output)
 static struct chunk *seal(struct output *output, size_t size)
 {
 	output->chunk->records = output->buffered;
-	output->chunk->outcome.is_known = false;
+	output->chunk->outcome = (struct outcome){ 0 };
+	output->chunk->ends_file = false;
+	output->sealed += size;
 	output->flushed += size;
 	output->queued += size;
 	return output->chunk;
 }
 
+/* Room for what is queued behind a break is made when its file is opened. */
 static void stay_within_disk_limit(struct output *output)
 {
-	fastpkt_archive_make_room(output->archive, output->stored + output->queued);
+	uint64_t later = output->break_count
+				 ? output->sealed - output->breaks[output->first_break].position
+				 : 0;
+
+	fastpkt_archive_make_room(output->archive, output->stored + output->queued - later);
+}
+
+/* The chunk that ends the open file has been settled, and the thread waits. */
+static int pass_break(struct output *output, int code, struct fastpkt_error *error)
+{
+	if (!code)
+		code = output->switch_file(output->owner, &output->breaks[output->first_break],
+					   error);
+	output->first_break = (output->first_break + 1) % MAX_FILE_BREAKS;
+	output->break_count--;
+	output->broken |= code != 0;
+	if (!code && output->queued)
+		stay_within_disk_limit(output);
+	fastpkt_write_queue_resume(output->queue, code != 0);
+	return code;
 }
 
 /* Writes the buffered records on this thread, or counts them as lost after a failure. */
@@ -215,8 +251,11 @@ static int empty_buffer(struct output *output, int code, struct fastpkt_error *e
 
 	await_claims(output);
 	chunk = seal(output, output->buffered.size);
-	if (!code && chunk->records.size)
+	if (!code && chunk->records.size) {
 		stay_within_disk_limit(output);
+		if (output->queue)
+			fastpkt_write_queue_is_disposing(output->queue, true);
+	}
 	code = settle(output, chunk, FILE_INTACT, code, error);
 	use_chunk(output, chunk, 0);
 	return code;
@@ -233,7 +272,7 @@ static int collect(struct output *output, enum patience patience, struct fastpkt
 {
 	int code = 0;
 
-	while (output->queued) {
+	while (output_has_backlog(output)) {
 		bool waits = code || patience == UNTIL_ALL_IS_DONE ||
 			     (patience == UNTIL_A_CHUNK_IS_FREE &&
 			      !fastpkt_write_queue_has_free(output->queue));
@@ -243,6 +282,8 @@ static int collect(struct output *output, enum patience patience, struct fastpkt
 		if (!chunk)
 			break;
 		code = settle(output, chunk, state, code, error);
+		if (chunk->ends_file)
+			code = pass_break(output, code, error);
 		fastpkt_write_queue_give_back(output->queue, chunk);
 	}
 	return code ? empty_buffer(output, code, error) : 0;
@@ -255,10 +296,10 @@ int fastpkt_output_collect(struct output *output, struct fastpkt_error *error)
 
 bool fastpkt_output_has_news(const struct output *output)
 {
-	return output->queued && fastpkt_write_queue_has_news(output->queue);
+	return output_has_backlog(output) && fastpkt_write_queue_has_news(output->queue);
 }
 
-int fastpkt_output_flush(struct output *output, struct fastpkt_error *error)
+int fastpkt_output_drain(struct output *output, struct fastpkt_error *error)
 {
 	return collect(output, UNTIL_ALL_IS_DONE, error) ?: empty_buffer(output, 0, error);
 }
@@ -280,6 +321,17 @@ static size_t align_end(struct output *output, size_t room_for_rest)
 		       : records->count;
 }
 
+static void submit(struct output *output, struct chunk *chunk)
+{
+	stay_within_disk_limit(output);
+	fastpkt_write_queue_submit(output->queue, chunk);
+	if (output->defers_waking)
+		output->owes_waking = true;
+	else
+		fastpkt_write_queue_wake(output->queue);
+	output->sent_ns = clock_read(CLOCK_REALTIME_COARSE);
+}
+
 /* The new buffer has room for `needed` bytes, if an empty chunk has. */
 static void queue_buffer(struct output *output, size_t needed)
 {
@@ -291,13 +343,7 @@ static void queue_buffer(struct output *output, size_t needed)
 	full = seal(output, records_size(&output->buffered, count));
 	use_chunk(output, next, needed);
 	fastpkt_records_split(&full->records, count, &output->buffered);
-	stay_within_disk_limit(output);
-	fastpkt_write_queue_submit(output->queue, full);
-	if (output->defers_waking)
-		output->owes_waking = true;
-	else
-		fastpkt_write_queue_wake(output->queue);
-	output->sent_ns = clock_read(CLOCK_REALTIME_COARSE);
+	submit(output, full);
 }
 
 /* A capture is worth more than its speed. */
@@ -319,10 +365,10 @@ static int send_buffer(struct output *output, size_t needed, struct fastpkt_erro
 	int code = collect(
 		output, output->buffered.size ? UNTIL_A_CHUNK_IS_FREE : TAKE_WHAT_IS_DONE, error);
 
-	if (code || (output->queued && !output->buffered.size))
+	if (code || (output_has_backlog(output) && !output->buffered.size))
 		return code;
 	if (!output->buffered.size || output->fd < 0 || !has_thread(output))
-		return fastpkt_output_flush(output, error);
+		return fastpkt_output_drain(output, error);
 	queue_buffer(output, needed);
 	return 0;
 }
@@ -330,6 +376,47 @@ static int send_buffer(struct output *output, size_t needed, struct fastpkt_erro
 int fastpkt_output_send(struct output *output, struct fastpkt_error *error)
 {
 	return send_buffer(output, 0, error);
+}
+
+int fastpkt_output_flush(struct output *output, struct fastpkt_error *error)
+{
+	return output->break_count ? send_buffer(output, 0, error)
+				   : fastpkt_output_drain(output, error);
+}
+
+/* A quiet capture rotates at once. Its last records and the new header are small writes. */
+bool fastpkt_output_prefers_break(struct output *output)
+{
+	const struct archive *archive = output->archive;
+	uint64_t limit = archive->options->max_disk_bytes ?: UINT64_MAX;
+
+	if (!output->uses_queue || archive->options->unbuffered || output->fd < 0 ||
+	    output->break_count == MAX_FILE_BREAKS)
+		return false;
+	return (output_has_backlog(output) || output->buffered.size >= LEAST_DIRECT_BYTES ||
+		archive->bytes + output->stored + 2 * LEAST_DIRECT_BYTES > limit ||
+		fastpkt_write_queue_is_disposing(output->queue, false)) &&
+	       has_thread(output);
+}
+
+int fastpkt_output_break(struct output *output, struct file_break next, struct fastpkt_error *error)
+{
+	int code = collect(output, UNTIL_A_CHUNK_IS_FREE, error);
+	struct chunk *last;
+
+	if (code)
+		return code;
+	await_claims(output);
+	last = seal(output, output->buffered.size);
+	last->ends_file = true;
+	next.position = output->sealed;
+	output->break_count++;
+	*output_last_break(output) = next;
+	output->earlier_bytes += output->flushed;
+	output->flushed = 0;
+	use_chunk(output, fastpkt_write_queue_borrow(output->queue), 0);
+	submit(output, last);
+	return 0;
 }
 
 int fastpkt_output_make_room(struct output *output, size_t size, struct fastpkt_error *error)
@@ -368,20 +455,21 @@ int fastpkt_output_resume(struct output *output, struct fastpkt_error *error)
 	if (!output->preamble_size)
 		return 0;
 	records_add(&preamble.records, output->preamble + output->preamble_size, RECORD_HEADER);
-	output->flushed += output->preamble_size;
+	if (!output->break_count)
+		output->flushed += output->preamble_size;
 	fastpkt_writer_put(&output->writer, &preamble, false);
 	return count_outcome(output, &preamble, error);
 }
 
-int fastpkt_output_close(struct output *output, struct fastpkt_error *error)
+int fastpkt_output_end_file(struct output *output, struct fastpkt_error *error)
 {
-	int code = fastpkt_output_flush(output, error), ending;
+	int code = 0, ending;
 
 	output->preamble_size = 0;
 	if (output->fd < 0)
 		return code;
 	ending = output->broken ? 0 : fastpkt_writer_end(&output->writer);
-	if (ending && !code)
+	if (ending)
 		code = fastpkt_output_fail(output, "finish", ending, error);
 	/* A copy of the descriptor may live on, in a child or as standard output. */
 	if (output->writer.regular)
@@ -391,4 +479,12 @@ int fastpkt_output_close(struct output *output, struct fastpkt_error *error)
 		code = fastpkt_output_fail(output, "finish", last_error(), error);
 	output->fd = -1;
 	return code;
+}
+
+int fastpkt_output_close(struct output *output, struct fastpkt_error *error)
+{
+	int code = fastpkt_output_drain(output, error);
+	int ending = fastpkt_output_end_file(output, code ? NULL : error);
+
+	return code ?: ending;
 }

@@ -8,6 +8,17 @@
 
 struct write_queue;
 
+#define MAX_FILE_BREAKS 256U
+
+/* A rotation that has happened in the queue, and has yet to happen on the disk. */
+struct file_break {
+	uint64_t position; /* the output's count of sealed bytes, at the end of the old file */
+	/* These are the owner's facts about the new file. */
+	bool begins_period;
+	uint64_t period_start_ns, first_packet;
+};
+
+/* While a break is queued, new records are for a later file than the open one. */
 struct output {
 	struct records buffered; /* They lie in the chunk's memory. */
 	size_t capacity;
@@ -18,15 +29,18 @@ struct output {
 	bool defers_waking, owes_waking;
 	bool ends_in_own_section; /* of pcapng, whose packet blocks can be padded */
 
-	uint64_t flushed;	/* bytes of this file, before compression */
-	uint64_t queued;	/* those of them that have yet to be written */
-	uint64_t stored;	/* bytes of this file, after compression */
+	uint64_t flushed;	/* bytes of the newest file, before compression */
+	uint64_t queued;	/* bytes of any file that have yet to be written */
+	uint64_t stored;	/* bytes of the open file, after compression */
+	uint64_t sealed;	/* bytes that have left the buffer, over all files */
 	uint64_t written, lost; /* packets, over all files */
 	uint64_t earlier_bytes; /* flushed to the files before this one */
 	uint64_t packets_in_file;
 	uint64_t sent_ns; /* when the queue last got a chunk, on the coarse wall clock */
 	/* If set, the file is checked before each write. This fails, or resumes in another file. */
 	int (*replace)(void *owner, enum file_state state, struct fastpkt_error *error);
+	/* The open file has all its records. This closes it, and opens the next one. */
+	int (*switch_file)(void *owner, const struct file_break *next, struct fastpkt_error *error);
 	void *owner;
 	/* With replace: the header and descriptions that the unwritten records depend on. */
 	uint8_t *preamble;
@@ -42,6 +56,8 @@ struct output {
 	bool avoids_cache;
 	uint32_t alignment;	 /* of direct writes, if the records are written as they are */
 	struct chunk only_chunk; /* if there is no queue */
+	unsigned int first_break, break_count;
+	struct file_break *breaks; /* a ring of MAX_FILE_BREAKS, if there is a queue */
 };
 
 /* The writes happen on the caller's thread. Free the output even if this fails. */
@@ -56,8 +72,21 @@ void fastpkt_output_free(struct output *output);
 int fastpkt_output_open(struct output *output, const char *path, struct fastpkt_error *error);
 int fastpkt_output_close(struct output *output, struct fastpkt_error *error);
 
+/* Closes the open file as it is, and keeps the unwritten records. */
+int fastpkt_output_end_file(struct output *output, struct fastpkt_error *error);
+
 /* Writes all records, and waits for that. */
+int fastpkt_output_drain(struct output *output, struct fastpkt_error *error);
+
+/* The same, but records for a file that is not open yet are only queued. */
 int fastpkt_output_flush(struct output *output, struct fastpkt_error *error);
+
+/* Whether closing the file now could mean a long wait, which a break would avoid. */
+bool fastpkt_output_prefers_break(struct output *output);
+
+/* Later records go to another file, which switch_file opens once the earlier ones are written. */
+int fastpkt_output_break(struct output *output, struct file_break next,
+			 struct fastpkt_error *error);
 
 /*
  * Queues the buffered records, or without a queue flushes them. For the sake of a direct write, it
@@ -71,7 +100,8 @@ bool fastpkt_output_has_news(const struct output *output);
 
 int fastpkt_output_make_room(struct output *output, size_t size, struct fastpkt_error *error);
 
-/* Nothing may be queued. With by_name, a file that has been renamed is FILE_MOVED. */
+/* Nothing may be queued for the open file. With by_name, a file that has been renamed is
+ * FILE_MOVED. */
 enum file_state fastpkt_output_state(const struct output *output, bool by_name);
 
 /* Closes the descriptor, and keeps the unwritten records. */
@@ -79,6 +109,17 @@ void fastpkt_output_abandon(struct output *output);
 
 /* Begins the open file, which is empty, with all that the unwritten records depend on. */
 int fastpkt_output_resume(struct output *output, struct fastpkt_error *error);
+
+static inline bool output_has_backlog(const struct output *output)
+{
+	return output->queued || output->break_count;
+}
+
+/* There must be a break. */
+static inline struct file_break *output_last_break(const struct output *output)
+{
+	return &output->breaks[(output->first_break + output->break_count - 1) % MAX_FILE_BREAKS];
+}
 
 /* Makes room for one record at output_next(). */
 static inline int output_reserve(struct output *output, size_t size, struct fastpkt_error *error)

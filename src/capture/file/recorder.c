@@ -105,7 +105,7 @@ static int run_timers(struct fastpkt_recorder *recorder, bool idle, struct fastp
 	if (output->uses_queue && !recorder->options.unbuffered)
 		return tend_queue(output, now, error);
 	if (is_due || recorder->options.unbuffered || (idle && !output->writer.regular))
-		return fastpkt_output_flush(output, error);
+		return fastpkt_output_drain(output, error);
 	return 0;
 }
 
@@ -274,7 +274,7 @@ int fastpkt_recorder_flush(struct fastpkt_recorder *recorder, struct fastpkt_err
 	lock(recorder);
 	if (!recorder->failure && !recorder->done)
 		code = write_header(recorder, &recorder->cause)
-			       ?: fastpkt_output_flush(&recorder->output, &recorder->cause);
+			       ?: fastpkt_output_drain(&recorder->output, &recorder->cause);
 	code = result(recorder, code, error);
 	unlock(recorder);
 	return code;
@@ -357,6 +357,7 @@ static int set_up(struct fastpkt_recorder *recorder, struct fastpkt_error *error
 	output->avoids_cache = options->direct_io && !options->unbuffered;
 	output->sent_ns = now;
 	output->replace = fastpkt_rotation_replace;
+	output->switch_file = fastpkt_rotation_switch;
 	output->owner = recorder;
 	fastpkt_recorder_options_warn(options, &kind);
 	return fastpkt_rotation_open(recorder, error);

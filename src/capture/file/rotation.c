@@ -42,7 +42,7 @@ static int open_path(struct fastpkt_recorder *recorder, struct fastpkt_error *er
 	}
 }
 
-int fastpkt_rotation_open(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+static int open_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
 {
 	int code = open_path(recorder, error);
 
@@ -54,11 +54,21 @@ int fastpkt_rotation_open(struct fastpkt_recorder *recorder, struct fastpkt_erro
 			       "is closed",
 			       recorder->output.name);
 	recorder->files++;
+	return 0;
+}
+
+static int begin_records(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
 	recorder->has_packets = false;
 	recorder->repeated_before = recorder->encoder.repeated_bytes;
 	fastpkt_encoder_reset(&recorder->encoder);
 	/* Unless the capture is live, the first record decides what the header says. */
 	return recorder->options.interface ? fastpkt_encoder_header(&recorder->encoder, error) : 0;
+}
+
+int fastpkt_rotation_open(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
+{
+	return open_file(recorder, error) ?: begin_records(recorder, error);
 }
 
 /* A rewrite with its beginning missing would be a wrong result, and can be run again. */
@@ -170,8 +180,9 @@ int fastpkt_rotation_close(struct fastpkt_recorder *recorder, struct fastpkt_err
 {
 	struct output *output = &recorder->output;
 	/* Only packets are worth a new file, should this one be lost. */
-	int code = output->buffered.packets || output->queued ? fastpkt_output_flush(output, error)
-							      : 0;
+	int code = output->buffered.packets || output_has_backlog(output)
+			   ? fastpkt_output_drain(output, error)
+			   : 0;
 	enum file_state state =
 		fastpkt_output_state(output, !is_standard_output(&recorder->options));
 	int next;
@@ -195,26 +206,77 @@ int fastpkt_rotation_close(struct fastpkt_recorder *recorder, struct fastpkt_err
 	return code ? code : next;
 }
 
+static int open_next(struct fastpkt_recorder *recorder, const struct file_break *next,
+		     struct fastpkt_error *error)
+{
+	if (next->begins_period) {
+		recorder->named_period_ns = next->period_start_ns;
+		recorder->index = recorder->first_index = 0;
+		fastpkt_archive_end_ring(&recorder->archive);
+	} else {
+		recorder->index++;
+	}
+	return open_file(recorder, error);
+}
+
+/* The encoder is busy with a later file, so this must not touch it. */
+int fastpkt_rotation_switch(void *owner, const struct file_break *next, struct fastpkt_error *error)
+{
+	struct fastpkt_recorder *recorder = owner;
+	struct output *output = &recorder->output;
+	enum file_state state = fastpkt_output_state(output, true);
+	int code, handing;
+
+	if (state != FILE_INTACT && state != FILE_MOVED) {
+		code = note_loss(recorder, state, error);
+		fastpkt_archive_disown_open(&recorder->archive);
+		fastpkt_output_abandon(output);
+		fastpkt_output_end_file(output, NULL);
+	} else {
+		code = fastpkt_output_end_file(output, error);
+		handing = hand_over(recorder, state == FILE_MOVED, code ? NULL : error);
+		code = code ?: handing;
+	}
+	code = code ?: open_next(recorder, next, error);
+	if (!code)
+		fastpkt_archive_note_first_packet(&recorder->archive, next->first_packet);
+	return code;
+}
+
+/* If the disk is busy, only the records move on to the next file now, and the disk follows. */
+static int rotate(struct fastpkt_recorder *recorder, struct file_break next,
+		  struct fastpkt_error *error)
+{
+	struct output *output = &recorder->output;
+	int code = fastpkt_output_collect(output, error);
+
+	if (code)
+		return code;
+	if (fastpkt_output_prefers_break(output))
+		code = end_records(recorder, error) ?: fastpkt_output_break(output, next, error);
+	else
+		code = fastpkt_rotation_close(recorder, error) ?: open_next(recorder, &next, error);
+	return code ?: begin_records(recorder, error);
+}
+
 /* Periods follow each other without drift, unless the clock has been set back. */
 int fastpkt_rotation_end_period(struct fastpkt_recorder *recorder, uint64_t now,
 				struct fastpkt_error *error)
 {
 	const struct fastpkt_recorder_options *options = &recorder->options;
-	int code = fastpkt_rotation_close(recorder, error);
+	struct file_break next = { .begins_period = true };
 
-	if (code)
-		return code;
 	if (++recorder->periods == options->file_count && !options->file_bytes) {
-		recorder->done = true;
-		return 1;
+		int code = fastpkt_rotation_close(recorder, error);
+
+		recorder->done = !code;
+		return code ?: 1;
 	}
 	if (now < recorder->period_start_ns)
 		recorder->period_start_ns = options->align_periods ? 0 : now;
 	recorder->period_start_ns = now - (now - recorder->period_start_ns) % options->period_ns;
-	recorder->named_period_ns = recorder->period_start_ns;
-	recorder->index = recorder->first_index = 0;
-	fastpkt_archive_end_ring(&recorder->archive);
-	return fastpkt_rotation_open(recorder, error);
+	next.period_start_ns = recorder->period_start_ns;
+	return rotate(recorder, next, error);
 }
 
 /*
@@ -243,10 +305,7 @@ static bool is_full(struct fastpkt_recorder *recorder, const struct fastpkt_pack
 
 int fastpkt_rotation_next_file(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
 {
-	int code = fastpkt_rotation_close(recorder, error);
-
-	recorder->index++;
-	return code ? code : fastpkt_rotation_open(recorder, error);
+	return rotate(recorder, (struct file_break){ 0 }, error);
 }
 
 int fastpkt_rotation_pass_size(struct fastpkt_recorder *recorder, const struct fastpkt_packet *next,
@@ -257,5 +316,8 @@ int fastpkt_rotation_pass_size(struct fastpkt_recorder *recorder, const struct f
 
 void fastpkt_rotation_note_first_packet(struct fastpkt_recorder *recorder, uint64_t mark)
 {
-	fastpkt_archive_note_first_packet(&recorder->archive, mark);
+	if (recorder->output.break_count)
+		output_last_break(&recorder->output)->first_packet = mark;
+	else
+		fastpkt_archive_note_first_packet(&recorder->archive, mark);
 }

@@ -23,5 +23,9 @@ void fastpkt_rotation_note_first_packet(struct fastpkt_recorder *recorder, uint6
 int fastpkt_rotation_end_period(struct fastpkt_recorder *recorder, uint64_t now,
 				struct fastpkt_error *error);
 
+/* The output's `switch_file`, whose owner is the recorder. */
+int fastpkt_rotation_switch(void *owner, const struct file_break *next,
+			    struct fastpkt_error *error);
+
 /* The output's `replace`, whose owner is the recorder. Unwritten packets go to the new file. */
 int fastpkt_rotation_replace(void *owner, enum file_state state, struct fastpkt_error *error);

@@ -2,8 +2,8 @@
 /*
  * The kernel stops a write through the page cache at the next page once any thread of the process
  * has been killed, and that includes io_uring's workers. So a child process makes the write. The
- * child shares the caller's memory as after vfork(), so nothing is copied. It also shares the
- * file's lock, which therefore lasts until the write is complete.
+ * child shares the caller's memory while the caller waits, so nothing is copied. It also shares
+ * the file's lock, which therefore lasts until the write is complete.
  */
 #include "write_process.h"
 
@@ -47,7 +47,27 @@ __attribute__((no_sanitize("address", "thread"))) static int note_shared_memory(
 	return 0;
 }
 
-/* The child sends no SIGCHLD, so the application's own wait() never sees it. */
+/*
+ * A SIGSTOP to the process group can reach the child just before it leaves the group, and then the
+ * group's SIGCONT misses it. This thread runs again after that SIGCONT, and passes it on. The wait
+ * of vfork() could not do that. If this process is killed instead, the kernel continues the child,
+ * because its group is then orphaned.
+ */
+static void await_child(pid_t child)
+{
+	for (;;) {
+		int status;
+		long ended = syscall(SYS_wait4, (long)child, &status, (long)(__WCLONE | WUNTRACED),
+				     NULL);
+
+		if (ended > 0 && WIFSTOPPED(status))
+			kill(child, SIGCONT);
+		else if (ended > 0 || errno != EINTR)
+			return;
+	}
+}
+
+/* The child's end sends no SIGCHLD, so the application's own wait() never sees it. */
 static bool run_child(int (*function)(void *), void *argument, int flags)
 {
 	_Alignas(CACHE_LINE) uint8_t stack[STACK_BYTES];
@@ -57,20 +77,23 @@ static bool run_child(int (*function)(void *), void *argument, int flags)
 	/* None of the application's signal handlers may run in the child. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	child = clone(function, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | flags, argument);
+	child = clone(function, stack + sizeof(stack), CLONE_VM | flags, argument);
 	if (child > 0)
-		syscall(SYS_wait4, (long)child, NULL, (long)__WCLONE, NULL);
+		await_child(child);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return child > 0;
 }
 
-/* Valgrind and QEMU's user mode give the child a copy of the memory, where its result is lost. */
+/*
+ * Valgrind and QEMU's user mode give the child a copy of the memory, where its result is lost. They
+ * accept this clone() only with CLONE_VFORK, which is safe for a child that stays in the group.
+ */
 static void probe(struct write_process *process)
 {
 	process->is_probed = true;
 	/* ThreadSanitizer takes every clone() for a fork(), and forgets the other threads. */
 	if (!thread_sanitizer_init)
-		run_child(note_shared_memory, &process->is_usable, 0);
+		run_child(note_shared_memory, &process->is_usable, CLONE_VFORK);
 }
 
 ssize_t fastpkt_write_despite_kill(struct write_process *process, int fd, const void *bytes,

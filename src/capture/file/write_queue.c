@@ -3,14 +3,16 @@
 #include "base/worker_pool.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 /* A direct write costs nearly the same CPU time whatever its size. */
 #define LARGEST_CHUNK ((size_t)4 << 20)
-/* The reading threads wait for the last chunks at a rotation, and gzip takes long over each. */
+/* A flush waits for the last chunks, and gzip takes long over each. */
 #define LARGEST_GZIP_CHUNK ((size_t)1 << 20)
 #define SMALLEST_CHUNK ((size_t)256 << 10)
 #define USUAL_CHUNKS 8U
 #define LEAST_CHUNKS 2U
+#define MAX_DELETED_FILES 64U
 
 struct write_queue {
 	struct worker_pool pool;
@@ -23,13 +25,29 @@ struct write_queue {
 	pthread_cond_t has_work, has_result;
 	struct chunk **ring;
 	uint64_t taken, finished, submitted; /* in rising order */
-	bool has_halted;
+	bool has_halted, is_paused;
 	enum file_state state;
+	int deleted_files[MAX_DELETED_FILES];
+	unsigned int deleted_count;
+	bool is_closing; /* one that is no longer in that list */
 };
 
 static struct chunk **slot(const struct write_queue *queue, uint64_t number)
 {
 	return &queue->ring[number % queue->count];
+}
+
+/* The lock is held before and after. */
+static void close_deleted_file(struct write_queue *queue)
+{
+	int fd = queue->deleted_files[--queue->deleted_count];
+
+	queue->is_closing = true;
+	pthread_mutex_unlock(&queue->lock);
+	close(fd);
+	pthread_mutex_lock(&queue->lock);
+	queue->is_closing = false;
+	pthread_cond_signal(&queue->has_result);
 }
 
 static void write_chunks(void *argument)
@@ -39,17 +57,23 @@ static void write_chunks(void *argument)
 	pthread_mutex_lock(&queue->lock);
 	while (!flag_is_raised(&queue->pool.stop)) {
 		struct chunk *chunk = *slot(queue, queue->finished);
-		enum file_state state;
+		enum file_state state = FILE_INTACT;
 
-		if (queue->has_halted || queue->finished == queue->submitted) {
+		if (queue->deleted_count) {
+			close_deleted_file(queue);
+			continue;
+		}
+		if (queue->has_halted || queue->is_paused || queue->finished == queue->submitted) {
 			pthread_cond_wait(&queue->has_work, &queue->lock);
 			continue;
 		}
 		pthread_mutex_unlock(&queue->lock);
-		state = fastpkt_writer_put(queue->writer, chunk, true);
+		if (chunk->records.size)
+			state = fastpkt_writer_put(queue->writer, chunk, true);
 		pthread_mutex_lock(&queue->lock);
 		queue->state = state;
 		queue->has_halted = state != FILE_INTACT || chunk->outcome.code;
+		queue->is_paused = chunk->ends_file;
 		counter_add(&queue->finished, 1);
 		pthread_cond_signal(&queue->has_result);
 	}
@@ -110,6 +134,8 @@ void fastpkt_write_queue_close(struct write_queue *queue)
 	pthread_cond_signal(&queue->has_work);
 	pthread_mutex_unlock(&queue->lock);
 	fastpkt_pool_close(&queue->pool);
+	while (queue->deleted_count)
+		close(queue->deleted_files[--queue->deleted_count]);
 	for (size_t i = 0; i < queue->count; i++)
 		fastpkt_chunk_free(&queue->chunks[i]);
 	free(queue->chunks);
@@ -176,6 +202,41 @@ struct chunk *fastpkt_write_queue_take(struct write_queue *queue, bool wait, enu
 	queue->has_halted &= queue->taken != queue->submitted;
 	pthread_mutex_unlock(&queue->lock);
 	return chunk;
+}
+
+void fastpkt_write_queue_resume(struct write_queue *queue, bool halts)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->is_paused = false;
+	queue->has_halted |= halts && queue->taken != queue->submitted;
+	pthread_mutex_unlock(&queue->lock);
+	fastpkt_write_queue_wake(queue);
+}
+
+void fastpkt_write_queue_dispose(struct write_queue *queue, int fd)
+{
+	bool is_taken;
+
+	pthread_mutex_lock(&queue->lock);
+	is_taken = queue->is_running && queue->deleted_count < MAX_DELETED_FILES;
+	if (is_taken)
+		queue->deleted_files[queue->deleted_count++] = fd;
+	pthread_mutex_unlock(&queue->lock);
+	if (is_taken)
+		fastpkt_write_queue_wake(queue);
+	else
+		close(fd);
+}
+
+bool fastpkt_write_queue_is_disposing(struct write_queue *queue, bool wait)
+{
+	bool is_disposing;
+
+	pthread_mutex_lock(&queue->lock);
+	while ((is_disposing = queue->deleted_count || queue->is_closing) && wait)
+		pthread_cond_wait(&queue->has_result, &queue->lock);
+	pthread_mutex_unlock(&queue->lock);
+	return is_disposing;
 }
 
 bool fastpkt_write_queue_has_news(const struct write_queue *queue)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A fixed number of chunks, and the thread that writes them. The thread does nothing else. At a
- * failure or a lost file it halts, and leaves the remaining chunks to the queue's owner. So every
- * callback, file name and counter stays with the owner, which is one thread at a time.
+ * A fixed number of chunks, and the thread that writes them. At a failure or a lost file it halts,
+ * and leaves the remaining chunks to the queue's owner. After a file's last chunk it pauses, until
+ * the owner has opened the next file. So every callback, file name and counter stays with the
+ * owner, which is one thread at a time.
  *
- * The file writer is the thread's while a chunk is queued and the thread has not halted.
+ * The file writer is the thread's while a chunk is queued and the thread has not halted or paused.
  */
 #pragma once
 
@@ -40,6 +41,19 @@ void fastpkt_write_queue_wake(struct write_queue *queue);
  */
 struct chunk *fastpkt_write_queue_take(struct write_queue *queue, bool wait,
 				       enum file_state *state);
+
+/* Call this after taking a chunk that ends a file. With `halts`, the thread writes no later one. */
+void fastpkt_write_queue_resume(struct write_queue *queue, bool halts);
+
+/*
+ * Takes the last descriptor of a deleted file. Closing it frees the file's space, which can take
+ * seconds. The thread does that before its next write.
+ */
+void fastpkt_write_queue_dispose(struct write_queue *queue, int fd);
+
+/* Whether such a descriptor is still open. With wait, that is waited for, so the result is false.
+ */
+bool fastpkt_write_queue_is_disposing(struct write_queue *queue, bool wait);
 
 /* Whether fastpkt_write_queue_take() would give a chunk at once. This takes no lock. */
 bool fastpkt_write_queue_has_news(const struct write_queue *queue);
