@@ -62,7 +62,7 @@ def icmp():
         for code in range(18 if kind == 3 else 5):
             yield icmp_frame(kind, code, COUNTING[:4] + quoted)
     yield from (icmp_frame(kind, 0, COUNTING[:size]) for kind in range(19) for size in (0, 4, 16))
-    for inner in segment(b"text", 22), PING, QUERY, ipv4(COUNTING, 132), icmp_frame(3, 3, quoted):
+    for inner in segment(b"text", 443), PING, QUERY, icmp_frame(3, 3, bytes(4) + quoted):
         for code, size in itertools.product((2, 3, 4), (20, 28, 500)):
             yield icmp_frame(3, code, bytes(4) + packet_of(inner)[:size])
     for count, size, life in (1, 2, 30), (2, 2, 1800), (1, 2, 3725), (3, 2, 60), (1, 3, 0):

@@ -139,5 +139,5 @@ void print_dhcp(struct printing *printing, struct span packet)
 
 	if (!print_summary(&printing->line, packet) ||
 	    (verbosity && !print_details(&printing->line, packet, verbosity)))
-		print_cut(printing, "bootp");
+		print_cut_or_short(printing, "bootp", packet.captured > AT_FILE);
 }

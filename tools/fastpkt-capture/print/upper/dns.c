@@ -212,7 +212,7 @@ static void print_message(struct printing *printing, struct span packet, bool is
 		line_field(line, " (", packet.len);
 		line_text(line, ")");
 	} else {
-		print_cut(printing, "domain");
+		print_short(printing, "domain");
 	}
 }
 

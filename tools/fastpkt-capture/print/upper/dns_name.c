@@ -76,7 +76,8 @@ uint32_t print_dns_name(const struct dns_message *message, uint32_t at)
 			print_bad_label(line, (uint8_t)len);
 			return 0;
 		}
-		at++;
+		if (++at == bytes.captured)
+			return end ? end : at;
 		print_label(line, bytes.data + at, MIN(MIN(len, room), bytes.captured - at));
 		if (!span_has(bytes, at, MIN(len, room)))
 			return 0;

@@ -114,7 +114,7 @@ static bool take_v1_fields(struct line *line, uint16_t flags, struct span *rest)
 static print_fn *printer_of_payload(uint16_t flags, uint16_t type)
 {
 	if (flags & VERSION)
-		return type == TYPE_PPP ? printer_of_ether_type(type) : NULL;
+		return type == TYPE_PPP ? print_ppp : NULL;
 	if (type == ETH_P_TEB)
 		return print_ethernet;
 	if (type == ETH_P_IP || type == ETH_P_IPV6 || type == ETH_P_MPLS_UC)
@@ -166,12 +166,12 @@ void print_gre(struct printing *printing, struct span packet)
 	uint32_t version = span_u16(packet, 0) & VERSION;
 
 	if (!span_has(packet, 0, 2)) {
-		print_cut(printing, "gre");
+		print_short(printing, "gre");
 		return;
 	}
 	line_field(&printing->line, "GREv", version);
 	if (version > 1)
 		line_text(&printing->line, " ERROR: unknown-version");
 	else if (!print_known_version(printing, packet))
-		print_cut(printing, "gre");
+		print_short(printing, "gre");
 }

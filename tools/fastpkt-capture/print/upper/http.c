@@ -102,7 +102,7 @@ static uint32_t print_text_line(struct printing *printing, struct span text, con
 	line_bytes(&printing->line, (const char *)text.data, len);
 	if (len < text.len)
 		return len + ending;
-	print_cut(printing, "http");
+	print_short(printing, "http");
 	return 0;
 }
 

@@ -234,7 +234,8 @@ static bool print_details(struct printing *printing, struct span packet)
 	bool may_extend = type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED ||
 			  type == ICMP_PARAMETERPROB;
 
-	if (!printing->ip.is_fragment && packet.captured == packet.len && checksum_error(packet))
+	if (!printing->ip.is_fragment && packet.captured == packet.len && span_has(packet, 2, 2) &&
+	    checksum_error(packet))
 		line_format(&printing->line, " (wrong icmp cksum %x (->%x)!)", span_u16(packet, 2),
 			    corrected_checksum(span_u16(packet, 2), checksum_error(packet)));
 	if (!may_extend && type != ICMP_SOURCE_QUENCH && type != ICMP_REDIRECT)
@@ -251,15 +252,19 @@ void print_icmp(struct printing *printing, struct span packet)
 {
 	struct line *line = &printing->line;
 	ptrdiff_t before = line->at - line->start;
+	uint8_t type = span_u8(packet, 0);
 
 	line_text(line, "ICMP ");
 	if (!print_summary(line, packet)) {
 		/* A summary is printed whole or not at all. */
 		line->at = line->start + before;
-		print_cut(printing, "icmp");
+		print_cut_or_short(printing, "icmp",
+				   span_has(packet, 0, 2) && (type == ICMP_TIME_EXCEEDED ||
+							      type == ICMP_ROUTERADVERT ||
+							      type == ICMP_TIMESTAMPREPLY));
 		return;
 	}
 	line_field(line, ", length ", packet.len);
 	if (printing->options->verbosity && !print_details(printing, packet))
-		print_cut(printing, "icmp");
+		print_cut_or_short(printing, "icmp", span_has(packet, AT_QUOTED_LEN, 2));
 }

@@ -217,6 +217,19 @@ static enum outcome print_message(struct line *line, struct span packet, uint32_
 	return span_has(packet, 0, 2) ? print_body(line, packet, verbosity) : CUT;
 }
 
+/* Whether tcpdump treats a cut in this message as print_short() does. */
+static bool ends_short(struct span packet)
+{
+	static const uint8_t before_options[] = { 8, 16, 24, 24, 40 };
+	uint8_t type = span_u8(packet, 0);
+
+	if (is_discovery(type))
+		return packet.captured >= before_options[type - ND_ROUTER_SOLICIT];
+	return span_has(packet, 0, 2) &&
+	       (type == ICMP6_PARAM_PROB ||
+		(type == ICMP6_DST_UNREACH && packet.data[1] == ICMP6_DST_UNREACH_NOPORT));
+}
+
 void print_icmpv6(struct printing *printing, struct span packet)
 {
 	uint32_t verbosity = printing->options->verbosity;
@@ -231,7 +244,7 @@ void print_icmpv6(struct printing *printing, struct span packet)
 		print_checksum(printing, packet);
 	outcome = print_message(line, packet, verbosity);
 	if (outcome == CUT)
-		print_cut(printing, "icmp6");
+		print_cut_or_short(printing, "icmp6", ends_short(packet));
 	else if (outcome == NEEDS_DUMP && verbosity < 2)
 		line_hex_rows(line, "\n\t", packet);
 	else if (!verbosity)

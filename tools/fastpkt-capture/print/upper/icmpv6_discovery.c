@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Neighbour and router discovery (RFC 4861), with its options. */
+#include "dns.h"
 #include "icmpv6.h"
 
 #include <netinet/icmp6.h>
@@ -84,19 +85,20 @@ static void print_dns_servers(struct line *line, struct span option)
 		print_ipv6_field(line, " addr: ", option, at);
 }
 
-/* These names are never compressed (RFC 8106). */
+/* Each name counts as a message of its own, because it must not be compressed (RFC 8106). */
 static bool print_search_list(struct line *line, struct span option)
 {
+	struct dns_message name = { .line = line, .text_limit = SIZE_MAX };
+	uint32_t len;
+
 	line_field(line, " lifetime ", span_u32(option, 4));
 	line_text(line, "s, domain(s):");
-	for (uint32_t at = OPTION_UNIT, len; span_u8(option, at); at++) {
+	for (name.bytes = span_after(option, OPTION_UNIT); span_u8(name.bytes, 0);
+	     name.bytes = span_after(name.bytes, len)) {
 		line_text(line, " ");
-		for (; (len = span_u8(option, at)); at += 1 + len) {
-			if (!span_has(option, at + 1, len))
-				return false;
-			line_escaped(line, option.data + at + 1, len);
-			line_text(line, ".");
-		}
+		len = print_dns_name(&name, 0);
+		if (!len)
+			return false;
 	}
 	return true;
 }

@@ -161,7 +161,7 @@ static bool print_authentication(struct line *line, struct span rest)
 	    rest.len != KEY_ID_LEN + SHA1_LEN) {
 		line_field(line, "\n\t(", rest.len);
 		line_text(line, " more bytes after the header)");
-		return rest.captured == rest.len;
+		return true;
 	}
 	if (!span_has(rest, 0, KEY_ID_LEN))
 		return false;
@@ -227,11 +227,13 @@ static bool print_control_message(struct line *line, struct span packet)
 		else
 			line_number(line, span_u16(packet, at));
 	}
-	if (CONTROL_HEADER_LEN + count > packet.len)
+	if (CONTROL_HEADER_LEN + count > packet.len) {
 		line_text(line, " (invalid)");
-	else if (!span_has(packet, CONTROL_HEADER_LEN, count))
+		return packet.captured == packet.len;
+	}
+	if (!span_has(packet, CONTROL_HEADER_LEN, count))
 		return false;
-	else if (count)
+	if (count)
 		line_text(line, "\n\tTO-BE-DONE: data not interpreted");
 	return true;
 }
@@ -260,7 +262,7 @@ static bool print_message(struct line *line, struct span packet, bool is_verbose
 		return true;
 	if (packet.len < (mode == MODE_CONTROL ? CONTROL_HEADER_LEN : TIME_MESSAGE_LEN)) {
 		line_text(line, " (invalid)");
-		return true;
+		return packet.captured == packet.len;
 	}
 	return mode == MODE_CONTROL ? print_control_message(line, packet)
 				    : print_time_message(line, packet);
@@ -269,5 +271,5 @@ static bool print_message(struct line *line, struct span packet, bool is_verbose
 void print_ntp(struct printing *printing, struct span packet)
 {
 	if (!print_message(&printing->line, packet, printing->options->verbosity))
-		print_cut(printing, "ntp");
+		print_cut_or_short(printing, "ntp", packet.captured >= 4);
 }

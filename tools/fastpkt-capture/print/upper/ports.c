@@ -3,6 +3,7 @@
 #include "upper.h"
 
 enum {
+	PORT_SSH = 22,
 	PORT_DNS = 53,
 	PORT_DHCP_SERVER = 67,
 	PORT_DHCP_CLIENT = 68,
@@ -82,6 +83,13 @@ static void print_tcp_service(struct printing *printing, struct span packet)
 		  name_of_ports(tcp_services, printing->source_port, printing->destination_port));
 }
 
+/* Only the first line of a connection is not encrypted. */
+static void print_ssh(struct printing *printing, struct span packet)
+{
+	if (span_has(packet, 0, 4) && !memcmp(packet.data, "SSH-", 4))
+		line_text(&printing->line, ": SSH");
+}
+
 print_fn *printer_of_udp_ports(uint16_t source, uint16_t destination)
 {
 	if (source == PORT_DNS || destination == PORT_DNS)
@@ -107,5 +115,7 @@ print_fn *printer_of_tcp_ports(uint16_t source, uint16_t destination)
 		return print_http;
 	if (source == PORT_DNS || destination == PORT_DNS)
 		return print_dns_over_tcp;
+	if (source == PORT_SSH || destination == PORT_SSH)
+		return print_ssh;
 	return name_of_ports(tcp_services, source, destination) ? print_tcp_service : NULL;
 }

@@ -3,7 +3,7 @@
  * The printers that ports lead to, and the pieces of text that the printers above IP share.
  *
  * In this folder, a function that prints and returns a bool returns false if the captured bytes
- * ran out. The protocol's print_fn then ends the line with print_cut().
+ * ran out. The protocol's print_fn then ends the line with print_cut() or print_short().
  */
 #pragma once
 
@@ -51,6 +51,13 @@ static inline void line_hex_field(struct line *line, const char *label, uint32_t
 {
 	line_text(line, label);
 	line_hex(line, number, min_digits);
+}
+
+/* Which of the two tcpdump uses shows only in where -x, -X and -A begin. */
+static inline void print_cut_or_short(struct printing *printing, const char *name, bool is_short)
+{
+	print_cut(printing, name);
+	printing->is_cut = !is_short;
 }
 
 static inline struct span span_part(struct span span, uint32_t at, uint32_t len)

@@ -1,0 +1,26 @@
+"""Writes the system tests' packets into a folder, as fuzz_printer.c reads them."""
+import sys
+from pathlib import Path
+
+import lab
+from protocol_samples import SAMPLES
+
+LINK_TYPES = [1, 0, 9, 12, 14, 50, 101, 108, 113, 228, 229, 239, 276, 105]
+ETHERNET, VERY_VERBOSE, JSON = 1, 3, 1
+
+sys.path.append(str(lab.ROOT / "tests/system"))
+import test_decode  # noqa: E402
+
+
+def write(name, link_type, packet, output=0):
+    prefix = bytes([LINK_TYPES.index(link_type), 0, VERY_VERBOSE, 0, output])
+    Path(sys.argv[1], name).write_bytes(prefix + packet)
+
+
+for protocol, make in SAMPLES.items():
+    for number, frame in enumerate(make()):
+        write(f"{protocol}-{number}", ETHERNET, frame)
+for link_type, packets in test_decode.SAMPLES.items():
+    for number, packet in enumerate(packets):
+        if len(packet) < 2000:
+            write(f"{link_type}-{number}", link_type, packet, number % 2 * JSON)
