@@ -185,7 +185,7 @@ int fastpkt_flow_table_open(const struct fastpkt_flow_table_options *options,
  *
  * @param table The table.
  * @param packets The packets. The table keeps no pointer into them.
- * @param count The number of packets. Many at a time are faster than one at a time.
+ * @param count The number of packets.
  * @threads Thread-safe. Threads decode in parallel, and take turns to update each list.
  */
 void fastpkt_flow_table_add(struct fastpkt_flow_table *table, const struct fastpkt_packet *packets,

@@ -14,6 +14,7 @@ struct daemon {
 	struct fastpkt_shipper *shipper;		       /* or NULL */
 	struct printer *printers[FASTPKT_MAX_CAPTURE_THREADS]; /* one for each thread that prints */
 	unsigned int printer_count;
+	struct flows flows;
 	struct progress progress;
 	struct fastpkt_error write_failure;
 	uint64_t losses_noted;	    /* to the shipper */

@@ -89,6 +89,8 @@ static int handle_on_thread(void *context, unsigned int thread,
 
 	if (daemon->printer_count && !print(daemon, thread, packets, count))
 		return 1;
+	if (daemon->flows.table)
+		fastpkt_flow_table_add(daemon->flows.table, packets, count);
 	if (!count)
 		result = tick(daemon, &error);
 	ship_drops(daemon);

@@ -35,7 +35,7 @@ static int capture_packets(struct daemon *daemon)
 	daemon->capture = NULL;
 	/* As with tcpdump, a reader that has had enough is a normal end. */
 	if (stdio_queue_drain() == EPIPE &&
-	    (daemon->printer_count || daemon->write_failure.code == -EPIPE))
+	    (daemon->printer_count || daemon->flows.table || daemon->write_failure.code == -EPIPE))
 		return status;
 	return output_finish(&daemon->output, status);
 }

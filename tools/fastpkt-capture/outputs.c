@@ -36,6 +36,8 @@ static int open_printers(struct daemon *daemon)
 {
 	unsigned int count = outputs_run_in_parallel(daemon) ? daemon->info.threads : 1;
 
+	daemon->settings.print.live_interface =
+		daemon->info.interface[0] ? daemon->info.interface : NULL;
 	for (; daemon->printer_count < count; daemon->printer_count++) {
 		daemon->printers[daemon->printer_count] = printer_open(&daemon->settings.print);
 		if (!daemon->printers[daemon->printer_count])
@@ -94,8 +96,10 @@ int outputs_open(struct daemon *daemon)
 {
 	const char *spool = daemon->settings.shipper.spool;
 	struct fastpkt_error error;
-	int status = daemon->settings.recorder.path ? open_recorder(daemon) : KEEP_GOING;
+	int status = flows_open(&daemon->flows, &daemon->settings.flows, &daemon->output);
 
+	if (status == KEEP_GOING && daemon->settings.recorder.path)
+		status = open_recorder(daemon);
 	if (status != KEEP_GOING)
 		return status;
 	if (spool)
@@ -146,6 +150,7 @@ int outputs_finish(struct daemon *daemon)
 	if (daemon->has_lost_text)
 		status = output_error(&daemon->output, STATUS_FAILED,
 				      "out of memory for a packet's text: free some");
+	status = flows_report(&daemon->flows, &daemon->output, status);
 	return daemon->shipper ? finish_shipping(daemon, status) : status;
 }
 
@@ -153,6 +158,7 @@ void outputs_close(struct daemon *daemon)
 {
 	for (unsigned int i = 0; i < daemon->printer_count; i++)
 		printer_close(daemon->printers[i]);
+	flows_close(&daemon->flows);
 	fastpkt_recorder_close(daemon->recorder);
 	fastpkt_shipper_close(daemon->shipper);
 }

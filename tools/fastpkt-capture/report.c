@@ -142,6 +142,7 @@ void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *
 		    progress->last.elapsed_ns / progress_period_ns(progress))
 		return;
 	sample.extra = json_pack("{so}", "open_file", open_file_json(daemon));
+	sample.tables = flows_live_view(&daemon->flows, &daemon->output, stats->elapsed_ns);
 	progress_show(progress, &sample);
 	json_decref(sample.extra);
 }

@@ -95,7 +95,9 @@ static void set_up_printing(struct settings *settings, const struct typed *typed
 {
 	bool writes = settings->recorder.path, ships = settings->shipper.collector;
 
-	settings->prints = typed->print || !(writes || ships || settings->counts_only);
+	settings->prints = typed->print ||
+			   !(writes || ships || settings->counts_only || settings->flows.enabled);
+	settings->shows_progress |= settings->flows.enabled && !settings->prints;
 	settings->shows_progress |=
 		output->json || (ships && !writes && !settings->prints && !settings->counts_only);
 	settings->print.json = output->json;
@@ -120,6 +122,8 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	if (status != KEEP_GOING || settings->listing == LIST_INTERFACES)
 		return status;
 	status = command_line_check(settings, &typed, output);
+	if (status == KEEP_GOING)
+		status = flows_check_settings(&settings->flows, settings->recorder.path, output);
 	if (status == KEEP_GOING)
 		status = command_line_read_filter(settings, &typed, output);
 	if (status == KEEP_GOING)

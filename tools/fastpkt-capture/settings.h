@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "flows/flows.h"
 #include "options.h"
 #include "print/printer.h"
 
@@ -24,6 +25,7 @@ struct settings {
 	struct fastpkt_recorder_options recorder; /* in use if it has a path */
 	struct fastpkt_shipper_options shipper;	  /* in use if it has a collector */
 	struct print_options print;
+	struct flow_settings flows;
 	const char *user;
 	const char *list_path; /* of -V */
 	struct interface_list interfaces;

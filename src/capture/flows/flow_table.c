@@ -17,6 +17,10 @@ struct list {
 	pthread_mutex_t lock;
 	struct tally tally;
 	struct amount total;
+	/* A file gives one packet at a time, and the tally can overlap cache misses only in a
+	 * batch. */
+	struct sighting waiting[BATCH];
+	unsigned int waiting_count;
 };
 
 struct fastpkt_flow_table {
@@ -136,11 +140,24 @@ ALWAYS_INLINE void order_ends(struct sighting *sighting)
 	key->ports[1] = port;
 }
 
+static void count_waiting(struct list *list)
+{
+	fastpkt_tally_add(&list->tally, list->waiting, list->waiting_count);
+	list->waiting_count = 0;
+}
+
 static void add_to_list(struct list *list, const struct sighting *sightings, unsigned int count,
 			struct amount total)
 {
 	pthread_mutex_lock(&list->lock);
-	fastpkt_tally_add(&list->tally, sightings, count);
+	if (list->waiting_count + count > BATCH)
+		count_waiting(list);
+	if (count > BATCH) {
+		fastpkt_tally_add(&list->tally, sightings, count);
+	} else {
+		for (unsigned int i = 0; i < count; i++)
+			list->waiting[list->waiting_count++] = sightings[i];
+	}
 	list->total.packets += total.packets;
 	list->total.bytes += total.bytes;
 	pthread_mutex_unlock(&list->lock);
@@ -239,6 +256,7 @@ int fastpkt_flow_table_list(struct fastpkt_flow_table *table, unsigned int list,
 		return -EINVAL;
 	tally = &table->lists[list].tally;
 	pthread_mutex_lock(&table->lists[list].lock);
+	count_waiting(&table->lists[list]);
 	count = fastpkt_tally_rank(tally, limit);
 	for (uint32_t i = 0; i < count && !result; i++) {
 		struct fastpkt_flow_entry entry =
@@ -261,6 +279,7 @@ int fastpkt_flow_table_stats(struct fastpkt_flow_table *table, unsigned int list
 		return -EINVAL;
 	chosen = &table->lists[list];
 	pthread_mutex_lock(&chosen->lock);
+	count_waiting(chosen);
 	ours = (struct fastpkt_flow_table_stats){
 		.struct_size = sizeof(ours),
 		.packets = chosen->total.packets,
