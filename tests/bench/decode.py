@@ -12,11 +12,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
-from measures import instructions, run, spread  # noqa: E402
+from measures import instructions, interleave, ratios, run, spread  # noqa: E402
 
 TCP, UDP = 6, 17
 DISTINCT = 4096
 FLOWS = 256
+# The slow cases print a file that is shorter by this factor.
+FLAGS = {"-n": 1, "-q": 1, "-e": 1, "-v": 1, "-vv": 1, "-tt": 1, "-A": 4, "-X": 4, "--json": 2}
 Maker = Callable[[random.Random], bytes]
 
 
@@ -101,23 +103,27 @@ def report_decoding(program: Path, folder: Path, rounds: int) -> None:
 
 
 def report_printing(tool: Path, folder: Path, rounds: int, repeats: int) -> None:
-    path = write(folder / "long.pcap", mix, repeats)
-    commands: dict[str, list[str | Path]] = {
-        "tcpdump -n": ["tcpdump", "-n"], "fastpkt-capture": [tool],
-        "fastpkt-capture --json": [tool, "--json"]}
-    rates = [{name: DISTINCT * repeats / 1e6 / cpu_seconds(*command, "-r", path)
-              for name, command in commands.items()} for _ in range(rounds)]
-    print("\n| printing the mix | Mpps of CPU time: median (range) | times tcpdump, pair by pair |")
-    print("|---|---|---|")
-    for name in commands:
-        print(f"| `{name}` | {spread([rate[name] for rate in rates], 2)} "
-              f"| {spread([rate[name] / rate['tcpdump -n'] for rate in rates], 1)} |")
+    short = write(folder / "short.pcap", mix)
+    print("\n| printing the mix with | tcpdump, Mpps of CPU time | fastpkt-capture: median (range) "
+          "| times tcpdump, pair by pair | instructions |\n|---|---|---|---|---|")
+    for flag, share in FLAGS.items():
+        count = max(repeats // share, 1)
+        path = write(folder / "long.pcap", mix, count)
+        commands: dict[str, list[str | Path]] = {
+            "tcpdump": ["tcpdump", "-n", *[flag] * (flag != "--json"), "-r", path],
+            "ours": [tool, flag, "-r", path]}
+        seconds = interleave(commands, lambda command: cpu_seconds(*command), rounds)
+        rates = {name: [DISTINCT * count / 1e6 / each for each in seconds[name]]
+                 for name in commands}
+        each = instructions("printer_print", tool, flag, "-r", short)[0] / DISTINCT
+        print(f"| `{flag}` | {spread(rates['tcpdump'], 2)} | {spread(rates['ours'], 2)} "
+              f"| {ratios(rates['ours'], rates['tcpdump'])} | {each:,.0f} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=64,
                         help=f"the printed file holds this many times {DISTINCT} packets")
     arguments = parser.parse_args()

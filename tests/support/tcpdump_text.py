@@ -26,9 +26,11 @@ class Difference(NamedTuple):
 def output(program: str | Path, path: Path, flags: Sequence[str], zone: str = "UTC") -> str:
     """All that a program prints for a file, also if the file ends in damage."""
     with path.open("rb") as file:  # Debian's tcpdump may not open every path.
-        return subprocess.run([program, "-n", *flags, "-r", "-"], stdin=file, capture_output=True,
-                              env=os.environ | {"TZ": zone}, timeout=120,
-                              check=False).stdout.decode("latin-1")
+        result = subprocess.run([program, "-n", *flags, "-r", "-"], stdin=file, capture_output=True,
+                                env=os.environ | {"TZ": zone}, timeout=120, check=False)
+    complaint = result.stderr.decode("latin-1")
+    assert result.returncode >= 0 and not re.search("Sanitizer|runtime error", complaint), complaint
+    return result.stdout.decode("latin-1")
 
 
 def packets(program: str | Path, path: Path, flags: Sequence[str] = ()) -> list[str]:

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define PUT_SLACK 4
+#define PUT_SLACK 8
 
 /* Inline, so that a literal becomes a store or two. */
 static inline __attribute__((always_inline)) char *put(char *at, const char *text)
@@ -19,7 +19,7 @@ static inline __attribute__((always_inline)) char *put(char *at, const char *tex
 }
 
 char *put_number(char *at, uint32_t number);
-char *put_digits(char *at, uint32_t number, unsigned int digits); /* with leading zeros */
+char *put_digits(char *at, uint32_t number, unsigned int digits); /* 1 to 10, zeros first */
 char *put_hex(char *at, uint32_t number, unsigned int min_digits);
 char *put_mac(char *at, const uint8_t *mac);
 char *put_ipv4(char *at, const uint8_t *address);

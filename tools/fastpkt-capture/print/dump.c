@@ -91,14 +91,14 @@ static void print_text_run(struct line *line, const uint8_t *bytes, uint32_t len
 	}
 }
 
-/* A carriage return is left out at the end of a line, and is a dot anywhere else. */
+/* A carriage return is left out before a newline and in the last two bytes. Any other is a dot. */
 static void print_ascii(struct line *line, struct span bytes)
 {
 	const uint8_t *at = bytes.data, *end = at + bytes.captured, *found;
 
 	line_text(line, "\n");
 	for (; (found = memchr(at, '\r', (size_t)(end - at))); at = found + 1) {
-		bool ends_line = found + 1 == end || found[1] == '\n';
+		bool ends_line = end - found <= 2 || found[1] == '\n';
 
 		print_text_run(line, at, (uint32_t)(found - at) + !ends_line);
 	}
@@ -126,6 +126,8 @@ void print_dump(struct printing *printing, struct span frame)
 
 void print_unknown_bytes(struct printing *printing, struct span bytes)
 {
-	if (!printing->options->quiet && !dumps_packets(printing->options))
+	const struct print_options *options = printing->options;
+
+	if (!options->quiet && !options->hex && !options->hex_and_ascii)
 		print_hex_and_ascii(&printing->line, bytes);
 }

@@ -15,5 +15,5 @@ void print_dump(struct printing *printing, struct span frame);
 /* The rows of -X. Each starts with a newline. */
 void print_hex_and_ascii(struct line *line, struct span bytes);
 
-/* Shows the bytes of an unknown protocol, unless -q is set or the whole packet is dumped anyway. */
+/* Shows the bytes of an unknown protocol, unless -q is set or the whole packet is in hex anyway. */
 void print_unknown_bytes(struct printing *printing, struct span bytes);

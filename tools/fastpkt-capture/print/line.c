@@ -53,6 +53,16 @@ void line_bytes(struct line *line, const char *text, size_t len)
 		line->at = mempcpy(line_reserve(line), text + done, MIN(len - done, LINE_STEP));
 }
 
+void line_string(struct line *line, const char *text)
+{
+	size_t len = strlen(text);
+
+	if (len <= LINE_STEP)
+		line->at = mempcpy(line_reserve(line), text, len);
+	else
+		line_bytes(line, text, len);
+}
+
 void line_escaped(struct line *line, const uint8_t *bytes, size_t len)
 {
 	for (size_t i = 0; i < len; i++) {

@@ -34,13 +34,14 @@ LINE_INLINE char *line_reserve(struct line *line)
 
 /* For the program's own text. Bytes from a packet go through line_escaped(). */
 void line_bytes(struct line *line, const char *text, size_t len);
+void line_string(struct line *line, const char *text);
 
 LINE_INLINE void line_text(struct line *line, const char *text)
 {
 	if (__builtin_constant_p(strlen(text)) && strlen(text) <= LINE_STEP)
 		line->at = put(line_reserve(line), text);
 	else
-		line_bytes(line, text, strlen(text));
+		line_string(line, text);
 }
 
 LINE_INLINE void line_number(struct line *line, uint32_t number)

@@ -101,6 +101,16 @@ static void print_examined(struct printer *printer, const struct fastpkt_packet 
 	print_remarks(&printing->line, &view);
 }
 
+static void print_number(struct line *line, uint64_t number)
+{
+	/* Only a number that needs padding, or more than 32 bits, takes the slow way. */
+	if (number < 10000 || number > UINT32_MAX)
+		line_format(line, "%5" PRIu64, number);
+	else
+		line_number(line, (uint32_t)number);
+	line_text(line, "  ");
+}
+
 /* A file may state any lengths for a packet. */
 static void print_impossible_lengths(struct line *line, const struct fastpkt_packet *packet)
 {
@@ -123,7 +133,7 @@ static void print_as_text(struct printer *printer, const struct fastpkt_packet *
 	printing->is_cut = false;
 	printing->link_header_len = 0;
 	if (options->numbered)
-		line_format(&printing->line, "%5" PRIu64 "  ", ++printer->count);
+		print_number(&printing->line, ++printer->count);
 	if (!packet->caplen || packet->len < packet->caplen) {
 		print_impossible_lengths(&printing->line, packet);
 		return;

@@ -11,9 +11,19 @@ static uint16_t fold(uint32_t sum)
 	return (uint16_t)(sum + (sum >> 16));
 }
 
+/* The library's loop suits headers. Payloads go faster through vectors, which leave it the rest. */
 static uint32_t sum_of(const uint8_t *bytes, uint32_t len)
 {
-	return (uint16_t)~ntohs(fastpkt_checksum(bytes, len));
+	uint64_t sums __attribute__((vector_size(16))) = { 0 },
+		      words __attribute__((vector_size(16)));
+	uint64_t sum;
+
+	for (; len >= sizeof(words); bytes += sizeof(words), len -= (uint32_t)sizeof(words)) {
+		memcpy(&words, bytes, sizeof(words));
+		sums += (words & UINT32_MAX) + (words >> 32);
+	}
+	sum = sums[0] + sums[1] + (uint16_t)~fastpkt_checksum(bytes, len);
+	return ntohs(fold((uint32_t)fold((uint32_t)sum) + fold((uint32_t)(sum >> 32))));
 }
 
 uint16_t checksum_error(struct span bytes)

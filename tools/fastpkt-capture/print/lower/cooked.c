@@ -108,7 +108,7 @@ static void print_frame(struct printing *printing, struct span frame, uint32_t a
 	if (print) {
 		print(printing, payload);
 	} else if (protocol == ETH_P_802_2) {
-		at += print_llc(printing, payload, NULL, NULL);
+		print_llc(printing, payload, NULL, NULL);
 	} else {
 		if (!shows_header)
 			header_printer(printing, frame);

@@ -51,9 +51,13 @@ static bool print_details(struct printing *printing, struct span header)
 	if (!printing->options->skip_checksums && header.captured == header.len) {
 		uint16_t stored = span_u16(header, FIELD(check)), error = checksum_error(header);
 
-		if (error)
-			line_format(line, ", bad cksum %x (->%x)!", stored,
-				    corrected_checksum(stored, error));
+		if (error) {
+			line_text(line, ", bad cksum ");
+			line_hex(line, stored, 1);
+			line_text(line, " (->");
+			line_hex(line, corrected_checksum(stored, error), 1);
+			line_text(line, ")!");
+		}
 	}
 	line_text(line, ")\n    ");
 	if (!is_whole) {

@@ -158,7 +158,7 @@ static uint32_t print_fragment(struct printing *printing, const struct chain *ch
 		return 0;
 	line_text(line, " ");
 	printing->ip.is_fragment = true;
-	return UNIT;
+	return chain->rest.captured > UNIT ? UNIT : 0;
 }
 
 /* Returns false if the capture ends within the fields that all routing headers have. */

@@ -40,7 +40,9 @@ static void print_family(struct printing *printing, const char *label, uint32_t 
 	struct line *line = &printing->line;
 
 	if (printing->options->link_header || !type) {
-		if (printing->options->quiet)
+		if (printing->options->quiet && !type)
+			line_field(line, "Unknown AF ", family);
+		else if (printing->options->quiet)
 			line_text(line, name);
 		else
 			line_format(line, "%s %s (%u)", label, name, family);

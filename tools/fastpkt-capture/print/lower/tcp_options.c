@@ -145,8 +145,6 @@ static void print_cut_value(struct printing *printing, uint8_t kind, struct span
 	if (!kinds[kind].name) {
 		line_text(line, " 0x");
 		line_hex_bytes(line, value.data, value.captured);
-		print_cut(printing, "tcp");
-		return;
 	}
 	if (kind == TCPOPT_SACK)
 		print_sack(line, value, sack_base);
@@ -192,10 +190,24 @@ static uint32_t print_option(struct printing *printing, struct span rest, uint32
 	return len;
 }
 
+/* A shortcut for the layout that RFC 7323 recommends, which most segments have. */
+static bool print_usual_options(struct line *line, struct span options)
+{
+	if (options.len != TCPOLEN_TSTAMP_APPA || options.captured != options.len ||
+	    load_be32(options.data) != TCPOPT_TSTAMP_HDR)
+		return false;
+	line_field(line, ", options [nop,nop,TS val ", load_be32(options.data + 4));
+	line_field(line, " ecr ", load_be32(options.data + 8));
+	line_text(line, "]");
+	return true;
+}
+
 bool print_tcp_options(struct printing *printing, struct span options, uint32_t sack_base)
 {
 	struct line *line = &printing->line;
 
+	if (print_usual_options(line, options))
+		return true;
 	line_text(line, ", options [");
 	for (uint32_t at = 0, len; at < options.len; at += len) {
 		if (at)
