@@ -36,7 +36,9 @@ static struct print_options options_of(const uint8_t *bytes)
 		.verbosity = bytes[0] & 3,
 		.link_header = bytes[0] & 4,
 		.quiet = bytes[0] & 8,
-		.absolute_sequences = bytes[0] & 16,
+		/* The table for relative numbers is slow to allocate, so it is off in most seeds.
+		 */
+		.absolute_sequences = !(bytes[0] & 16),
 		.skip_checksums = bytes[0] & 32,
 		.numbered = bytes[0] & 64,
 		.nanoseconds = bytes[0] & 128,

@@ -165,6 +165,7 @@ def dns_messages():
         yield dns_message(0x8180 | low, asked, [record()], [], [edns(ttl=high << 24 | low << 13)])
     yield from (dns_message(0x8180, asked, [answer]) for answer in dns_records())
     yield from (dns_message(0x100, asked, [], [], [edns(option)]) for option in edns_options())
+    yield dns_message(0, asked, [], [], [record(41, b"", 0x8001, 0, b"\0")])
     yield from (bytes(size) for size in (0, 11))
 
 
@@ -190,7 +191,8 @@ def http():
                  b"GET /unfinished", b"GET /\r", b"GET /\rx\n", b"GET\t/\ta\n\tb\n", b" GET /\n",
                  b"GET /" + HOSTILE + b"\r\n", b"GET /\r\nA: " + HOSTILE + b"\r\nB: c\r\n",
                  b"\r\nGET /\r\n", COUNTING, b"GET\r\n", b"a\n200 \n", b"HTTP/1.1 200",
-                 b"x" * 127 + b" 200 \n", b"x" * 128 + b" 200 \n", b"GET /" + b"x" * 600 + b"\n"):
+                 b"x" * 127 + b" 200 \n", b"x" * 128 + b" 200 \n", b"GET /" + b"x" * 600 + b"\n",
+                 b"GET \1\n", b"GET\1 \n"):
         yield from (segment(text, port) for port in (80, 8080))
 
 

@@ -42,11 +42,21 @@ static void print_type(struct line *line, uint16_t type)
 	line_name(line, NAME_IN(names, type), "Type", type);
 }
 
-/* Prints any class but the usual one. Returns whether multicast DNS's flag is set. */
-static bool print_class(const struct dns_message *message, uint16_t field)
+static uint16_t class_of(const struct dns_message *message, uint16_t field)
+{
+	return message->is_multicast ? field & (CLASS_MDNS_FLAG - 1) : field;
+}
+
+static bool has_mdns_flag(const struct dns_message *message, uint16_t field)
+{
+	return class_of(message, field) != field;
+}
+
+/* Prints any class but the usual one. */
+static void print_class(const struct dns_message *message, uint16_t field)
 {
 	static const char *const names[] = { [3] = " CHAOS", [4] = " HS", [255] = " ANY" };
-	uint16_t class = message->is_multicast ? field & (CLASS_MDNS_FLAG - 1) : field;
+	uint16_t class = class_of(message, field);
 
 	if (NAME_IN(names, class)) {
 		line_text(message->line, names[class]);
@@ -54,20 +64,19 @@ static bool print_class(const struct dns_message *message, uint16_t field)
 		line_field(message->line, " (Class ", class);
 		line_text(message->line, ")");
 	}
-	return class != field;
 }
 
 uint32_t print_dns_question(const struct dns_message *message, uint32_t at)
 {
 	uint32_t fields = skip_dns_name(message, at);
-	bool wants_unicast;
+	uint16_t class = span_u16(message->bytes, fields + 2);
 
 	if (!fields || !span_has(message->bytes, fields, DNS_QUESTION_FIELDS_LEN))
 		return 0;
 	print_type(message->line, span_u16(message->bytes, fields));
-	wants_unicast = print_class(message, span_u16(message->bytes, fields + 2));
+	print_class(message, class);
 	if (message->is_multicast)
-		line_text(message->line, wants_unicast ? " (QU)" : " (QM)");
+		line_text(message->line, has_mdns_flag(message, class) ? " (QU)" : " (QM)");
 	line_text(message->line, "? ");
 	return print_dns_name(message, at) ? fields + DNS_QUESTION_FIELDS_LEN : 0;
 }
@@ -227,7 +236,7 @@ static bool print_data(const struct dns_message *message, uint16_t type, uint32_
 /* EDNS keeps a size in the place of the class, and flags in the place of the TTL (RFC 6891). */
 static bool print_edns(const struct dns_message *message, struct span fields, struct span data)
 {
-	line_field(message->line, " UDPsize=", span_u16(fields, 2));
+	line_field(message->line, " UDPsize=", class_of(message, span_u16(fields, 2)));
 	if (span_u16(fields, 6) & EDNS_DNSSEC_OK)
 		line_text(message->line, " DO");
 	return !data.len || print_edns_options(message, data);
@@ -248,7 +257,9 @@ uint32_t print_dns_record(const struct dns_message *message, uint32_t at)
 	type = span_u16(fields, 0);
 	data = span_part(fields, DNS_RECORD_FIELDS_LEN, span_u16(fields, 8));
 	at += DNS_RECORD_FIELDS_LEN;
-	if (type != DNS_TYPE_OPT && print_class(message, span_u16(fields, 2)))
+	if (type != DNS_TYPE_OPT)
+		print_class(message, span_u16(fields, 2));
+	if (has_mdns_flag(message, span_u16(fields, 2)))
 		line_text(message->line, " (Cache flush)");
 	if (type != DNS_TYPE_OPT && message->verbosity > 2)
 		print_ttl(message->line, span_u32(fields, 4));

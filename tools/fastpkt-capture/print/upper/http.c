@@ -55,7 +55,7 @@ static uint32_t take_word(struct span *text)
 		return 0;
 	for (end = len; is_blank(span_u8(*text, end));)
 		end++;
-	if (end < text->captured && !is_visible(text->data[end]) && !is_line_end(text->data[end]))
+	if (end == len && end < text->captured && !is_line_end(text->data[end]))
 		return 0;
 	*text = span_after(*text, end);
 	return len;
