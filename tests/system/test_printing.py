@@ -10,6 +10,7 @@ import pytest
 from frames import checksum, ethernet, ipv4, ipv6, packed
 from lab import CAPTURE, CAPTURES, Pair
 from tcpdump_text import assert_same, output, packets
+from wire import inject
 
 TCP, UDP, ESP, AH = 6, 17, 50, 51
 SYN, RST, ACK = 0x02, 0x04, 0x10
@@ -266,6 +267,39 @@ def test_check_sums_adds_a_remark_to_wrong_checksums_only(tmp_path):
     remarks = ["", " [bad ipv4 checksum]", " [bad udp checksum]"]
     assert packets(CAPTURE, path, ["--check-sums"]) == [
         text + remark for text, remark in zip(packets("tcpdump", path), remarks)]
+
+
+def block(kind, body):
+    body += bytes(-len(body) % 4)
+    return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
+
+
+def test_a_file_shows_its_interfaces_only_on_request(tmp_path):
+    path, frame = tmp_path / "named.pcapng", arp(1)
+    names = [b"b0", b"my \x1b[2Jport"]
+    path.write_bytes(block(0x0a0d0d0a, struct.pack("<IHHq", 0x1a2b3c4d, 1, 0, -1)) + b"".join(
+        block(1, struct.pack("<HHIHH", 1, 0, 0, 2, len(name)) + name)
+        + block(6, struct.pack("<5I", number, 0, 0, len(frame), len(frame)) + frame
+                + struct.pack("<HHI", 2, 4, number + 1)) for number, name in enumerate(names)))
+    assert_same(CAPTURE, path)
+    text = packets("tcpdump", path, ["-t"])[0]
+    assert packets(CAPTURE, path, ["-t", "--show-interface"]) == [
+        f"b0    In  {text}", f"my_?[2Jport Out {text}"]
+
+
+@pytest.mark.parametrize("flags", [["-X"], ["-X", "-#"]])
+def test_the_packets_of_several_threads_stay_whole(pair, flags):
+    frames = [patched(ipv4(udp(bytes([number % 256]) * 300)), 34, f"{61000 + number % 64:04x}")
+              for number in range(2000)]
+    with (pair.folder / "text").open("w+") as out:
+        capture = pair.b.start(CAPTURE, "-i", "b0", "--threads", 4, "-B", 65536, "-t", *flags,
+                               "udp", stdout=out).wait_for("listening on")
+        inject(pair, frames)
+        capture.stop()
+    printed = (pair.folder / "text").read_text()
+    expected = output("tcpdump", write(pair.folder, frames), ["-t", *flags])
+    for part in [r"IP .*\n(?:\t.*\n)*", r"(?m)^ *\d*  (?=IP)|^\t"]:
+        assert sorted(re.findall(part, printed)) == sorted(re.findall(part, expected))
 
 
 if "FASTPKT_CAPTURES" in os.environ:

@@ -46,11 +46,23 @@ LINE_INLINE char *put_hex_row(char *at, row_t row, uint32_t count)
 	return at + 2 * count + (count + 1) / 2;
 }
 
+LINE_INLINE char *put_offset(char *at, uint32_t offset)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	if (offset > UINT16_MAX)
+		return put_hex(at, offset, 4);
+	at[0] = digits[offset >> 12];
+	at[1] = digits[offset >> 8 & 0x0f];
+	at[2] = digits[offset >> 4 & 0x0f];
+	return put(at + 3, "0");
+}
+
 LINE_INLINE void print_row(struct line *line, const uint8_t *bytes, uint32_t offset, uint32_t count,
 			   bool with_ascii)
 {
 	row_t row = load_row(bytes + offset, count);
-	char *hex = put(put_hex(put(line_reserve(line), "\n\t0x"), offset, 4), ": ");
+	char *hex = put(put_offset(put(line_reserve(line), "\n\t0x"), offset), ": ");
 	char *end = put_hex_row(hex, row, count);
 
 	if (with_ascii) {

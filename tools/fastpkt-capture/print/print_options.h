@@ -21,7 +21,8 @@ struct print_options {
 	bool json;
 	bool check_sums;
 	bool reassemble;
-	bool show_place; /* The packets come from several interfaces or hosts. */
+	bool show_interface; /* The user asks for show_place. */
+	bool show_place;     /* The packets come from several interfaces or hosts. */
 };
 
 enum time_style {
@@ -61,6 +62,8 @@ static inline bool print_needs_one_thread(const struct print_options *options)
 		  "-tttt with the date; -ttttt since the first packet" }, \
 	{ "number", '#', OPTION_SWITCH, &(print)->numbered, \
 	  .help = "number the packets" }, \
+	{ "show-interface", 0, OPTION_SWITCH, &(print)->show_interface, \
+	  .help = "print the host and interface that saw each packet" }, \
 	{ "absolute-tcp-sequence-numbers", 'S', OPTION_SWITCH, &(print)->absolute_sequences, \
 	  .help = "do not count TCP's sequence numbers from the start" }, \
 	{ "dont-verify-checksums", 'K', OPTION_SWITCH, &(print)->skip_checksums, \

@@ -35,6 +35,7 @@ struct printer *printer_open(const struct print_options *options)
 	if (!printer)
 		return NULL;
 	printer->options = *options;
+	printer->options.show_place |= options->show_interface;
 	printer->printing.options = &printer->options;
 	timestamps_start(&printer->timestamps);
 	if (examines)
