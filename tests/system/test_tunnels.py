@@ -38,6 +38,8 @@ TUNNELS = [
     ipv4(b"\x30\x81\x88\x0b" + struct.pack("!HHII", len(IP4) + 1, 9, 1, 1) + b"\x21" + IP4, GRE),
     ipv4(b"\0\0\x88\x47" + LABEL + IP6, GRE), ipv4(LABEL + IP4, 137),
     ipv4(frames.udp(LABEL + IP4, 6635)), ipv4(frames.udp(b"\0\0\x08\0" + IP4, 4754)),
+    ipv4(b"\0\0\x08\6" + arp(1)[14:42], GRE), ipv4(b"\0\0\x81\0\0\7\x08\0" + IP4, GRE),
+    ipv4(b"\0\0\x88\x3e" + bytes(4) + IP4, GRE),
     # tshark takes it for a pseudowire only if the MAC addresses have registered prefixes.
     ethernet(0x8847, LABEL + bytes(4) + b"\0\0\x0c\0\0\1" * 2 + INNER[12:]),
 ]

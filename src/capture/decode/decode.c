@@ -3,8 +3,6 @@
 #include "link.h"
 
 enum {
-	TYPE_ARP = 0x0806,
-	TYPE_REVERSE_ARP = 0x8035,
 	ARP_PROTOCOL = 2,
 	ARP_HARDWARE_LEN = 4,
 	ARP_PROTOCOL_LEN = 5,

@@ -141,6 +141,8 @@ struct link_step fastpkt_step_rare_link(struct fastpkt_decoded *out, struct rest
 	case FASTPKT_LINK_NFLOG:
 		return step_nflog(out, rest);
 	default:
-		return (struct link_step){ rest, -1 };
+		return (struct link_step){ rest, link_type >> 16 == LINK_OF_ETHER_TYPE >> 16
+							 ? (uint16_t)link_type
+							 : -1 };
 	}
 }

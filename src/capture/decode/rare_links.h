@@ -11,6 +11,10 @@ enum {
 	PPPOE_LEN = 6,
 };
 
+/* This plus an EtherType is the link type of a tunnel's payload. Files have only 16 bits for one.
+ */
+#define LINK_OF_ETHER_TYPE 0x7a570000
+
 /* It is passed by value, so that the caller's rest can stay in registers. */
 struct link_step {
 	struct rest rest; /* behind the link header */

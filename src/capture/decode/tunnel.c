@@ -11,6 +11,7 @@ enum {
 	PORT_GRE = 4754,
 	NEXT_MPLS = 137,
 	TYPE_PPP = 0x880b,
+	TYPE_WCCP = 0x883e,
 	TYPE_PPPOE_SESSION = 0x8864,
 	TYPE_ERSPAN_2 = 0x88be,
 	TYPE_ERSPAN_3 = 0x22eb,
@@ -123,6 +124,10 @@ static int step_ether_type(struct cursor *cursor, uint16_t type)
 		return FASTPKT_LINK_IPV6;
 	case TYPE_BRIDGED:
 		return FASTPKT_LINK_ETHERNET;
+	case TYPE_ARP:
+	case TYPE_VLAN:
+	case TYPE_QINQ:
+		return LINK_OF_ETHER_TYPE + type;
 	case TYPE_PPP:
 		return cursor->rest.len ? FASTPKT_LINK_PPP : -ENOMSG;
 	case TYPE_MPLS:
@@ -225,6 +230,12 @@ static int step_erspan(struct cursor *cursor, uint16_t type, bool has_sequence)
 	return (flags & ERSPAN_3_FRAME_TYPE) == ERSPAN_3_FRAME_IS_IP ? FASTPKT_LINK_RAW : -ENOMSG;
 }
 
+/* WCCP version 2 puts a word before the packet, and version 1 does not. */
+static int step_wccp(struct cursor *cursor)
+{
+	return need(cursor, 1) ?: skip(cursor, cursor->rest.at[0] >> 4 == 4 ? 0 : WORD_LEN) ?: FASTPKT_LINK_RAW;
+}
+
 static int step_gre(struct cursor *cursor)
 {
 	const uint8_t *header = cursor->rest.at;
@@ -253,7 +264,7 @@ static int step_gre(struct cursor *cursor)
 	type = load_be16(header + TUNNEL_PROTOCOL);
 	if (type == TYPE_ERSPAN_2 || type == TYPE_ERSPAN_3)
 		return step_erspan(cursor, type, header[0] & GRE_HAS_SEQUENCE);
-	return step_ether_type(cursor, type);
+	return type == TYPE_WCCP ? step_wccp(cursor) : step_ether_type(cursor, type);
 }
 
 static int step_pppoe(struct cursor *cursor)

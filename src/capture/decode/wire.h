@@ -36,6 +36,8 @@ enum {
 };
 
 enum {
+	TYPE_ARP = 0x0806,
+	TYPE_REVERSE_ARP = 0x8035,
 	NEXT_NOTHING = 59,
 	NEXT_SHIM6 = 140,
 };
