@@ -72,7 +72,7 @@ def test_repeated_long_names_end_the_line(tmp_path):
 
 def test_a_long_chain_of_pointers_is_not_followed(tmp_path):
     owners = [b"\1a\0\0\1\0\1"] + [struct.pack("!HI", 0xc000 | at, 0x10001)
-                                    for at in [12, *range(19, 19 + 6 * 300, 6)]]
+                                   for at in [12, *range(19, 19 + 6 * 300, 6)]]
     text = printed(tmp_path, ipv4(udp(samples.dns_message(0, owners), 53)))
     assert text.endswith("A? a. A? <BAD PTR> [|domain]")
 

@@ -132,11 +132,12 @@ static void print_value(const struct dns_message *message, uint16_t code, struct
 
 bool print_edns_options(const struct dns_message *message, struct span options)
 {
-	static const char *const names[] = { NULL,	   "LLQ",	"UL",	   "NSID",
-					     NULL,	   "DAU",	"DHU",	   "N3U",
-					     "ECS",	   "EXPIRE",	"COOKIE",  "KEEPALIVE",
-					     "PADDING",	   "CHAIN",	"KEY-TAG", NULL,
-					     "CLIENT-TAG", "SERVER-TAG" };
+	/* clang-format off */
+	static const char *const names[] = {
+		NULL, "LLQ", "UL", "NSID", NULL, "DAU", "DHU", "N3U", "ECS", "EXPIRE", "COOKIE",
+		"KEEPALIVE", "PADDING", "CHAIN", "KEY-TAG", NULL, "CLIENT-TAG", "SERVER-TAG",
+	};
+	/* clang-format on */
 	struct line *line = message->line;
 
 	line_text(line, " [");

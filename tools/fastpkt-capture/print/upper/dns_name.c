@@ -50,48 +50,65 @@ static void print_bad_label(struct line *line, uint8_t first)
 		line_text(line, "<BAD LABEL TYPE>");
 }
 
+/* Where a name is being read. */
+struct name_walk {
+	uint32_t at;
+	uint32_t earliest; /* Pointers that only lead backwards cannot loop. */
+	uint32_t end;	   /* behind the first pointer, or 0 before there is one */
+	uint32_t pointers;
+};
+
+static bool follow_pointer(const struct dns_message *message, struct name_walk *walk)
+{
+	if (!span_has(message->bytes, walk->at, 2))
+		return false;
+	if (!walk->end)
+		walk->end = walk->at + 2;
+	walk->at = span_u16(message->bytes, walk->at) & POINTER_OFFSET;
+	if (walk->at >= walk->earliest || ++walk->pointers > MAX_LABELS) {
+		line_text(message->line, "<BAD PTR>");
+		return false;
+	}
+	walk->earliest = walk->at;
+	return true;
+}
+
 uint32_t print_dns_name(const struct dns_message *message, uint32_t at)
 {
+	struct name_walk walk = { .at = at, .earliest = at };
 	struct span bytes = message->bytes;
 	struct line *line = message->line;
-	uint32_t start = at, earliest = at, end = 0, room = MAX_NAME_LEN, pointers = 0, len;
+	uint32_t room = MAX_NAME_LEN, len;
 
 	if (!dns_text_fits(message))
 		return 0;
-	while ((len = span_u8(bytes, at))) {
+	while ((len = span_u8(bytes, walk.at))) {
 		if ((len & LABEL_KIND) == LABEL_POINTER) {
-			if (!span_has(bytes, at, 2))
+			if (!follow_pointer(message, &walk))
 				return 0;
-			end = end ? end : at + 2;
-			at = span_u16(bytes, at) & POINTER_OFFSET;
-			/* Pointers that only lead backwards cannot loop. */
-			if (at >= earliest || ++pointers > MAX_LABELS) {
-				line_text(line, "<BAD PTR>");
-				return 0;
-			}
-			earliest = at;
 			continue;
 		}
 		if (len & LABEL_KIND) {
 			print_bad_label(line, (uint8_t)len);
 			return 0;
 		}
-		if (++at == bytes.captured)
-			return end ? end : at;
-		print_label(line, bytes.data + at, MIN(MIN(len, room), bytes.captured - at));
-		if (!span_has(bytes, at, MIN(len, room)))
+		if (++walk.at == bytes.captured)
+			return walk.end ? walk.end : walk.at;
+		len = MIN(len, room);
+		print_label(line, bytes.data + walk.at, MIN(len, bytes.captured - walk.at));
+		if (!span_has(bytes, walk.at, len))
 			return 0;
-		if (len >= room) {
+		if (len == room) {
 			line_text(line, "<DOMAIN NAME TOO LONG>");
-			return skip_dns_name(message, start);
+			return skip_dns_name(message, at);
 		}
 		line_text(line, ".");
 		room -= len + 1;
-		at += len;
+		walk.at += len;
 	}
-	if (at >= bytes.captured)
+	if (walk.at >= bytes.captured)
 		return 0;
-	if (at == start)
+	if (walk.at == at)
 		line_text(line, ".");
-	return end ? end : at + 1;
+	return walk.end ? walk.end : walk.at + 1;
 }

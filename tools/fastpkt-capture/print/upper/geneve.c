@@ -50,9 +50,12 @@ static void print_options(struct line *line, struct span options, uint32_t verbo
 
 static void print_fixed_part(struct printing *printing, struct span packet)
 {
-	static const struct flag_name flags[] = { { 0x80, "O" },  { 0x40, "C" }, { 0x20, "R1" },
-						  { 0x10, "R2" }, { 8, "R3" },	 { 4, "R4" },
-						  { 2, "R5" },	  { 1, "R6" },	 { 0 } };
+	/* clang-format off */
+	static const struct flag_name flags[] = {
+		{ 0x80, "O" }, { 0x40, "C" }, { 0x20, "R1" }, { 0x10, "R2" }, { 8, "R3" },
+		{ 4, "R4" }, { 2, "R5" }, { 1, "R6" }, { 0 },
+	};
+	/* clang-format on */
 	struct line *line = &printing->line;
 
 	line_text(line, ", Flags [");

@@ -31,6 +31,13 @@ static uint64_t timestamp_at(struct span packet, uint32_t at)
 	return (uint64_t)span_u32(packet, at) << 32 | span_u32(packet, at + 4);
 }
 
+static int signed_byte(struct span packet, uint32_t at)
+{
+	int byte = span_u8(packet, at);
+
+	return byte > INT8_MAX ? byte - 256 : byte;
+}
+
 static void print_seconds(struct line *line, uint64_t time)
 {
 	line_number(line, (uint32_t)(time >> 32));
@@ -126,7 +133,7 @@ static bool print_short_time(struct line *line, const char *label, struct span p
 static bool print_clock(struct line *line, struct span packet)
 {
 	uint8_t stratum = span_u8(packet, 1);
-	int poll = (int8_t)span_u8(packet, 2);
+	int poll = signed_byte(packet, 2);
 
 	if (!span_has(packet, 1, 1))
 		return false;
@@ -148,7 +155,7 @@ static bool print_clock(struct line *line, struct span packet)
 	if (!span_has(packet, 3, 1))
 		return false;
 	line_text(line, ", precision ");
-	line_signed(line, (int8_t)span_u8(packet, 3));
+	line_signed(line, signed_byte(packet, 3));
 	return print_short_time(line, "\n\tRoot Delay: ", packet, 4) &&
 	       print_short_time(line, ", Root dispersion: ", packet, 8);
 }
