@@ -21,5 +21,6 @@
 #include <fastpkt/recorder.h>
 #include <fastpkt/replay.h>
 #include <fastpkt/shipper.h>
+#include <fastpkt/store.h>
 
 #endif

@@ -1,6 +1,7 @@
 base_sources += files(
   'base.c',
   'clock.c',
+  'crc32c.c',
   'error.c',
   'fork.c',
   'random.c',

@@ -4,6 +4,7 @@ subdir('file')
 subdir('flows')
 subdir('replay')
 subdir('source')
+subdir('store')
 
 capture_libraries = [dependency('zlib'), dependency('libzstd', version: '>= 1.4.0'),
                      dependency('liblz4', version: '>= 1.9.0'), dependency('libxxhash'), openssl]

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "channel/framing.h"
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 
 size_t fastpkt_message_seal(const struct framing *framing, uint8_t *message, unsigned int kind,
 			    size_t size)

@@ -1,6 +1,5 @@
 channel_sources += files(
   'channel.c',
-  'crc32c.c',
   'endpoint.c',
   'framing.c',
   'security.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/gap_log.h"
 #include "capture/file/named.h"
-#include "collect/file_time.h"
+#include "capture/store/file_time.h"
 #include "ship/folder.h"
 
 #include <fcntl.h>
@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #define DRAFT_NAME "." LOG_NAME ".new"
-#define LINE_SIZE 160
 #define MOST_ATTEMPTS 3
 
 static const char *word_for(const struct gap *gap)
@@ -22,25 +21,20 @@ static const char *word_for(const struct gap *gap)
 
 static bool parse_line(const char *line, struct gap *gap)
 {
-	uint64_t *const fields[] = { &gap->run, &gap->first, &gap->count };
-	char *at = strchr(line, '\t');
+	struct gap_line parsed;
 
-	for (size_t i = 0; at && i < ARRAY_SIZE(fields); i++) {
-		*fields[i] = strtoull(at + 1, &at, i ? 10 : 16);
-		if (*at != '\t')
-			return false;
-	}
-	if (!at)
+	if (!gap_line_parse(line, &parsed))
 		return false;
-	gap->open_ended = !strcmp(at, "\tdied\n");
-	gap->was_stored = !strcmp(at, "\tlost\n");
-	return gap->open_ended || gap->was_stored || !strcmp(at, "\tdropped\n");
+	*gap = (struct gap){ parsed.run, parsed.first, parsed.count,
+			     .open_ended = parsed.cause == FASTPKT_GAP_DIED,
+			     .was_stored = parsed.cause == FASTPKT_GAP_LOST };
+	return true;
 }
 
 /* Returns -ESTALE if the log was deleted or truncated meanwhile. */
 static int append_line(int folder, int fd, const struct gap *gap)
 {
-	char line[LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
+	char line[GAP_LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
 	off_t end = lseek(fd, 0, SEEK_END);
 	enum file_state state;
 	int len, result;
@@ -82,7 +76,7 @@ static bool is_within(const struct gap *gap, const struct gap_range *range)
 
 static int copy_without(FILE *log, FILE *draft, const struct gap_range *range, bool deaths)
 {
-	char line[LINE_SIZE];
+	char line[GAP_LINE_SIZE];
 	struct stat status;
 	struct gap gap;
 
@@ -129,7 +123,7 @@ int fastpkt_gap_log_remove_losses(int folder, const struct gap_range *range)
 int fastpkt_gap_log_read(int folder, uint64_t offset, gap_visitor *visit, void *context)
 {
 	FILE *log = fastpkt_stream_at(folder, LOG_NAME, false);
-	char line[LINE_SIZE];
+	char line[GAP_LINE_SIZE];
 	struct gap gap;
 	int result;
 

@@ -2,9 +2,8 @@
 /* A host's gaps.log. Each call takes the host's folder, and returns 0 or a negative errno. */
 #pragma once
 
+#include "capture/store/gap_line.h"
 #include "collect/host_progress.h"
-
-#define LOG_NAME "gaps.log"
 
 /* The line is durable when this returns. */
 int fastpkt_gap_log_add(int folder, const struct gap *gap);

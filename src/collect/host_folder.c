@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/host_folder.h"
-#include "collect/file_time.h"
+#include "capture/store/file_time.h"
 
 #include <fcntl.h>
 #include <stdarg.h>

@@ -5,8 +5,9 @@
  */
 #include "capture/file/encoder.h"
 #include "capture/file/named.h"
+#include "capture/store/file_time.h"
+#include "capture/store/index.h"
 #include "collect/file_store.h"
-#include "collect/file_time.h"
 #include "collect/gap_log.h"
 #include "collect/recovery.h"
 #include "collect/rescue.h"
@@ -21,6 +22,12 @@
 /* The disk starts on this much while more is still coming, so that a commit has less to wait for.
  */
 #define WRITE_BEHIND_BYTES (1U << 20)
+
+/* A search has to read all of an open file that is newer than its last record in the index. */
+#define INDEX_STEP_BYTES (UINT64_C(4) << 20)
+
+/* A search reads a smaller file as quickly as it would read the file's record. */
+#define LEAST_INDEXED_BYTES (UINT64_C(16) << 10)
 
 /* A compressor that has read to a file's end deletes the file well within this time. */
 #define COMPRESSOR_WAIT_NS (2 * NS_PER_S)
@@ -41,6 +48,8 @@ struct host_store {
 	uint64_t due_ns;
 	uint64_t accounted; /* of its bytes, those that the files know of */
 	uint64_t written_behind;
+	struct outline outline;
+	uint64_t indexed; /* its length at its last record in the index */
 	bool is_done;
 	char interface[FASTPKT_NAME_SIZE];
 	struct fastpkt_recorder_options format;
@@ -201,7 +210,11 @@ static int begin_file(struct host_store *store, const struct fastpkt_batch_info 
 				 store->path);
 	origin_store(&named.origin, store->origin);
 	store->due_ns = clock_deadline(clock_now(), store->file_store->period_ns);
-	store->written_behind = store->verified = 0;
+	store->written_behind = store->verified = store->indexed = 0;
+	fastpkt_outline_begin(&store->outline);
+	store->outline.summary.host = named.origin.host;
+	store->outline.summary.run = named.origin.run;
+	store->outline.summary.first_number = named.origin.first;
 	store->is_done = false;
 	memcpy(store->interface, batch->interface, sizeof(store->interface));
 	store->format.interface = store->interface[0] ? store->interface : NULL;
@@ -317,6 +330,25 @@ static void release_file(struct host_store *store, const char *path)
 	store->accounted = 0;
 }
 
+/* The outline describes the file only while all that was appended is committed. */
+static void index_file(struct host_store *store, bool is_final)
+{
+	uint64_t size = store->folder.journal.durable.file_bytes;
+	char path[PATH_MAX];
+	struct outline outline;
+
+	if (store->output.fd < 0 || size != output_size(&store->output) ||
+	    size < (is_final ? LEAST_INDEXED_BYTES : store->indexed + INDEX_STEP_BYTES))
+		return;
+	outline = store->outline;
+	outline.summary.evidence = is_final ? EVIDENCE_WHOLE : EVIDENCE_PREFIX;
+	if (!is_final)
+		fastpkt_outline_add_unknown(&outline, size, ANY_TIME);
+	fastpkt_index_save_own(fastpkt_host_folder_path(&store->folder, "", path), store->name,
+			       store->output.fd, size, &outline);
+	store->indexed = size;
+}
+
 /* Goes back to the last commit, and notes the file as closed. */
 static int end_file(struct host_store *store)
 {
@@ -330,6 +362,8 @@ static int end_file(struct host_store *store)
 	closed.file_open = false;
 	if (!result)
 		result = fastpkt_journal_write(&store->folder.journal, &closed);
+	if (!result)
+		index_file(store, true);
 	release_file(store, !result && closed.file_bytes ? store->path : NULL);
 	return result;
 }
@@ -424,11 +458,17 @@ static int append(struct host_store *store, const struct fastpkt_batch_info *bat
 	/* Another run may have another link type, which tcpdump does not take in one file. */
 	store->is_done |= batch->run != store->folder.journal.durable.origin.run;
 	while (!result && taken < count && !store->is_done) {
+		uint64_t offset = output_size(&store->output);
+		uint32_t links = store->encoder.link_count;
+		unsigned int first = taken;
+
 		result = fastpkt_encoder_record(&store->encoder, &packets[taken++], error);
 		if (!result)
 			taken += fastpkt_encoder_follow(&store->encoder, packets + taken,
 							count - taken,
 							store->file_store->file_bytes);
+		fastpkt_outline_add_packets(&store->outline, offset, packets + first, taken - first,
+					    store->encoder.link_count != links);
 		store->is_done = output_size(&store->output) >= store->file_store->file_bytes;
 	}
 	if (result)
@@ -504,6 +544,8 @@ static int commit(struct host_store *store, const struct host_progress *progress
 		await_compressor(store);
 		result = is_disturbed(store) ? -ESTALE : end_file(store);
 	}
+	if (!result)
+		index_file(store, false);
 	if (result == -ESTALE)
 		return fail_as_disturbed(error);
 	return result ? fail(store, result, "make the packets durable", error) : 0;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/journal.h"
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 #include "ship/folder.h"
 
 #include <fcntl.h>

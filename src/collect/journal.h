@@ -2,10 +2,10 @@
 /* A host's file of what is durable. It has two slots, written in turn, so one is always whole. */
 #pragma once
 
-#include "collect/file_origin.h"
+#include "capture/store/file_origin.h"
+#include "capture/store/gap_line.h"
 #include "collect/host_progress.h"
 
-#define JOURNAL_NAME ".state"
 #define JOURNAL_BYTES 8192
 
 struct checkpoint {

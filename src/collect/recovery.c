@@ -7,7 +7,7 @@
 #include "collect/recovery.h"
 #include "capture/compression/codec.h"
 #include "capture/file/format.h"
-#include "collect/file_time.h"
+#include "capture/store/file_time.h"
 #include "collect/gap_log.h"
 
 #include <fcntl.h>

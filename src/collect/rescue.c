@@ -5,7 +5,7 @@
  */
 #include "collect/rescue.h"
 #include "capture/file/format.h"
-#include "collect/file_time.h"
+#include "capture/store/file_time.h"
 #include "collect/gap_log.h"
 #include "ship/folder.h"
 

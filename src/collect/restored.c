@@ -4,7 +4,7 @@
  * dropped nor in the file are lost, and the gap log must not claim more than that.
  */
 #include "collect/restored.h"
-#include "collect/file_time.h"
+#include "capture/store/file_time.h"
 #include "collect/gap_log.h"
 
 #include <inttypes.h>

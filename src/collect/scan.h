@@ -2,7 +2,8 @@
 /* Finding what is whole in one of the collector's capture files, or in a compressed copy. */
 #pragma once
 
-#include "collect/file_origin.h"
+#include "capture/store/file_origin.h"
+#include "ship/protocol.h"
 
 /* Where a section header has the origin's bytes. */
 #define ORIGIN_AT 28U

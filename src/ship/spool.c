@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ship/spool.h"
+#include "base/crc32c.h"
 #include "capture/file/named.h"
-#include "channel/crc32c.h"
 #include "ship/folder.h"
 #include "ship/segment.h"
 #include "ship/spool_inspect.h"

@@ -3,7 +3,7 @@
  * What a collector does with a sender's bytes, into a host store that only checks. Checksums are
  * mended on the way, or the fuzzer would never get past them.
  */
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 #include "collect/intake.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 #include "ship/protocol.h"
 #include "unit.h"
 

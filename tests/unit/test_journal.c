@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A host's .state file, which docs/stream-format.md specifies. */
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 #include "collect/journal.h"
 #include "on_disk.h"
 

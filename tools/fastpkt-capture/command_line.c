@@ -26,6 +26,7 @@ static const struct reason_hint hints[] = {
 static const char examples[] =
 	"  sudo fastpkt-capture -i eth0 udp port 53\n"
 	"  sudo fastpkt-capture -i eth0 -i eth1 -w both.pcapng\n"
+	"  fastpkt-capture -r DIR --from 10:02 --to 10:05 -w out.pcapng port 443\n"
 	"  sudo fastpkt-capture -i any -w '%H%M.pcapng.gz' -G 1h --max-disk 10G\n"
 	"  sudo fastpkt-capture -i eth0 --send collector:7461 --key-file key --spool dir\n";
 
@@ -81,10 +82,10 @@ int command_line_parse(struct settings *settings, struct typed *typed, int argc,
 		  .heading = "What to capture:",
 		  .help = "capture on NAME, or on `any` (default: first one up);\n"
 			  "repeat it to merge several interfaces by time" },
-		{ "read", 'r', OPTION_TEXT, &capture->path, "FILE",
-		  .help = "read a pcap or pcapng file; - is standard input",
-		  .instead_of_repeating = "join the files with `mergecap`" },
-		{ "read-list", 'V', OPTION_TEXT, &settings->list_path, "FILE",
+		{ "read", 'r', OPTION_TEXTS, &settings->search.inputs, "FILE",
+		  .help = "read a capture file or a folder; - is standard input;\n"
+			  "repeat it to merge several by time" },
+		{ "read-list", 'V', OPTION_TEXT, &settings->search.list_path, "FILE",
 		  .help = "read the files that FILE names, one on each line;\n"
 			  "-V without a FILE prints the version",
 		  .bare_letter = &typed->version, .is_value = is_path },
@@ -100,6 +101,7 @@ int command_line_parse(struct settings *settings, struct typed *typed, int argc,
 		  .help = "stop after this long" },
 		{ "snapshot-length", 's', OPTION_BYTES, &capture->snaplen, "N",
 		  .help = "keep N bytes of each packet (default: 262144)" },
+		SEARCH_OPTIONS(&settings->search),
 		{ "backend", 0, OPTION_CHOICE, &capture->backend, "packet|pcap|xdp",
 		  .heading = "How to capture:",
 		  .help = "xdp takes packets away from the host (default: packet)" },

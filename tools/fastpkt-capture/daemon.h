@@ -3,11 +3,13 @@
 
 #include "privileges.h"
 #include "progress.h"
+#include "search/search.h"
 
 struct daemon {
 	struct settings settings;
 	struct output output;
 	struct privileges privileges;
+	struct search search;
 	struct fastpkt_capture *capture;
 	struct fastpkt_capture_info info;
 	struct fastpkt_recorder *recorder;		       /* or NULL */

@@ -96,6 +96,9 @@ static int find_link_type(const struct settings *settings, uint32_t *link_type,
 	int status;
 
 	*link_type = FASTPKT_LINK_ETHERNET;
+	if (search_is_needed(&settings->search))
+		return output_error(output, STATUS_USAGE,
+				    "-d is about one link type: give one file with -r, or use -y");
 	if (settings->capture.path)
 		return link_type_of_file(settings->capture.path, link_type, output);
 	if (settings->capture.link_name)

@@ -27,6 +27,7 @@ static int capture_packets(struct daemon *daemon)
 	result = handler_run(daemon, &error);
 	status = outputs_finish(daemon);
 	signals_call(NULL, NULL);
+	status = search_finish(&daemon->search, &daemon->output, status);
 	if (result)
 		status = output_run_failure(&daemon->output, &error);
 	report_summary(daemon);
@@ -64,6 +65,7 @@ static int refuse_closed_streams(const struct daemon *daemon)
 static int open_capture(struct daemon *daemon)
 {
 	struct fastpkt_error error;
+	int status;
 
 	signals_catch_requests();
 	signals_catch();
@@ -80,6 +82,9 @@ static int open_capture(struct daemon *daemon)
 			&daemon->output, STATUS_FAILED,
 			"cannot look up '%.200s', which --backend xdp and -s below %d need from the start: give an address",
 			daemon->settings.shipper.collector, SNAPLEN_WITH_PORTS);
+	status = search_open(&daemon->search, &daemon->settings, &daemon->output);
+	if (status != KEEP_GOING)
+		return status;
 	if (waiting_open_capture(daemon, &error))
 		return output_failure(&daemon->output, &error, hints);
 	daemon->info.struct_size = sizeof(daemon->info);
@@ -102,6 +107,7 @@ int main(int argc, char **argv)
 		status = capture_packets(&daemon);
 	fastpkt_capture_close(daemon.capture);
 	outputs_close(&daemon);
+	search_close(&daemon.search);
 	free(daemon.settings.filter);
 	return status;
 }

@@ -87,7 +87,9 @@ void report_ready(const struct daemon *daemon)
 	const struct fastpkt_capture_info *info = &daemon->info;
 	const char *path = daemon->settings.capture.path;
 
-	if (path)
+	if (daemon->search.store)
+		search_announce(&daemon->search, info);
+	else if (path)
 		fprintf(stderr, "reading from file %s, link-type %s (%s), snapshot length %u\n",
 			text_safe(path).chars, info->link_name, info->link_description,
 			info->snaplen);
@@ -284,6 +286,8 @@ void report_summary(struct daemon *daemon)
 	json_object_set_new(summary, "nic_drops_uncertain", json_count(stats.drop_nic_uncertain));
 	json_object_set_new(summary, "orphaned", json_count(writing.orphaned));
 	json_object_set_new(summary, "by_interface", by_interface_json(daemon));
+	if (daemon->search.store)
+		json_object_set_new(summary, "search", search_summary(&daemon->search));
 	if (daemon->shipper)
 		add_shipping(daemon, summary);
 	output_json(summary);

@@ -121,7 +121,10 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	status = command_line_parse(settings, &typed, argc, argv, output);
 	if (status != KEEP_GOING || settings->listing == LIST_INTERFACES)
 		return status;
-	status = command_line_check(settings, &typed, output);
+	settings->capture.path = search_input_name(&settings->search);
+	status = search_check(&settings->search, typed.interfaces.count, output);
+	if (status == KEEP_GOING)
+		status = command_line_check(settings, &typed, output);
 	if (status == KEEP_GOING)
 		status = flows_check_settings(&settings->flows, settings->recorder.path, output);
 	if (status == KEEP_GOING)

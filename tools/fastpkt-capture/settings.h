@@ -4,6 +4,7 @@
 #include "flows/flows.h"
 #include "options.h"
 #include "print/printer.h"
+#include "search/search_options.h"
 
 /* What to print in place of a capture. */
 enum listing {
@@ -27,7 +28,7 @@ struct settings {
 	struct print_options print;
 	struct flow_settings flows;
 	const char *user;
-	const char *list_path; /* of -V */
+	struct search_settings search;
 	struct interface_list interfaces;
 	char *filter; /* the caller frees it */
 	uint32_t listing;

@@ -53,7 +53,9 @@ int waiting_for_reader(void *context, uint64_t stalled_ns)
 int waiting_open_file(void *context, const char *path, int flags)
 {
 	struct daemon *daemon = context;
-	int fd = privileges_open(&daemon->privileges, path, flags | O_NONBLOCK);
+	int fd = search_reads(&daemon->search, path)
+			 ? -EBUSY
+			 : privileges_open(&daemon->privileges, path, flags | O_NONBLOCK);
 
 	if (fd == -EAGAIN)
 		fprintf(stderr, "%s: waiting for a program to read %s\n", daemon->output.tool,
@@ -72,13 +74,16 @@ int waiting_open_file(void *context, const char *path, int flags)
 /* An input that is a pipe is waited for in calls that only a signal can end. */
 int waiting_open_capture(struct daemon *daemon, struct fastpkt_error *error)
 {
-	const struct fastpkt_capture_options *options = &daemon->settings.capture;
+	struct fastpkt_capture_options chosen = daemon->settings.capture, *options = &chosen;
 	uint64_t wait_ms = MAX(options->duration_ns / NS_PER_MS, READER_TIMEOUT_MS);
 	const struct itimerval limit = { .it_value = { (time_t)(wait_ms / MS_PER_S),
 						       (long)(wait_ms % MS_PER_S * US_PER_MS) } };
 	bool is_limited = options->path && options->duration_ns && !signals_interrupted();
 	int result;
 
+	chosen.store = daemon->search.store;
+	if (chosen.store)
+		chosen.path = NULL;
 	if (is_limited)
 		setitimer(ITIMER_REAL, &limit, NULL);
 	result = fastpkt_capture_open(options, &daemon->capture, error);

@@ -6,54 +6,19 @@
  */
 #include "encoder.h"
 #include "block.h"
+#include "block_store.h"
 
 #include <fastpkt/reader.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
-#define APPLICATION "libfastpkt " FASTPKT_VERSION
 #define BLOCK_ROOM 128U /* for any block of ours, without its packet and its texts */
 #define FILTER_IS_TEXT 0
-#define MAX_DESCRIPTION 288U
 #define MAX_PCAP_FCS 30
 /* By this much, what files repeat may exceed what is new in them. */
 #define REPEAT_ALLOWANCE (UINT64_C(4) << 20)
 #define LAST_PCAP_NS ((UINT32_MAX + UINT64_C(1)) * NS_PER_S - 1)
-
-static uint8_t *store_padded(uint8_t *at, const void *bytes, size_t size)
-{
-	memset(at + (size & ~(size_t)3), 0, 4);
-	memcpy(at, bytes, size);
-	return at + pad4(size);
-}
-
-static uint8_t *store_option_head(uint8_t *at, uint16_t code, size_t size, bool swapped)
-{
-	return store_ordered16(store_ordered16(at, code, swapped), (uint16_t)size, swapped);
-}
-
-static uint8_t *store_option(uint8_t *at, uint16_t code, const void *value, size_t size,
-			     bool swapped)
-{
-	return store_padded(store_option_head(at, code, size, swapped), value, size);
-}
-
-static uint8_t *store_option32(uint8_t *at, uint16_t code, uint32_t value, bool swapped)
-{
-	return store_ordered32(store_option_head(at, code, sizeof(value), swapped), value, swapped);
-}
-
-static uint8_t *store_option64(uint8_t *at, uint16_t code, uint64_t value, bool swapped)
-{
-	return store_ordered64(store_option_head(at, code, sizeof(value), swapped), value, swapped);
-}
-
-static uint8_t *store_time(uint8_t *at, uint64_t ns, bool swapped)
-{
-	return store_ordered32(store_ordered32(at, (uint32_t)(ns >> 32), swapped), (uint32_t)ns,
-			       swapped);
-}
 
 static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
 {
@@ -64,23 +29,6 @@ static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
 	at[0] = FILTER_IS_TEXT;
 	memcpy(at + 1, filter, length);
 	return at + pad4(1 + length);
-}
-
-static uint8_t *store_host(uint8_t *at, const char *host, bool swapped)
-{
-	char text[MAX_DESCRIPTION];
-
-	snprintf(text, sizeof(text), HOST_DESCRIPTION "%s", host);
-	return store_option(at, IF_DESCRIPTION, text, strlen(text), swapped);
-}
-
-/* Frames the body that has been stored from block + BLOCK_HEAD up to `at`. */
-ALWAYS_INLINE uint8_t *frame_block(uint8_t *block, uint32_t type, uint8_t *at, bool swapped)
-{
-	uint32_t size = (uint32_t)(at - block) + BLOCK_TAIL;
-
-	store_ordered32(store_ordered32(block, type, swapped), size, swapped);
-	return store_ordered32(at, size, swapped);
 }
 
 static enum record_kind kind_of_block(uint32_t type)
@@ -244,9 +192,7 @@ static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_err
 	fastpkt_encoder_reset(encoder);
 	encoder->swapped = swapped;
 	encoder->output->ends_in_own_section = !swapped;
-	at = store_ordered32(output_next(encoder->output) + BLOCK_HEAD, PCAPNG_MAGIC, swapped);
-	at = store_ordered16(store_ordered16(at, PCAPNG_MAJOR, swapped), 0, swapped);
-	at = store_ordered64(at, UINT64_MAX, swapped);
+	at = store_section_head(output_next(encoder->output), swapped);
 	if (encoder->section_option_size)
 		at = store_option(at, encoder->section_option_code, encoder->section_option,
 				  encoder->section_option_size, swapped);
@@ -622,11 +568,9 @@ int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_rec
 	at = store_option64(at, ISB_INTERFACE_DROPS, drops->dropped_by_interface, swapped);
 	at = store_option64(at, ISB_KERNEL_DROPS, drops->dropped_by_kernel, swapped);
 	if (drops->uncertain_by_interface) {
-		int size = snprintf(
-			comment, sizeof(comment),
-			"%" PRIu64
-			" of the interface's drops are uncertain, and may have been captured",
-			drops->uncertain_by_interface);
+		int size = snprintf(comment, sizeof(comment),
+				    "%" PRIu64 UNCERTAIN_DROPS ", and may have been captured",
+				    drops->uncertain_by_interface);
 
 		at = store_option(at, OPTION_COMMENT, comment, (size_t)size, swapped);
 	}

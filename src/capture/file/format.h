@@ -59,6 +59,9 @@
 #define ISB_INTERFACE_DROPS 5
 #define ISB_KERNEL_DROPS 7
 
+/* In a recorder's comment on its statistics, this follows a number. */
+#define UNCERTAIN_DROPS " of the interface's drops are uncertain"
+
 #define EPB_DIRECTION_MASK 3U /* its values are those of enum fastpkt_direction */
 #define EPB_VERDICT_XDP 2U    /* the first byte of the option, which says whose verdict follows */
 #define TSRESOL_BINARY 0x80U

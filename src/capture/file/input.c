@@ -41,6 +41,11 @@ static ssize_t read_some(struct input *input, uint8_t *to, size_t room, struct f
 	ssize_t got;
 	int code;
 
+	if (input->source.fetch) {
+		got = input->source.fetch(input->source.context, to, room, error);
+		input->has_ended = !got;
+		return got;
+	}
 	/* Unlike read(), poll() ends at any signal, and at a time. */
 	do {
 		got = poll(&readable, 1, input->timeout_ms);
@@ -64,7 +69,7 @@ static ssize_t read_noting_end(struct input *input, uint8_t *to, size_t room,
 			       struct fastpkt_error *error)
 {
 	struct stat before;
-	bool is_regular = !fstat(input->fd, &before) && S_ISREG(before.st_mode);
+	bool is_regular = input->fd >= 0 && !fstat(input->fd, &before) && S_ISREG(before.st_mode);
 	ssize_t got = read_some(input, to, room, error);
 
 	input->was_at_file_end = is_regular && got >= 0 && (size_t)got < room &&
@@ -127,7 +132,7 @@ static bool release_zeros_of_idle_pipe(struct input *input)
 	struct packed_input *packed = input->packed;
 	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
 
-	return packed->zeros_held && packed->zeros_held <= FEW_ZEROS &&
+	return !input->source.fetch && packed->zeros_held && packed->zeros_held <= FEW_ZEROS &&
 	       fastpkt_input_codec(input) != CODEC_GZIP && !poll(&readable, 1, 0) &&
 	       release_zeros(packed, packed->zeros_held);
 }
@@ -256,6 +261,13 @@ int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *e
 	return 1;
 }
 
+void fastpkt_input_restart(struct input *input, uint64_t offset)
+{
+	input->start = input->end = 0;
+	input->offset = offset;
+	input->has_ended = false;
+}
+
 enum codec fastpkt_input_codec(const struct input *input)
 {
 	if (!input->packed)
@@ -266,6 +278,11 @@ enum codec fastpkt_input_codec(const struct input *input)
 bool fastpkt_input_is_cut(const struct input *input)
 {
 	return input->packed && input->packed->decompressor.place != BETWEEN_FRAMES;
+}
+
+bool fastpkt_input_has_trailing_bytes(const struct input *input)
+{
+	return input->packed && input->packed->decompressor.fault == FRAME_IS_UNKNOWN;
 }
 
 bool fastpkt_input_ends_in_zeros(const struct input *input)

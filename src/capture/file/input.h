@@ -4,9 +4,18 @@
 
 #include "format.h"
 
+#include <sys/types.h>
+
 struct packed_input;
 
+/* Stands in for a descriptor. fetch never waits, and gives a size, 0 at the end, or an error. */
+struct byte_source {
+	ssize_t (*fetch)(void *context, uint8_t *to, size_t room, struct fastpkt_error *error);
+	void *context;
+};
+
 struct input {
+	struct byte_source source; /* if it has a fetch, fd is -1 */
 	uint8_t *buffer;
 	size_t capacity;
 	size_t start, end;	     /* of what has been read and not yet taken */
@@ -29,11 +38,17 @@ int fastpkt_input_adopt(struct input *input, int fd, const char *name, struct fa
 int fastpkt_input_fill(struct input *input, size_t size, struct fastpkt_error *error);
 void fastpkt_input_close(struct input *input);
 
+/* For uncompressed input from a source, which the caller moves to this offset. */
+void fastpkt_input_restart(struct input *input, uint64_t offset);
+
 /* Of the data that is being decompressed now. */
 enum codec fastpkt_input_codec(const struct input *input);
 
 /* Whether the input has ended in the middle of a gzip member or a frame. */
 bool fastpkt_input_is_cut(const struct input *input);
+
+/* Whether it has failed because what follows a whole member or frame is not another one. */
+bool fastpkt_input_has_trailing_bytes(const struct input *input);
 
 /* Whether the compressed data has ended in more zeros than a trailer has. */
 bool fastpkt_input_ends_in_zeros(const struct input *input);

@@ -157,6 +157,18 @@ static uint64_t ticks_to_ns(const struct interface *interface, uint64_t ticks)
 	return ns < 0 ? 0 : (uint64_t)MIN(ns, (__int128)UINT64_MAX);
 }
 
+uint64_t fastpkt_pcapng_time(const struct fastpkt_reader *reader, const struct block *block,
+			     const uint8_t *at)
+{
+	uint32_t number = load_ordered32(block->bytes + BLOCK_HEAD, block->swapped);
+	uint64_t high = load_ordered32(at, block->swapped);
+
+	if (number >= reader->interface_count)
+		return 0;
+	return ticks_to_ns(&reader->interfaces[number],
+			   high << 32 | load_ordered32(at + 4, block->swapped));
+}
+
 static int add_to_context(struct fastpkt_reader *reader, const struct block *block,
 			  struct fastpkt_error *error)
 {

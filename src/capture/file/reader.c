@@ -35,10 +35,27 @@ static bool is_text(const uint8_t *bytes, size_t size)
 	return true;
 }
 
+static const struct foreign *find_foreign(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
+		size_t length = strlen(foreign_formats[i].magic);
+
+		if (size >= length && !memcmp(bytes, foreign_formats[i].magic, length))
+			return &foreign_formats[i];
+	}
+	return NULL;
+}
+
+bool fastpkt_is_foreign_capture(const uint8_t *bytes, size_t size)
+{
+	return find_foreign(bytes, size);
+}
+
 static int refuse_foreign(const struct input *input, struct fastpkt_error *error)
 {
 	const uint8_t *bytes = input_bytes(input);
 	size_t size = input_held(input);
+	const struct foreign *foreign = find_foreign(bytes, size);
 	struct stat status;
 
 	if (!size && !fstat(input->fd, &status) && !S_ISREG(status.st_mode))
@@ -52,14 +69,9 @@ static int refuse_foreign(const struct input *input, struct fastpkt_error *error
 		return FAIL(error, -EPROTONOSUPPORT,
 			    "%s is compressed twice: pipe it in through `%s -dc`", input->name,
 			    fastpkt_codec_name(fastpkt_input_codec(input)));
-	for (size_t i = 0; i < ARRAY_SIZE(foreign_formats); i++) {
-		const struct foreign *foreign = &foreign_formats[i];
-		size_t length = strlen(foreign->magic);
-
-		if (size >= length && !memcmp(bytes, foreign->magic, length))
-			return FAIL(error, -EPROTONOSUPPORT, "%s is %s: %s", input->name,
-				    foreign->kind, foreign->remedy);
-	}
+	if (foreign)
+		return FAIL(error, -EPROTONOSUPPORT, "%s is %s: %s", input->name, foreign->kind,
+			    foreign->remedy);
 	if (count_zeros(bytes, size) >= MIN(size, TEXT_SAMPLE))
 		return FAIL(
 			error, -EPROTONOSUPPORT,
@@ -78,14 +90,11 @@ static int refuse_foreign(const struct input *input, struct fastpkt_error *error
 		    input->name);
 }
 
-static int start(struct fastpkt_reader *reader, const char *path, struct fastpkt_error *error)
+static int start(struct fastpkt_reader *reader, struct fastpkt_error *error)
 {
 	struct input *input = &reader->input;
-	int code = fastpkt_input_open(input, path, error);
+	int code = input_need(input, MAGIC_BYTES, error);
 
-	if (code)
-		return code;
-	code = input_need(input, MAGIC_BYTES, error);
 	if (code < 0 || (!code && fastpkt_input_is_cut(input)))
 		return fastpkt_damage_ran_out(input, code, error);
 	if (!code)
@@ -97,26 +106,41 @@ static int start(struct fastpkt_reader *reader, const char *path, struct fastpkt
 	return code > 0 ? refuse_foreign(input, error) : code;
 }
 
-int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
-			struct fastpkt_error *error)
+static int open_reader(const struct byte_source *source, const char *name,
+		       struct fastpkt_reader **reader, struct fastpkt_error *error)
 {
-	struct fastpkt_reader *opened;
+	struct fastpkt_reader *opened = calloc(1, sizeof(*opened));
 	int code;
 
-	*reader = NULL;
-	if (!path)
-		return FAIL(error, -EINVAL,
-			    "no file to read: give a path, or - for standard input");
-	opened = calloc(1, sizeof(*opened));
 	if (!opened)
 		return FAIL_NO_MEMORY(error);
-	code = start(opened, path, error);
+	if (source)
+		opened->input.source = *source;
+	code = source ? fastpkt_input_adopt(&opened->input, -1, name, error)
+		      : fastpkt_input_open(&opened->input, name, error);
+	code = code ?: start(opened, error);
 	if (code) {
 		fastpkt_reader_close(opened);
 		return code;
 	}
 	*reader = opened;
 	return 0;
+}
+
+int fastpkt_reader_open(const char *path, struct fastpkt_reader **reader,
+			struct fastpkt_error *error)
+{
+	*reader = NULL;
+	if (!path)
+		return FAIL(error, -EINVAL,
+			    "no file to read: give a path, or - for standard input");
+	return open_reader(NULL, path, reader, error);
+}
+
+int fastpkt_reader_open_source(const struct byte_source *source, const char *name,
+			       struct fastpkt_reader **reader, struct fastpkt_error *error)
+{
+	return open_reader(source, name, reader, error);
 }
 
 /* Only its packets tell of a pcap file's interface, so an empty file must not take a number. */

@@ -2,6 +2,7 @@
 /* The reader's state, shared by its two formats. */
 #pragma once
 
+#include "block.h"
 #include "damage.h"
 #include "origin.h"
 
@@ -37,6 +38,17 @@ struct fastpkt_reader {
 	uint32_t interface_count, interface_capacity;
 	uint32_t earlier_interfaces; /* in the sections and files before this one */
 };
+
+/* As fastpkt_reader_open(). The name is only for messages, and no lock is taken. */
+int fastpkt_reader_open_source(const struct byte_source *source, const char *name,
+			       struct fastpkt_reader **reader, struct fastpkt_error *error);
+
+/* Whether a file that begins so may hold a capture, in a form that the reader lacks. */
+bool fastpkt_is_foreign_capture(const uint8_t *bytes, size_t size);
+
+/* A timestamp in a block that begins with an interface's number, or 0 if there is no such one. */
+uint64_t fastpkt_pcapng_time(const struct fastpkt_reader *reader, const struct block *block,
+			     const uint8_t *at);
 
 /* A next gives this, and takes nothing, if another file begins where a record should. */
 #define NEXT_IS_FILE 2

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* A capture file as a source. The filter is compiled for each link type that comes up. */
+/* A capture file, or a store of them, as a source. The filter is compiled for each link type that
+ * comes up. */
 #include "capture/file/notices.h"
 #include "capture/source/source.h"
 
 #include <fastpkt/reader.h>
+#include <fastpkt/store.h>
 #include <stdlib.h>
 
 #define MAX_LINK_TYPES 64
 
 struct file {
-	struct fastpkt_reader *reader;
+	struct fastpkt_reader *reader; /* NULL with a store */
 	uint32_t link_types;
 	struct {
 		uint32_t link_type;
@@ -41,6 +43,31 @@ static int find_filter(struct fastpkt_capture *capture, uint32_t link_type,
 	return 0;
 }
 
+static int take_store(struct fastpkt_capture *capture)
+{
+	struct fastpkt_store_info info = { .struct_size = sizeof(info) };
+	int result = fastpkt_store_info(capture->options.store, &info);
+
+	fastpkt_store_set_timeout(capture->options.store, TICK_MS);
+	capture->info.link_type = info.link_type;
+	capture->info.snaplen = FASTPKT_MAX_SNAPLEN;
+	return result;
+}
+
+static int open_reader(struct fastpkt_capture *capture, struct fastpkt_error *error)
+{
+	struct file *state = capture->state;
+	int result = fastpkt_reader_open(capture->options.path, &state->reader, error);
+
+	if (result)
+		return result;
+	fastpkt_reader_set_timeout(state->reader, TICK_MS);
+	fastpkt_reader_set_notifier(state->reader, &capture->options.notifier);
+	capture->info.link_type = fastpkt_reader_link_type(state->reader);
+	capture->info.snaplen = fastpkt_reader_snaplen(state->reader);
+	return 0;
+}
+
 static int open_file(struct fastpkt_capture *capture, struct fastpkt_error *error)
 {
 	struct file *state = capture->state = calloc(1, sizeof(*state));
@@ -49,13 +76,9 @@ static int open_file(struct fastpkt_capture *capture, struct fastpkt_error *erro
 
 	if (!state)
 		return FAIL_NO_MEMORY(error);
-	result = fastpkt_reader_open(capture->options.path, &state->reader, error);
+	result = capture->options.store ? take_store(capture) : open_reader(capture, error);
 	if (result)
 		return result;
-	fastpkt_reader_set_timeout(state->reader, TICK_MS);
-	fastpkt_reader_set_notifier(state->reader, &capture->options.notifier);
-	capture->info.link_type = fastpkt_reader_link_type(state->reader);
-	capture->info.snaplen = fastpkt_reader_snaplen(state->reader);
 	return capture->options.filter
 		       ? find_filter(capture, capture->info.link_type, &filter, error)
 		       : 0;
@@ -64,7 +87,9 @@ static int open_file(struct fastpkt_capture *capture, struct fastpkt_error *erro
 static int read_record(struct fastpkt_capture *capture, unsigned int worker,
 		       struct fastpkt_packet packets[CAPTURE_BATCH], struct fastpkt_error *error)
 {
-	int result = fastpkt_reader_next(((struct file *)capture->state)->reader, packets, error);
+	struct fastpkt_reader *reader = ((struct file *)capture->state)->reader;
+	int result = reader ? fastpkt_reader_next(reader, packets, error)
+			    : fastpkt_store_next(capture->options.store, packets, error);
 	const struct fastpkt_filter *filter;
 
 	if (result == -EINTR || result == -EAGAIN)

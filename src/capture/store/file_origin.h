@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "channel/crc32c.h"
-#include "ship/protocol.h"
+#include "base/byte_order.h"
+#include "base/crc32c.h"
 
 /* pcapng leaves option codes with the top bit set to local use, and readers pass over them. */
 #define ORIGIN_OPTION 0x8001

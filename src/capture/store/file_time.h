@@ -38,17 +38,23 @@ static inline const char *capture_name(uint64_t us, char name[CAPTURE_NAME_SIZE]
 	return name;
 }
 
+/* The time that the text begins with, or 0. */
+static inline uint64_t file_time_parse(const char *text)
+{
+	struct tm time = { 0 };
+	const char *fraction = strptime(text, "%Y%m%dT%H%M%S.", &time);
+
+	return fraction ? (uint64_t)timegm(&time) * US_PER_S + strtoul(fraction, NULL, 10) : 0;
+}
+
 /* The time in a capture file's name, whatever further ending it has got. 0 for any other name. */
 static inline uint64_t capture_file_time(const char *name)
 {
 	char expected[CAPTURE_NAME_SIZE];
-	struct tm time = { 0 };
-	const char *fraction = strptime(name, "%Y%m%dT%H%M%S.", &time);
-	uint64_t us;
+	uint64_t us = file_time_parse(name);
 
-	if (!fraction)
+	if (!us)
 		return 0;
-	us = (uint64_t)timegm(&time) * US_PER_S + strtoul(fraction, NULL, 10);
 	capture_name(us, expected);
 	return strncmp(name, expected, strlen(expected)) != 0 ? 0 : us;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "channel/crc32c.h"
+#include "base/crc32c.h"
 #include "base/byte_order.h"
 
 #if defined(__x86_64__)

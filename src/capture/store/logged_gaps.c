@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: MIT */
+#include "logged_gaps.h"
+#include "cursor.h"
+#include "file_time.h"
+#include "gap_line.h"
+#include "plan.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+struct logged_gap {
+	struct gap_line line;
+	uint64_t noted_us;	  /* by the collector's clock */
+	struct stored_file *file; /* that the gap is in or after, if its run has such a file */
+	uint64_t position;	  /* how many of that file's packets come before the gap */
+	struct period period;
+};
+
+static int read_log(const char *path, struct array *gaps)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), result = 0;
+	FILE *log = fd < 0 ? NULL : fdopen(fd, "r");
+	char line[GAP_LINE_SIZE];
+
+	if (!log) {
+		result = errno == ENOENT ? 0 : last_error();
+		if (fd >= 0)
+			close(fd);
+		return result;
+	}
+	while (!result && fgets(line, sizeof(line), log)) {
+		struct logged_gap gap = { .noted_us = file_time_parse(line) };
+
+		if (gap_line_parse(line, &gap.line) && !ARRAY_APPEND(gaps, gap))
+			result = -ENOMEM;
+	}
+	result = result ?: ferror(log) ? last_error() : 0;
+	fclose(log);
+	return result;
+}
+
+static int by_number(const void *left, const void *right)
+{
+	const struct gap_line *a = &((const struct logged_gap *)left)->line;
+	const struct gap_line *b = &((const struct logged_gap *)right)->line;
+
+	if (a->run != b->run)
+		return a->run < b->run ? -1 : 1;
+	return (a->first > b->first) - (a->first < b->first);
+}
+
+static bool is_hosts_file(const struct stored_file *file)
+{
+	return file->role == ROLE_CAPTURE && file->summary.packets && capture_file_time(file->name);
+}
+
+/* The host's nearest file after this one, or for a step of -1 before it. */
+static struct stored_file *neighbour(const struct stored_file *file, int step)
+{
+	const struct folder *folder = file->folder;
+
+	for (size_t i = (size_t)(file - folder_file(folder, 0) + step); i < folder->files.count;
+	     i += (size_t)step)
+		if (is_hosts_file(folder_file(folder, i)))
+			return folder_file(folder, i);
+	return NULL;
+}
+
+static bool is_of_run(const struct stored_file *file, uint64_t run)
+{
+	return file->role == ROLE_CAPTURE && file->summary.host && file->summary.run == run;
+}
+
+static bool starts_before(const struct stored_file *file, const struct gap_line *gap)
+{
+	return is_of_run(file, gap->run) && file->summary.packets &&
+	       file->summary.first_number < gap->first;
+}
+
+/* The gap before it in the sorted log tells where to look, and what the same file lacks so far. */
+static void find_file(const struct folder *folder, struct logged_gap *gap,
+		      const struct logged_gap *before)
+{
+	bool follows = before && before->file && before->line.run == gap->line.run;
+
+	for (size_t i = follows ? (size_t)(before->file - folder_file(folder, 0)) : 0;
+	     i < folder->files.count; i++) {
+		struct stored_file *file = folder_file(folder, i);
+
+		if (starts_before(file, &gap->line))
+			gap->file = file;
+		else if (gap->file && is_of_run(file, gap->line.run))
+			break;
+	}
+	if (!gap->file)
+		return;
+	gap->position = gap->line.first - gap->file->summary.first_number;
+	if (before && before->file == gap->file) {
+		uint64_t skipped = before->line.cause == FASTPKT_GAP_DIED ? 0 : before->line.count;
+
+		gap->position = before->position +
+				subtract_or_zero(gap->line.first - before->line.first, skipped);
+	}
+}
+
+static uint64_t noted_ns(const struct logged_gap *gap)
+{
+	return gap->noted_us ? gap->noted_us * NS_PER_US : END_OF_TIME;
+}
+
+/* A gap with no packet after it was over when it was logged, unless the two clocks disagree. */
+static uint64_t end_after(const struct logged_gap *gap, const struct stored_file *file)
+{
+	const struct stored_file *next = neighbour(file, 1);
+
+	if (next)
+		return next->summary.first_ns;
+	return noted_ns(gap) >= file->summary.last_ns ? noted_ns(gap) : END_OF_TIME;
+}
+
+/* The gap comes before all of its run's files, or the files are too old to name their run. */
+static struct period place_roughly(const struct folder *folder, const struct logged_gap *gap)
+{
+	const struct stored_file *file, *last = NULL, *before;
+
+	ARRAY_FOR_EACH(file, &folder->files) {
+		if (!is_hosts_file(file))
+			continue;
+		if (is_of_run(file, gap->line.run)) {
+			before = neighbour(file, -1);
+			return (struct period){ before ? before->summary.last_ns : 0,
+						file->summary.first_ns };
+		}
+		if (capture_file_time(file->name) <= gap->noted_us)
+			last = file;
+	}
+	if (!last)
+		return (struct period){ 0, noted_ns(gap) };
+	if (gap->line.cause == FASTPKT_GAP_LOST && !last->summary.host)
+		return (struct period){ 0, end_after(gap, last) };
+	/* A file that names another run is over before the gap. Any other may have the gap in it.
+	 */
+	return (struct period){ last->summary.host || gap->line.cause == FASTPKT_GAP_DIED
+					? last->summary.last_ns
+					: last->summary.first_ns,
+				end_after(gap, last) };
+}
+
+static struct period in_order(struct period period)
+{
+	return (struct period){ MIN(period.earliest_ns, period.latest_ns),
+				MAX(period.earliest_ns, period.latest_ns) };
+}
+
+/* The segment of the packet that has this many before it in the file. */
+static unsigned int segment_of(const struct outline *outline, uint64_t packets_before)
+{
+	unsigned int i = 0;
+
+	while (i + 1U < outline->summary.segment_count &&
+	       outline->segments[i + 1].packets_before <= packets_before)
+		i++;
+	return i;
+}
+
+/* Bounds the gap by the outline. Returns the segments to read, if it may touch the window. */
+static uint64_t place_by_outline(const struct outline *outline, struct logged_gap *gap,
+				 struct period window)
+{
+	const struct summary *summary = &outline->summary;
+	uint64_t position = gap->position, end_ns = end_after(gap, gap->file);
+	unsigned int first = segment_of(outline, position - 1),
+		     last = segment_of(outline, position);
+
+	if (summary->evidence == EVIDENCE_WHOLE && position >= summary->packets) {
+		gap->period = in_order((struct period){ summary->last_ns, end_ns });
+		return 0;
+	}
+	gap->period = periods_join(outline->segments[first].period, outline->segments[last].period);
+	if (gap->period.latest_ns == END_OF_TIME)
+		gap->period = periods_join(fastpkt_plan_period_of(gap->file),
+					   (struct period){ end_ns, end_ns });
+	return periods_overlap(gap->period, window) ? UINT64_C(1) << first | UINT64_C(1) << last
+						    : 0;
+}
+
+/* For all the gaps of one file, in one pass over the segments that matter. */
+static void place_exactly(struct catalog *catalog, struct logged_gap *gap,
+			  const struct logged_gap *end)
+{
+	uint64_t wanted = 0, previous_ns = 0, previous_count = 0;
+	struct fastpkt_packet record;
+	struct cursor cursor;
+	int code = 1;
+
+	fastpkt_cursor_init(&cursor, gap->file, &catalog->info.bytes_read);
+	for (struct logged_gap *each = gap; each < end; each++)
+		wanted |= place_by_outline(&cursor.outline, each, catalog->window);
+	fastpkt_cursor_want(&cursor, wanted);
+	while (wanted && gap < end && (code = fastpkt_cursor_next(&cursor, &record, NULL)) > 0) {
+		if (!record.data)
+			continue;
+		for (; gap < end && gap->position < cursor.packets; gap++)
+			if (gap->position == previous_count && cursor.packets == previous_count + 1)
+				gap->period =
+					in_order((struct period){ previous_ns, record.time_ns });
+		previous_ns = record.time_ns;
+		previous_count = cursor.packets;
+	}
+	/* The remaining gaps follow the file's last packet, if the cursor has come that far. */
+	for (; !code && cursor.boundary == UINT64_MAX && previous_count == cursor.packets &&
+	       gap < end;
+	     gap++)
+		gap->period = in_order((struct period){ previous_ns, end_after(gap, gap->file) });
+	fastpkt_cursor_close(&cursor);
+}
+
+static int add_gap(struct catalog *catalog, const struct folder *folder,
+		   const struct logged_gap *logged)
+{
+	const struct gap_line *line = &logged->line;
+	struct period period = in_order(logged->period);
+	const struct fastpkt_gap gap = {
+		.host = folder->host,
+		.path = folder->log_path,
+		.from_ns = period.earliest_ns,
+		.to_ns = period.latest_ns,
+		.packets = line->count,
+		.cause = line->cause,
+		.packets_incomplete = line->cause == FASTPKT_GAP_DIED || !line->count,
+	};
+
+	return fastpkt_catalog_add_gap(catalog, &gap);
+}
+
+/* Of a file that was named alone, only the gaps in it or right at its end are of interest. */
+static bool is_relevant(const struct folder *folder, const struct logged_gap *gap)
+{
+	return folder->is_listed || (gap->file && gap->position <= gap->file->summary.packets);
+}
+
+int fastpkt_gaps_from_log(struct catalog *catalog, struct folder *folder)
+{
+	struct logged_gap *gap, *first;
+	struct array gaps = { 0 };
+	struct fastpkt_error cause;
+	int result = read_log(folder->log_path, &gaps);
+
+	if (result) {
+		fastpkt_error_set(&cause, result, "cannot read %s: %s; gaps may go untold",
+				  folder->log_path, fastpkt_strerror(result));
+		result = fastpkt_catalog_note_failure(catalog, folder->log_path, folder->host,
+						      ANY_TIME, &cause);
+	}
+	if (gaps.count)
+		qsort(gaps.items, gaps.count, sizeof(*gap), by_number);
+	ARRAY_FOR_EACH(gap, &gaps)
+		find_file(folder, gap, gap_index ? gap - 1 : NULL);
+	first = gaps.items;
+	ARRAY_FOR_EACH(gap, &gaps) {
+		if (gap->file && gap_index + 1 < gaps.count && gap[1].file == gap->file)
+			continue;
+		if (gap->file)
+			place_exactly(catalog, first, gap + 1);
+		else
+			gap->period = place_roughly(folder, gap);
+		first = gap + 1;
+	}
+	ARRAY_FOR_EACH(gap, &gaps)
+		if (!result && is_relevant(folder, gap))
+			result = add_gap(catalog, folder, gap);
+	free(gaps.items);
+	return result;
+}

@@ -1,0 +1,15 @@
+capture_sources += files(
+  'catalog.c',
+  'cursor.c',
+  'folder.c',
+  'gaps.c',
+  'index.c',
+  'logged_gaps.c',
+  'outline.c',
+  'plan.c',
+  'sample.c',
+  'section.c',
+  'snapshot.c',
+  'store.c',
+  'window.c',
+)
