@@ -270,7 +270,7 @@ def test_two_signals_end_a_capture_that_a_hung_hook_holds_up(pair, limit):
         capture.wait_for(f"waiting for {hook}")
         for number in signal.SIGINT, signal.SIGTERM:
             capture.popen.send_signal(number)
-        assert capture.wait(1).summary["written"] == sum(counts(*out.iterdir())) == 80
+        assert capture.wait(1).summary["written"] == sum(counts(*out.glob("f*"))) == 80
     finally:
         for pid in pids.read_text().split():
             os.kill(int(pid), signal.SIGKILL)

@@ -142,7 +142,7 @@ def test_two_interfaces_share_a_pattern(pair):
         capture = listen(pair, path, *options, "-c", 100)
         send(pair, 0, 100)
         capture.wait()
-    first, *rest = sorted(pair.folder.glob("f*"))
+    first, *rest = sorted(pair.folder.glob("f-*"))
     assert first.name == numbered(0)[0] and counts(first) == [0]
     assert 1000 < sum(file.stat().st_size for file in rest) <= 3000
 

@@ -338,23 +338,29 @@ static bool verify_earlier_file(struct archive *archive, struct kept_file *file)
 	return has_stranger;
 }
 
-static void watch_earlier_hooks(struct archive *archive)
+static void verify_earlier_files(struct archive *archive, bool only_with_hooks)
 {
 	struct kept_file *file, *next;
+	size_t strangers = 0;
 
 	archive->has_earlier_hooks = false;
 	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
 		next = TAILQ_NEXT(file, queue);
-		if (file->stage == STAGE_HOOK && !file->hook)
-			verify_earlier_file(archive, file);
+		if (!only_with_hooks || (file->stage == STAGE_HOOK && !file->hook))
+			strangers += verify_earlier_file(archive, file);
 	}
+	if (strangers)
+		fastpkt_notify(&archive->options->notifier,
+			       "files of earlier runs have been changed or replaced (%zu in all): "
+			       "the limits no longer count or delete them",
+			       strangers);
 }
 
 void fastpkt_archive_maintain(struct archive *archive)
 {
 	reap_all(archive, false);
 	if (archive->has_earlier_hooks)
-		watch_earlier_hooks(archive);
+		verify_earlier_files(archive, true);
 	if (archive->options->max_age_ns)
 		delete_old_files(archive);
 	fastpkt_ledger_maintain(archive->ledger);
@@ -364,22 +370,14 @@ int fastpkt_archive_resume(struct archive *archive, struct fastpkt_error *error)
 {
 	const struct fastpkt_recorder_options *options = archive->options;
 	int code = fastpkt_ledger_open(options, &archive->files, &archive->ledger, error);
-	struct kept_file *file, *next;
-	size_t strangers = 0;
+	const struct kept_file *file;
 
 	if (code)
 		return code;
 	archive->trusted = fastpkt_names_root_length(options);
-	for (file = TAILQ_FIRST(&archive->files); file; file = next) {
-		next = TAILQ_NEXT(file, queue);
-		archive->bytes += fastpkt_kept_bytes(file);
-		strangers += verify_earlier_file(archive, file);
-	}
-	if (strangers)
-		fastpkt_notify(&options->notifier,
-			       "files of earlier runs have been changed or replaced (%zu in all): "
-			       "the limits no longer count or delete them",
-			       strangers);
+	TAILQ_FOREACH(file, &archive->files, queue)
+	archive->bytes += fastpkt_kept_bytes(file);
+	verify_earlier_files(archive, false);
 	/* On a full disk, this makes room for the ledger. */
 	fastpkt_archive_make_room(archive, 0);
 	fastpkt_archive_maintain(archive);

@@ -121,23 +121,32 @@ static bool stems_from_original(const struct kept_file *file, const char *path, 
 	       fastpkt_identity_first_packet(path, trusted) == file->first_packet;
 }
 
-static void find_hook_results(struct kept_file *file, size_t trusted, bool was_watched)
+/* Returns whether it has left out a file that the hook may have made. */
+static bool find_hook_results(struct kept_file *file, size_t trusted, bool was_watched)
 {
+	bool has_stranger = false;
 	struct file_identity found;
 	char path[PATH_MAX];
 
 	forget_forms(file);
-	if (fastpkt_identity_read(file->name, trusted, &found) &&
-	    (was_watched || is_same_file(&found, &file->original)))
-		fastpkt_kept_add_form(file, file->name, &found);
-	for (unsigned int i = 0; i < HOOK_ENDINGS; i++)
-		if (!(file->foreign_endings & 1U << i) &&
-		    fastpkt_names_with_ending(file->name, i, path) &&
-		    fastpkt_identity_read(path, trusted, &found) &&
-		    (was_watched || stems_from_original(file, path, trusted, &found)))
+	if (fastpkt_identity_read(file->name, trusted, &found)) {
+		has_stranger = !was_watched && !is_same_file(&found, &file->original);
+		if (!has_stranger)
+			fastpkt_kept_add_form(file, file->name, &found);
+	}
+	for (unsigned int i = 0; i < HOOK_ENDINGS; i++) {
+		if (file->foreign_endings & 1U << i ||
+		    !fastpkt_names_with_ending(file->name, i, path) ||
+		    !fastpkt_identity_read(path, trusted, &found))
+			continue;
+		if (was_watched || stems_from_original(file, path, trusted, &found))
 			fastpkt_kept_add_form(file, path, &found);
+		else
+			has_stranger = true;
+	}
 	if (!file->form_count)
 		note_renamed(file, trusted);
+	return has_stranger;
 }
 
 void fastpkt_kept_after_hook(struct kept_file *file, size_t trusted)
@@ -194,6 +203,5 @@ bool fastpkt_kept_verify(struct kept_file *file, size_t trusted)
 	/* This comes first, so that the last look at the files is after the hook's end. */
 	if (!file->hook_start || fastpkt_hook_start_time((pid_t)file->hook_pid) != file->hook_start)
 		file->stage = STAGE_DONE;
-	find_hook_results(file, trusted, false);
-	return false;
+	return find_hook_results(file, trusted, false) && file->stage == STAGE_DONE;
 }
