@@ -189,6 +189,18 @@ int fastpkt_batch_open(struct fastpkt_batch_cursor *cursor, const void *bytes, s
 		       struct fastpkt_error *error);
 
 /*
+ * Returns the name of an interface, in a batch from a sender that captures on several.
+ *
+ * @param cursor The cursor from a successful fastpkt_batch_open().
+ * @param number The `interface` of a packet of the batch.
+ * @return The name, which points into the batch or into the workspace. It has up to 15 bytes, as
+ *     the sender gave them. NULL if the batch has no such name: number 0 may then still be named
+ *     in struct fastpkt_batch_info.
+ * @threads Thread-safe, as long as each thread uses its own cursor and buffers.
+ */
+const char *fastpkt_batch_interface(const struct fastpkt_batch_cursor *cursor, uint32_t number);
+
+/*
  * Reads the next packets of a batch.
  *
  * @param cursor The cursor from fastpkt_batch_open().

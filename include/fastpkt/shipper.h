@@ -31,7 +31,10 @@ struct fastpkt_shipper_options {
 	const char *key_file;
 	/* The spool directory. It is created if its parent exists. Default: no spool. */
 	const char *spool;
-	/* The name to record for the interface that the packets call number 0. */
+	/*
+	 * The name to record for the interface that the packets call number 0. The packets of a
+	 * capture on several interfaces bring their own names.
+	 */
 	const char *interface;
 	/* The most memory for waiting packets, in bytes. The minimum is 1 MB. Default: 64 MiB. */
 	uint64_t memory_bytes;

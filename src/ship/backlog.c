@@ -117,7 +117,7 @@ bool fastpkt_backlog_add(struct backlog *backlog, const uint8_t *bytes, size_t s
 	*batch = (struct waiting_batch){ .bytes = memcpy(copy, bytes, size),
 					 .run = load_le64(bytes + AT_RUN),
 					 .first = load_le64(bytes + AT_FIRST),
-					 .flags = load_le16(bytes + AT_FLAGS),
+					 .flags = load_le16(bytes + AT_FLAGS) & ~BATCH_HAS_NAMES,
 					 .size = (uint32_t)size,
 					 .packets = load_le32(bytes + AT_COUNT) };
 	append(backlog, batch);

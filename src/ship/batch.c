@@ -20,7 +20,8 @@
 #define SMALL_PIECE 48L
 #define LARGEST_SMALL (3 * SMALL_PIECE)
 
-#define KNOWN_FLAGS (FASTPKT_BATCH_COMPRESSED | FASTPKT_BATCH_LAST | FASTPKT_BATCH_ABANDONED)
+#define KNOWN_FLAGS                                                                                \
+	(FASTPKT_BATCH_COMPRESSED | FASTPKT_BATCH_LAST | FASTPKT_BATCH_ABANDONED | BATCH_HAS_NAMES)
 
 /* The record's last three fields in a long record. */
 ALWAYS_INLINE uint64_t link_of(const struct fastpkt_packet *packet)
@@ -77,6 +78,38 @@ int fastpkt_batch_begin(struct fastpkt_batch_cursor *cursor, const struct fastpk
 		(struct fastpkt_batch_cursor){ start, at, start + MIN(room, FASTPKT_MAX_BATCH_SIZE),
 					       .time_ns = 0 };
 	return 0;
+}
+
+static size_t names_size(uint8_t count)
+{
+	return 1 + (size_t)count * FASTPKT_NAME_SIZE;
+}
+
+static size_t header_size(const uint8_t *batch)
+{
+	return (size_t)AT_NAMES + batch[AT_ID_LEN] + batch[AT_INTERFACE_LEN];
+}
+
+void fastpkt_batch_put_names(struct fastpkt_batch_cursor *cursor, const struct batch_names *names)
+{
+	if (!names->count)
+		return;
+	cursor->start[AT_FLAGS] |= BATCH_HAS_NAMES;
+	cursor->at = mempcpy(cursor->at, names, names_size(names->count));
+}
+
+size_t fastpkt_batch_remove_names(uint8_t *batch, size_t size)
+{
+	uint8_t *records = batch + header_size(batch);
+	size_t left = size - header_size(batch), removed;
+
+	if (!(batch[AT_FLAGS] & BATCH_HAS_NAMES) || !left)
+		return size;
+	removed = MIN(names_size(*records), left);
+	memmove(records, records + removed, left - removed);
+	batch[AT_FLAGS] &= (uint8_t)~BATCH_HAS_NAMES;
+	store_le32(batch + AT_RECORDS_SIZE, (uint32_t)(left - removed));
+	return fastpkt_message_seal(&fastpkt_stream_framing, batch, KIND_BATCH, size - removed);
 }
 
 static uint8_t *put_long_head(uint8_t *at, const struct fastpkt_packet *packet, uint32_t direction)
@@ -170,10 +203,12 @@ unsigned int fastpkt_batch_add(struct fastpkt_batch_cursor *cursor,
 size_t fastpkt_batch_end(struct fastpkt_batch_cursor *cursor)
 {
 	uint8_t *start = cursor->start;
-	size_t size = (size_t)(cursor->at - start);
+	size_t size = cursor->count ? (size_t)(cursor->at - start) : header_size(start);
 
+	if (!cursor->count)
+		start[AT_FLAGS] &= (uint8_t)~BATCH_HAS_NAMES;
 	store_le32(store_le32(start + AT_COUNT, cursor->count),
-		   (uint32_t)(size - AT_NAMES - start[AT_ID_LEN] - start[AT_INTERFACE_LEN]));
+		   (uint32_t)(size - header_size(start)));
 	return fastpkt_message_seal(&fastpkt_stream_framing, start, KIND_BATCH, size);
 }
 
@@ -199,16 +234,15 @@ int fastpkt_batch_header(const uint8_t *batch, size_t size, struct fastpkt_batch
 			 struct fastpkt_error *error)
 {
 	const char *id = (const char *)batch + AT_NAMES;
-	size_t header = size < AT_NAMES
-				? SIZE_MAX
-				: (size_t)AT_NAMES + batch[AT_ID_LEN] + batch[AT_INTERFACE_LEN];
+	size_t header = size < AT_NAMES ? SIZE_MAX : header_size(batch);
 
 	if (header > size || !fastpkt_id_is_valid(id, batch[AT_ID_LEN]) ||
 	    batch[AT_INTERFACE_LEN] >= sizeof(info->interface) || !has_valid_flags(batch) ||
 	    load_le64(batch + AT_FIRST) >= MAX_FIRST)
 		return FAIL(error, -EBADMSG, "a batch's header breaks the format's rules");
 	*info = (struct fastpkt_batch_info){ sizeof(*info), load_le64(batch + AT_RUN),
-					     load_le64(batch + AT_FIRST), .flags = batch[AT_FLAGS],
+					     load_le64(batch + AT_FIRST),
+					     .flags = batch[AT_FLAGS] & ~BATCH_HAS_NAMES,
 					     .count = load_le32(batch + AT_COUNT) };
 	memcpy(info->id, id, batch[AT_ID_LEN]);
 	memcpy(info->interface, id + batch[AT_ID_LEN], batch[AT_INTERFACE_LEN]);
@@ -237,6 +271,31 @@ static int find_records(struct fastpkt_batch_cursor *cursor, size_t header, void
 	return compressed ? fastpkt_batch_unpack(batch, workspace, error) : 0;
 }
 
+static int pass_names(struct fastpkt_batch_cursor *cursor, struct fastpkt_error *error)
+{
+	const uint8_t *names = cursor->at;
+	bool is_sound = names < cursor->end && *names <= MAX_BATCH_NAMES &&
+			names_size(*names) <= (size_t)(cursor->end - names);
+
+	for (size_t i = 1; is_sound && i <= *names; i++)
+		is_sound = !names[i * FASTPKT_NAME_SIZE];
+	if (!is_sound)
+		return FAIL(error, -EBADMSG, "a batch's interface names break the format's rules");
+	cursor->at += names_size(*names);
+	return 0;
+}
+
+const char *fastpkt_batch_interface(const struct fastpkt_batch_cursor *cursor, uint32_t number)
+{
+	const uint8_t *names = cursor->end - load_le32(cursor->start + AT_RECORDS_SIZE);
+	const char *name;
+
+	if (!(cursor->start[AT_FLAGS] & BATCH_HAS_NAMES) || number >= *names)
+		return NULL;
+	name = (const char *)names + names_size((uint8_t)number);
+	return *name ? name : NULL;
+}
+
 int fastpkt_batch_open(struct fastpkt_batch_cursor *cursor, const void *bytes, size_t size,
 		       void *workspace, struct fastpkt_batch_info *given,
 		       struct fastpkt_error *error)
@@ -256,7 +315,9 @@ int fastpkt_batch_open(struct fastpkt_batch_cursor *cursor, const void *bytes, s
 	if (fastpkt_sized_write(given, &info, sizeof(info)))
 		return FAIL(error, -EINVAL, "set struct_size in the fastpkt_batch_info");
 	*cursor = (struct fastpkt_batch_cursor){ (uint8_t *)bytes, .count = info.count };
-	return find_records(cursor, (size_t)result, workspace, error);
+	result = find_records(cursor, (size_t)result, workspace, error);
+	return result || !(cursor->start[AT_FLAGS] & BATCH_HAS_NAMES) ? result
+								      : pass_names(cursor, error);
 }
 
 /* These two return the head's size, or 0 if it is not sound. */

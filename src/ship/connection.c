@@ -17,6 +17,7 @@ struct collector_connection {
 	bool was_welcomed; /* in this run, or in an earlier one with the same spool */
 	bool is_fatal;	   /* it was never let in, and its setup is what the collector refuses */
 	bool has_reported_failure;
+	bool reads_names, has_reported_names;
 	uint64_t reconnect_ns;
 	uint64_t bytes_before; /* of earlier connections */
 	uint64_t heartbeat_ns; /* when the next is due */
@@ -149,6 +150,7 @@ static int handshake(struct collector_connection *connection, struct fastpkt_err
 	if (result)
 		return explain_handshake_failure(connection, result, error);
 	choose_codec(connection, control.number);
+	connection->reads_names = control.backlog & READS_NAMES;
 	return 0;
 }
 
@@ -218,6 +220,20 @@ static size_t write_heartbeat(struct collector_connection *connection, uint64_t 
 	return fastpkt_control_write(&control, connection->batch);
 }
 
+static size_t remove_names(struct collector_connection *connection, size_t size)
+{
+	const struct fastpkt_shipper_options *options = &connection->shipper->options;
+	size_t left = fastpkt_batch_remove_names(connection->batch, size);
+
+	if (left < size && !connection->has_reported_names)
+		fastpkt_notify(
+			&options->notifier,
+			"the collector at %s stores the name of only the first interface: upgrade the collector",
+			options->collector);
+	connection->has_reported_names |= left < size;
+	return left;
+}
+
 /* Leaves nothing unsent if there is nothing to send. */
 static int take_next_message(struct collector_connection *connection, uint64_t now,
 			     struct fastpkt_error *error)
@@ -233,6 +249,8 @@ static int take_next_message(struct collector_connection *connection, uint64_t n
 	size = fastpkt_backlog_next(&connection->shipper->backlog, connection->batch);
 	if (size < 0)
 		return FAIL(error, size, "cannot read the spool: %s", fastpkt_strerror(size));
+	if (size && !connection->reads_names)
+		size = (int)remove_names(connection, (size_t)size);
 	if (size)
 		packed_size = fastpkt_batch_pack(&connection->compressor, connection->codec,
 						 connection->batch, connection->packed);

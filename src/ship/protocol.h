@@ -38,6 +38,18 @@ enum {
 	MAX_BATCH_HEADER = AT_NAMES + FASTPKT_ID_SIZE + FASTPKT_NAME_SIZE,
 };
 
+/* The records of a batch with this flag start with a count, and so many padded interface names. */
+#define BATCH_HAS_NAMES 8U
+#define MAX_BATCH_NAMES 64U
+
+/* In the backlog field of a welcome. A released collector sends 0, and would refuse the flag. */
+#define READS_NAMES 1U
+
+struct batch_names {
+	uint8_t count;
+	char list[MAX_BATCH_NAMES][FASTPKT_NAME_SIZE];
+};
+
 enum message_kind {
 	KIND_BATCH = 1,
 	KIND_HELLO,
@@ -94,6 +106,12 @@ int fastpkt_control_send(struct channel *channel, const struct control *control,
 			 const struct flag *stop, struct fastpkt_error *error);
 int fastpkt_control_receive(struct channel *channel, struct control *control, uint64_t deadline,
 			    const struct flag *stop, struct fastpkt_error *error);
+
+/* For a batch that has just been begun in a buffer of the largest size. */
+void fastpkt_batch_put_names(struct fastpkt_batch_cursor *cursor, const struct batch_names *names);
+
+/* Takes any names out of an uncompressed batch. Returns its new size. */
+size_t fastpkt_batch_remove_names(uint8_t *batch, size_t size);
 
 /* Reads a batch's header alone, unchecked. Returns its size, or -EBADMSG. */
 int fastpkt_batch_header(const uint8_t *batch, size_t size, struct fastpkt_batch_info *info,

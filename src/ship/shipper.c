@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "ship/shipper.h"
+#include "capture/file/origin.h"
 
+#include <fastpkt/reader.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +40,7 @@ static void begin_batch(struct fastpkt_shipper *shipper, uint32_t flags)
 	shipper->info.flags = flags;
 	fastpkt_batch_begin(&shipper->cursor, &shipper->info, shipper->filling,
 			    sizeof(shipper->filling), NULL);
+	fastpkt_batch_put_names(&shipper->cursor, &shipper->names);
 }
 
 static bool has_room(struct fastpkt_shipper *shipper)
@@ -117,9 +120,30 @@ static uint32_t stops_of(const struct fastpkt_shipper *shipper)
 		       ?: clock_now() >= shipper->ends_ns;
 }
 
+/* The names stand in front of a batch's packets, so a new name begins a new batch. */
+static void learn_names(struct fastpkt_shipper *shipper, const struct fastpkt_packet *packets,
+			unsigned int count)
+{
+	struct batch_names *names = &shipper->names;
+
+	for (const struct fastpkt_packet *packet = packets; packet < packets + count; packet++) {
+		uint32_t number = packet->interface;
+
+		if (number >= MAX_BATCH_NAMES || *names->list[number] ||
+		    !fastpkt_packet_interface(packet))
+			continue;
+		snprintf(names->list[number], FASTPKT_NAME_SIZE, "%s",
+			 fastpkt_packet_interface(packet));
+		names->count = (uint8_t)MAX(names->count, number + 1);
+		skip_numbers(shipper, 0);
+	}
+}
+
 static void add_packets(struct fastpkt_shipper *shipper, const struct fastpkt_packet *packets,
 			unsigned int count)
 {
+	if (count && packets->origin && !packet_is_from_file(packets))
+		learn_names(shipper, packets, count);
 	while (count) {
 		bool was_empty = !shipper->cursor.count;
 		unsigned int added = fastpkt_batch_add(&shipper->cursor, packets, count);

@@ -25,6 +25,7 @@ struct fastpkt_shipper {
 
 	pthread_mutex_t lock;		/* for all below */
 	pthread_cond_t changed;		/* the backlog has shrunk, or there is a failure */
+	struct batch_names names;	/* of the live interfaces that have had a packet */
 	struct fastpkt_batch_info info; /* of the batch that is being filled */
 	struct fastpkt_batch_cursor cursor;
 	uint64_t first_packet_ns; /* when it got one */

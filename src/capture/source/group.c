@@ -22,6 +22,7 @@
 /* The packets of a member's last read. Those from next on are still to be given. */
 struct lane {
 	struct fastpkt_capture *member;
+	char name[FASTPKT_NAME_SIZE];
 	struct place_names names;
 	struct fastpkt_origin origin;
 	uint64_t reported_ns; /* the last result of the source's complete_until() */
@@ -49,6 +50,16 @@ static int refuse_repeat(const struct fastpkt_capture *capture, const char *name
 	return result;
 }
 
+static void name_lane(struct lane *lane)
+{
+	const char *name = lane->member->info.interface;
+
+	for (size_t i = 0; name[i]; i++)
+		lane->name[i] = (char)(name[i] < ' ' || name[i] > '~' ? '?' : name[i]);
+	lane->names.interface = lane->name;
+	lane->origin = origin_of_live_interface(&lane->names);
+}
+
 static int open_members(struct fastpkt_capture *capture, struct fastpkt_error *error)
 {
 	struct fastpkt_capture_options options = capture->options;
@@ -72,8 +83,7 @@ static int open_members(struct fastpkt_capture *capture, struct fastpkt_error *e
 		if (result)
 			return result;
 		capture->members[capture->member_count++] = lane->member;
-		lane->names.interface = lane->member->info.interface;
-		lane->origin = origin_of_live_interface(&lane->names);
+		name_lane(lane);
 	}
 	capture->info = capture->members[0]->info;
 	capture->info.interface_count = count;
