@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/intake.h"
+#include "capture/file/origin.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -180,11 +181,44 @@ static int open_batch(struct intake *intake, const uint8_t *bytes,
 	return result;
 }
 
+/* What the packets of a batch from several interfaces point to. */
+struct named_interfaces {
+	struct named_interface {
+		char name[FASTPKT_NAME_SIZE];
+		struct place_names names;
+		struct fastpkt_origin origin;
+	} list[MAX_BATCH_NAMES];
+	uint64_t known; /* a bit for each one that has been filled in */
+};
+
+static void name_interfaces(struct named_interfaces *interfaces,
+			    const struct fastpkt_batch_cursor *cursor,
+			    struct fastpkt_packet *packets, int count)
+{
+	for (struct fastpkt_packet *packet = packets; packet < packets + count; packet++) {
+		const char *name = fastpkt_batch_interface(cursor, packet->interface);
+		struct named_interface *named;
+
+		if (!name)
+			continue;
+		named = &interfaces->list[packet->interface];
+		packet->origin = &named->origin;
+		if (interfaces->known >> packet->interface & 1)
+			continue;
+		interfaces->known |= UINT64_C(1) << packet->interface;
+		*named = (struct named_interface){ .names.interface = named->name };
+		for (size_t i = 0; name[i]; i++)
+			named->name[i] = (char)(name[i] < ' ' || name[i] > '~' ? '?' : name[i]);
+		named->origin = origin_of_live_interface(&named->names);
+	}
+}
+
 int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fastpkt_error *error)
 {
 	struct fastpkt_batch_info batch = { .struct_size = sizeof(batch) };
 	struct fastpkt_packet packets[CHUNK_PACKETS];
 	struct fastpkt_batch_cursor cursor;
+	struct named_interfaces interfaces;
 	struct admission admission;
 	struct host_progress admitted;
 	int count = 0, result = open_batch(intake, bytes, &cursor, &batch, error);
@@ -193,6 +227,7 @@ int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fas
 		result = revise_gaps(intake, &batch, error);
 	if (result)
 		return result;
+	interfaces.known = 0;
 	admitted = intake->progress;
 	admission = fastpkt_progress_admit(&admitted, &batch);
 	intake->duplicates += admission.duplicates;
@@ -201,6 +236,8 @@ int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fas
 		uint32_t old = MIN(admission.duplicates, (uint32_t)count);
 
 		admission.duplicates -= old;
+		if (bytes[AT_FLAGS] & BATCH_HAS_NAMES)
+			name_interfaces(&interfaces, &cursor, packets, count);
 		result = store(intake, &batch, packets + old, (uint32_t)count - old, error);
 	}
 	if (count < 0)

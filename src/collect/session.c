@@ -46,10 +46,13 @@ static void show(struct session *session, bool committed)
 static int send_message(struct session *session, enum message_kind kind, uint64_t number,
 			struct fastpkt_error *error)
 {
-	return fastpkt_control_send(&session->channel,
-				    &(struct control){ .kind = kind, .number = number },
-				    clock_now() + SILENCE_S * NS_PER_S,
-				    &session->collector->run.supervisor.stop, error);
+	return fastpkt_control_send(
+		&session->channel,
+		&(struct control){ .kind = kind,
+				   .number = number,
+				   .backlog = kind == KIND_WELCOME ? READS_NAMES : 0 },
+		clock_now() + SILENCE_S * NS_PER_S, &session->collector->run.supervisor.stop,
+		error);
 }
 
 static int open_host_store(struct session *session, struct fastpkt_error *error)

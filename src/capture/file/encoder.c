@@ -217,6 +217,8 @@ static int own_interface(struct encoder *encoder, const struct fastpkt_packet *p
 	at = store_ordered16(output_next(encoder->output) + BLOCK_HEAD, (uint16_t)link.type,
 			     swapped);
 	at = store_ordered32(store_ordered16(at, 0, swapped), snaplen_of(encoder, packet), swapped);
+	if (!name && link.interface < encoder->noted_count)
+		name = encoder->noted[link.interface].name;
 	if (!name && !link.interface)
 		name = encoder->options->interface;
 	if (name)
@@ -240,21 +242,41 @@ static bool is_link_of(const struct link *link, const struct fastpkt_packet *pac
 	       link->fcs_bytes == link_of(packet).fcs_bytes;
 }
 
+/* Sets last_link if the section has described the packet's link. */
+static bool find_link(struct encoder *encoder, const struct fastpkt_packet *packet)
+{
+	for (uint32_t i = 0; i < encoder->link_count; i++) {
+		if (is_link_of(&encoder->links[i], packet)) {
+			encoder->last_link = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct fastpkt_packet model_of_noted(const struct encoder *encoder, uint32_t number)
+{
+	return (struct fastpkt_packet){ .link_type = encoder->noted[number].link_type,
+					.interface = number };
+}
+
 /* Sets last_link. When the table is full, a new section starts an empty one. */
 static int choose_link(struct encoder *encoder, const struct fastpkt_packet *packet,
 		       struct fastpkt_error *error)
 {
-	int code = 0;
+	int code;
 
-	for (uint32_t i = 0; i < encoder->link_count; i++) {
-		if (is_link_of(&encoder->links[i], packet)) {
-			encoder->last_link = i;
-			return 0;
-		}
+	if (find_link(encoder, packet))
+		return 0;
+	if (encoder->link_count && encoder->link_count < MAX_LINKS)
+		return own_interface(encoder, packet, error);
+	code = own_section(encoder, packet->origin && packet->origin->swapped, error);
+	for (uint32_t i = 0; i < encoder->noted_count && !code; i++) {
+		struct fastpkt_packet model = model_of_noted(encoder, i);
+
+		code = own_interface(encoder, &model, error);
 	}
-	if (!encoder->link_count || encoder->link_count == MAX_LINKS)
-		code = own_section(encoder, packet->origin && packet->origin->swapped, error);
-	return code ? code : own_interface(encoder, packet, error);
+	return code || find_link(encoder, packet) ? code : own_interface(encoder, packet, error);
 }
 
 static int own_packet(struct encoder *encoder, const struct fastpkt_packet *packet,
@@ -545,21 +567,18 @@ int fastpkt_encoder_header(struct encoder *encoder, struct fastpkt_error *error)
 			       : pcap_header(encoder, &model, error);
 }
 
-int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
-			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error)
+static int own_statistics(struct encoder *encoder, uint32_t link,
+			  const struct fastpkt_recorder_drops *drops, uint64_t start_ns,
+			  uint64_t end_ns, struct fastpkt_error *error)
 {
 	bool swapped = encoder->swapped;
 	char comment[96];
 	uint8_t *at;
-	int code;
+	int code = output_reserve(encoder->output, BLOCK_ROOM + sizeof(comment), error);
 
-	/* A copied section has its own statistics. */
-	if (!encoder->pcapng || !encoder->link_count)
-		return 0;
-	code = output_reserve(encoder->output, BLOCK_ROOM + sizeof(comment), error);
 	if (code)
 		return code;
-	at = store_ordered32(output_next(encoder->output) + BLOCK_HEAD, 0, swapped);
+	at = store_ordered32(output_next(encoder->output) + BLOCK_HEAD, link, swapped);
 	at = store_time(at, end_ns, swapped);
 	at = store_time(store_option_head(at, ISB_START, sizeof(start_ns), swapped), start_ns,
 			swapped);
@@ -576,4 +595,24 @@ int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_rec
 	}
 	end_block(encoder, BLOCK_STATISTICS, store_ordered32(at, OPTION_END, swapped));
 	return 0;
+}
+
+int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
+			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error)
+{
+	int code = 0;
+
+	/* A copied section has its own statistics. */
+	if (!encoder->pcapng || !encoder->link_count)
+		return 0;
+	if (!encoder->noted_count)
+		return own_statistics(encoder, 0, drops, start_ns, end_ns, error);
+	for (uint32_t i = 0; i < encoder->noted_count && !code; i++) {
+		struct fastpkt_packet model = model_of_noted(encoder, i);
+
+		code = choose_link(encoder, &model, error)
+			       ?: own_statistics(encoder, encoder->last_link,
+						 &encoder->noted[i].drops, start_ns, end_ns, error);
+	}
+	return code;
 }

@@ -5,6 +5,7 @@
 #include "origin.h"
 #include "output.h"
 
+#include <fastpkt/capture_source.h>
 #include <fastpkt/recorder.h>
 
 #define MAX_LINKS 256U
@@ -15,6 +16,13 @@ struct link {
 	uint32_t type;
 	uint32_t interface;
 	int fcs_bytes;
+};
+
+/* An interface of a live capture, which each file describes whether or not it has packets. */
+struct noted_interface {
+	char name[FASTPKT_NAME_SIZE];
+	uint32_t link_type;
+	struct fastpkt_recorder_drops drops;
 };
 
 struct encoder {
@@ -41,6 +49,8 @@ struct encoder {
 	uint32_t pcap_snaplen;
 	bool reported_snaplen, reported_extras;
 	struct link links[MAX_LINKS];
+	uint32_t noted_count;
+	struct noted_interface noted[FASTPKT_MAX_CAPTURE_INTERFACES];
 };
 
 /* The output has moved on to a new file. */
@@ -79,5 +89,6 @@ bool fastpkt_encoder_place(const struct encoder *encoder, struct burst *burst);
 void fastpkt_encoder_fill(const struct encoder *encoder, const struct burst *burst,
 			  const struct records *claimed);
 
+/* The drops are those of the first interface, unless interfaces have been noted. */
 int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,
 			       uint64_t start_ns, uint64_t end_ns, struct fastpkt_error *error);
