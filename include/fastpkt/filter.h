@@ -139,7 +139,8 @@ int fastpkt_filter_matches(const struct fastpkt_filter *filter, const uint8_t *d
  * Returns the classic BPF program of a filter.
  *
  * All jumps in the program go forward. The program returns 262144 for a packet that matches, and 0
- * for any other packet.
+ * for any other packet. For FASTPKT_LINK_NFLOG and FASTPKT_LINK_PPP_WITH_DIR, a program that tests
+ * protocols expects the packet without that header, so use fastpkt_filter_matches() instead.
  *
  * @param filter The filter.
  * @param instructions Receives the number of instructions.

@@ -3,6 +3,7 @@
 #include "filter/assembler.h"
 #include "filter/compose.h"
 #include "filter/terms.h"
+#include "filter/wrapped_links.h"
 
 #include <byteswap.h>
 #include <endian.h>
@@ -22,6 +23,7 @@
 
 struct fastpkt_filter {
 	uint32_t count;
+	uint32_t wrapper; /* a link type whose header the program does not see, or 0 */
 	bool has_choice;
 	struct bpf_insn code[];
 };
@@ -217,6 +219,21 @@ static int compile_loopback(struct expression expression, struct fastpkt_filter 
 	return result || *filter ? result : FAIL_NO_MEMORY(error);
 }
 
+/* libpcap takes a few expressions, such as `link[0] = 2`, even for a link type that wraps another.
+ */
+static int compile_wrapped(struct expression expression, uint32_t link_type,
+			   struct fastpkt_filter **filter, struct fastpkt_error *error)
+{
+	int result = compile(expression, link_type, false, filter, NULL);
+
+	if (!result)
+		return 0;
+	result = compile(expression, fastpkt_unwrapped_link_type(link_type), false, filter, error);
+	if (!result)
+		(*filter)->wrapper = link_type;
+	return result;
+}
+
 static bool is_blank(const char *expression)
 {
 	return !expression || !expression[strspn(expression, " \t\r\n")];
@@ -239,6 +256,8 @@ static int open_filter(struct expression expression, uint32_t link_type,
 			    link_type);
 	if (link_type == LINK_TYPE_LOOPBACK)
 		return compile_loopback(expression, filter, error);
+	if (fastpkt_unwrapped_link_type(link_type) != link_type)
+		return compile_wrapped(expression, link_type, filter, error);
 	return compile(expression, link_type, false, filter, error);
 }
 
@@ -321,6 +340,7 @@ static struct fastpkt_filter *join_excluding(const struct fastpkt_filter *exclud
 
 	if (!filter)
 		return NULL;
+	filter->wrapper = excluded->wrapper;
 	memcpy(filter->code + excluded->count, wanted->code, wanted->count * sizeof(*wanted->code));
 	for (uint32_t i = 0; i < excluded->count; i++) {
 		struct bpf_insn *instruction = &filter->code[i];
@@ -362,6 +382,12 @@ int fastpkt_filter_exclude(const char *expression, uint32_t link_type,
 	if (!result)
 		result = fastpkt_filter_open(tagged ? tagged : expression, link_type, &excluded,
 					     error);
+	if (!result && *filter && (*filter)->count > 1 && (*filter)->wrapper != excluded->wrapper)
+		result =
+			FAIL(error, -EINVAL,
+			     "in link type %u, the filter and the exclusion must both be about the "
+			     "packet within: join them with `and not`",
+			     link_type);
 	if (!result)
 		joined = join_excluding(excluded, all ? all : *filter);
 	free(tagged);
@@ -384,8 +410,9 @@ int fastpkt_filter_matches(const struct fastpkt_filter *filter, const uint8_t *d
 {
 	/* A packet too short to show its byte order may still match by its length. */
 	uint32_t first = filter->has_choice && caplen < sizeof(uint16_t) ? CHOICE_LEN : 0;
+	uint32_t skipped = filter->wrapper ? fastpkt_wrapper_len(filter->wrapper, data, caplen) : 0;
 
-	return bpf_filter(filter->code + first, data, len, caplen) != 0;
+	return bpf_filter(filter->code + first, data + skipped, len, caplen - skipped) != 0;
 }
 
 const void *fastpkt_filter_program(const struct fastpkt_filter *filter, size_t *instructions)

@@ -5,4 +5,5 @@ library_sources += files(
   'filter.c',
   'terms.c',
   'translate.c',
+  'wrapped_links.c',
 )
