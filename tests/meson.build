@@ -71,6 +71,10 @@ endforeach
 if get_option('fuzz')
   executable('fuzz-control', 'fuzz/fuzz_control.c', dependencies: control_internals_dep,
              link_args: '-fsanitize=fuzzer')
+  printer_sources = run_command('find', '../tools/fastpkt-capture/print', '-name', '*.c',
+                                check: true).stdout().split()
+  executable('fuzz-printer', 'fuzz/fuzz_printer.c', printer_sources,
+             dependencies: capture_internals_dep, link_args: '-fsanitize=fuzzer')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')
 endif
