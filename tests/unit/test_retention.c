@@ -174,7 +174,8 @@ TEST(a_writing_child_that_is_stopped_alone_is_continued)
 	int ends[2];
 	pid_t child;
 
-	assert_false(pipe(ends) || pthread_create(&thread, NULL, write_through_child, &ends[1]));
+	assert_int_equal(pipe(ends), 0);
+	assert_int_equal(pthread_create(&thread, NULL, write_through_child, &ends[1]), 0);
 	assert_int_equal(read(ends[0], bytes, 1), 1);
 	child = child_of(__atomic_load_n(&writing_thread, __ATOMIC_ACQUIRE));
 	/* An emulator has no such child. */

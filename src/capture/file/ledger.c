@@ -155,8 +155,8 @@ static int64_t time_since(const struct ledger *ledger, const struct clock_readin
 			  const struct clock_reading *now)
 {
 	bool knows_boots =
-		strcmp(now->boot_id, UNKNOWN_BOOT) && strcmp(then->boot_id, UNKNOWN_BOOT);
-	bool is_new_boot = knows_boots && strcmp(then->boot_id, now->boot_id);
+		strcmp(now->boot_id, UNKNOWN_BOOT) != 0 && strcmp(then->boot_id, UNKNOWN_BOOT) != 0;
+	bool is_new_boot = knows_boots && strcmp(then->boot_id, now->boot_id) != 0;
 	int64_t by_wall = now->wall_ns - then->wall_ns, least = is_new_boot ? now->boot_ns : 0;
 
 	if (knows_boots && !is_new_boot)
@@ -248,7 +248,8 @@ int fastpkt_ledger_open(const struct fastpkt_recorder_options *options, struct k
 		     (int)ledger->root_length, options->path, hash) >= PATH_MAX)
 		return FAIL(error, -ENAMETOOLONG,
 			    "the directory's name is too long: choose another");
-	memcpy(ledger->path, ledger->new_path, strlen(ledger->new_path) - strlen(".new"));
+	snprintf(ledger->path, PATH_MAX, "%.*s", (int)(strlen(ledger->new_path) - strlen(".new")),
+		 ledger->new_path);
 	code = open_locked(ledger) ?: load(ledger);
 	return code ? explain(ledger, code, error) : 0;
 }
