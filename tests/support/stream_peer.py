@@ -14,6 +14,7 @@ NEEDS_TLS, HAS_NO_TLS, VERSION, ID_IN_USE, STORAGE, BUSY, BAD_MESSAGE = range(1,
 COMPRESSED, LAST, ABANDONED = 1, 2, 4
 ZLIB, ZSTD, LZ4 = 1, 2, 3
 ALL_CODECS = 1 << ZLIB | 1 << ZSTD | 1 << LZ4
+READS_NAMES = 1
 MAX_MESSAGE = 294912
 CLONE_NEWNET = 0x40000000
 
@@ -72,15 +73,16 @@ def batch(id, run, first, records, flags=0, name=b"", count=None, records_size=N
     return message(BATCH, head + id + name + stored, flags | codec << 8, 2 if codec else 1)
 
 
-def socket_in(host):
+def socket_in(host, *details, make=socket.socket):
     """A socket of the test host's network. The thread that enters it ends here."""
-    def make():
+    def enter():
         with open(f"/proc/{host.pid}/ns/net") as namespace:
             assert ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET) == 0
-        return socket.socket()
+        return make(*details)
     with ThreadPoolExecutor(1) as thread:
-        made = thread.submit(make).result()
-    made.settimeout(PATIENCE)
+        made = thread.submit(enter).result()
+    if make is socket.socket:
+        made.settimeout(PATIENCE)
     return made
 
 
@@ -103,7 +105,7 @@ class Peer:
                 return None
             data += more
         kind, number = data[13], int.from_bytes(data[24:32], "little")
-        assert data == control(kind, number=number)
+        assert data == control(kind, number=number, backlog=READS_NAMES if kind == WELCOME else 0)
         return kind, number
 
     def hello(self, **header):
