@@ -34,6 +34,16 @@ enum fastpkt_format {
 	FASTPKT_FORMAT_PCAPNG,
 };
 
+/* One of several interfaces of a live capture. */
+struct fastpkt_recorder_interface {
+	/* The name, of which 15 bytes are recorded. NULL ends a list. */
+	const char *name;
+	/* The LINKTYPE_ value of its packets. */
+	uint32_t link_type;
+	/* Reserved. It must be zero. */
+	uint32_t reserved;
+};
+
 /* The options of fastpkt_recorder_open(). */
 struct fastpkt_recorder_options {
 	/* Set this to the sizeof the struct. */
@@ -172,6 +182,13 @@ struct fastpkt_recorder_options {
 	 * names.
 	 */
 	uint32_t numbered_names;
+	/*
+	 * Up to 64 interfaces, in the order of the packets' `interface` numbers. Each pcapng file
+	 * describes all of them, even those without packets, and ends with the counts of each. Set
+	 * interface as well, to any text that identifies the capture, and link_type to that of the
+	 * first. Default: a file describes an interface when it gets its first packet.
+	 */
+	const struct fastpkt_recorder_interface *interfaces;
 };
 
 /* The totals of a capture since it began, for the statistics block of a pcapng file. */
@@ -334,6 +351,22 @@ int fastpkt_recorder_write_annotated(struct fastpkt_recorder *recorder,
  */
 void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
 				 const struct fastpkt_recorder_drops *drops);
+
+/*
+ * Tells a recorder the current drop counts of one of the interfaces in its options.
+ *
+ * With that list, use this function in place of fastpkt_recorder_note_drops().
+ *
+ * @param recorder The recorder.
+ * @param number The place of the interface in the list, from 0.
+ * @param drops The interface's totals since the capture began. The recorder copies them.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -ENOENT The list has no interface with this number.
+ * @threads Thread-safe with writer_thread. Otherwise only one thread at a time may use the
+ * recorder.
+ */
+int fastpkt_recorder_note_interface_drops(struct fastpkt_recorder *recorder, uint32_t number,
+					  const struct fastpkt_recorder_drops *drops);
 
 /*
  * Passes all buffered packets to the kernel.

@@ -23,7 +23,6 @@ struct daemon {
 	int64_t ends_ms;	    /* when the duration is over, or a signal was noticed */
 	_Atomic unsigned int stops; /* how many signals have asked for the end */
 	uint64_t counted_s;	    /* the second of the run in which -v last told the count */
-	char recorded_interfaces[FASTPKT_MAX_CAPTURE_INTERFACES * FASTPKT_NAME_SIZE];
 	bool cannot_ship;
 	_Atomic bool recorder_has_ended; /* Only the thread that sets it touches write_failure. */
 	_Atomic bool has_lost_text;

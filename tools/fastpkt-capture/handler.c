@@ -7,19 +7,22 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-static struct fastpkt_capture_stats note_drops(struct daemon *daemon)
+static void note_drops(struct daemon *daemon)
 {
-	struct fastpkt_capture_stats stats = stats_of(daemon);
-	const struct fastpkt_recorder_drops drops = {
-		.received = stats.received,
-		.dropped_by_kernel = stats.drop_ring + stats.drop_oversize,
-		.dropped_by_interface = stats.drop_nic,
-		.uncertain_by_interface = stats.drop_nic_uncertain,
-	};
+	struct fastpkt_capture_stats stats = { .struct_size = sizeof(stats) };
 
-	if (daemon->recorder && !daemon->settings.capture.path)
-		fastpkt_recorder_note_drops(daemon->recorder, &drops);
-	return stats;
+	for (uint32_t i = 0;
+	     daemon->recorder && !fastpkt_capture_interface(daemon->capture, i, NULL, &stats);
+	     i++) {
+		const struct fastpkt_recorder_drops drops = {
+			.received = stats.received,
+			.dropped_by_kernel = stats.drop_ring + stats.drop_oversize,
+			.dropped_by_interface = stats.drop_nic,
+			.uncertain_by_interface = stats.drop_nic_uncertain,
+		};
+
+		fastpkt_recorder_note_interface_drops(daemon->recorder, i, &drops);
+	}
 }
 
 /* The drops take their numbers in the stream before the packets that came after them. */
@@ -51,8 +54,9 @@ static bool note_result(struct daemon *daemon, int result, const struct fastpkt_
 
 static int tick(struct daemon *daemon, struct fastpkt_error *error)
 {
-	struct fastpkt_capture_stats stats = note_drops(daemon);
+	struct fastpkt_capture_stats stats = stats_of(daemon);
 
+	note_drops(daemon);
 	report_progress(daemon, &stats);
 	if (signals_take_request(SIGUSR1)) {
 		progress_clear(&daemon->progress);

@@ -47,46 +47,56 @@ static int open_printers(struct daemon *daemon)
 	return KEEP_GOING;
 }
 
-/* The names also tell a rotation which files of earlier runs are its own. */
-static const char *join_interfaces(struct daemon *daemon)
+/* A live capture's interfaces, as the recorder takes them. */
+struct recorded_interfaces {
+	struct fastpkt_capture_info infos[FASTPKT_MAX_CAPTURE_INTERFACES];
+	struct fastpkt_recorder_interface list[FASTPKT_MAX_CAPTURE_INTERFACES + 1];
+	/* The names also tell a rotation which files of earlier runs are its own. */
+	char joined[FASTPKT_MAX_CAPTURE_INTERFACES * FASTPKT_NAME_SIZE];
+};
+
+static int list_interfaces(const struct daemon *daemon, struct recorded_interfaces *interfaces)
 {
-	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
-	char *end = daemon->recorded_interfaces;
+	char *end = interfaces->joined;
 
-	for (uint32_t i = 0; !fastpkt_capture_interface(daemon->capture, i, &info, NULL); i++)
-		end = stpcpy(stpcpy(end, i ? "," : ""), info.interface);
-	return end == daemon->recorded_interfaces ? NULL : daemon->recorded_interfaces;
-}
+	for (uint32_t i = 0; i < daemon->info.interface_count; i++) {
+		struct fastpkt_capture_info *info = &interfaces->infos[i];
 
-/* The recorder would find out only at the first packet of the other type. */
-static int check_link_types(const struct daemon *daemon)
-{
-	struct fastpkt_capture_info info = { .struct_size = sizeof(info) };
-
-	for (uint32_t i = 1; !fastpkt_capture_interface(daemon->capture, i, &info, NULL); i++)
-		if (info.link_type != daemon->info.link_type)
+		info->struct_size = sizeof(*info);
+		fastpkt_capture_interface(daemon->capture, i, info, NULL);
+		interfaces->list[i] =
+			(struct fastpkt_recorder_interface){ .name = info->interface,
+							     .link_type = info->link_type };
+		end = stpcpy(stpcpy(end, i ? "," : ""), info->interface);
+		/* The recorder would find out only at the first packet of the other type. */
+		if (daemon->settings.recorder.format == FASTPKT_FORMAT_PCAP &&
+		    info->link_type != daemon->info.link_type)
 			return output_error(
 				&daemon->output, STATUS_USAGE,
 				"pcap holds one link type, but %s has %s and %s has %s: leave out --format pcap",
 				text_safe(daemon->info.interface).chars, daemon->info.link_name,
-				text_safe(info.interface).chars, info.link_name);
+				text_safe(info->interface).chars, info->link_name);
+	}
 	return KEEP_GOING;
 }
 
 static int open_recorder(struct daemon *daemon)
 {
-	struct fastpkt_recorder_options *options = &daemon->settings.recorder;
+	struct fastpkt_recorder_options options = daemon->settings.recorder;
+	struct recorded_interfaces interfaces = { 0 };
 	struct fastpkt_error error;
+	int status = list_interfaces(daemon, &interfaces);
 
-	if (options->format == FASTPKT_FORMAT_PCAP && check_link_types(daemon) != KEEP_GOING)
-		return STATUS_USAGE;
-	options->interface = join_interfaces(daemon);
-	options->link_type = daemon->info.link_type;
-	options->snaplen = daemon->info.snaplen;
-	options->context = daemon;
-	options->open_file = waiting_open_file;
-	options->keep_waiting = waiting_for_reader;
-	if (fastpkt_recorder_open(options, &daemon->recorder, &error))
+	if (status != KEEP_GOING)
+		return status;
+	options.interface = *interfaces.joined ? interfaces.joined : NULL;
+	options.interfaces = interfaces.list;
+	options.link_type = daemon->info.link_type;
+	options.snaplen = daemon->info.snaplen;
+	options.context = daemon;
+	options.open_file = waiting_open_file;
+	options.keep_waiting = waiting_for_reader;
+	if (fastpkt_recorder_open(&options, &daemon->recorder, &error))
 		return output_failure(&daemon->output, &error,
 				      daemon->privileges.was_root ? file_hints : NULL);
 	return KEEP_GOING;

@@ -549,6 +549,26 @@ void fastpkt_encoder_fill(const struct encoder *encoder, const struct burst *bur
 		fill(encoder->options, burst, *claimed, false);
 }
 
+int fastpkt_encoder_note_interfaces(struct encoder *encoder,
+				    const struct fastpkt_recorder_interface *list,
+				    struct fastpkt_error *error)
+{
+	for (; list && list->name; list++) {
+		struct noted_interface *noted = &encoder->noted[encoder->noted_count];
+
+		if (encoder->noted_count == ARRAY_SIZE(encoder->noted) || list->reserved ||
+		    list->link_type > UINT16_MAX)
+			return FAIL(
+				error, -EINVAL,
+				"give at most %zu interfaces, each with a LINKTYPE_ value and with reserved set to 0",
+				ARRAY_SIZE(encoder->noted));
+		snprintf(noted->name, sizeof(noted->name), "%s", list->name);
+		noted->link_type = list->link_type;
+		encoder->noted_count++;
+	}
+	return 0;
+}
+
 void fastpkt_encoder_reset(struct encoder *encoder)
 {
 	encoder->output->ends_in_own_section = false;

@@ -53,6 +53,11 @@ struct encoder {
 	struct noted_interface noted[FASTPKT_MAX_CAPTURE_INTERFACES];
 };
 
+/* Copies the list, which may be NULL. */
+int fastpkt_encoder_note_interfaces(struct encoder *encoder,
+				    const struct fastpkt_recorder_interface *list,
+				    struct fastpkt_error *error);
+
 /* The output has moved on to a new file. */
 void fastpkt_encoder_reset(struct encoder *encoder);
 

@@ -267,6 +267,18 @@ void fastpkt_recorder_note_drops(struct fastpkt_recorder *recorder,
 	unlock(recorder);
 }
 
+int fastpkt_recorder_note_interface_drops(struct fastpkt_recorder *recorder, uint32_t number,
+					  const struct fastpkt_recorder_drops *drops)
+{
+	if (number >= recorder->encoder.noted_count)
+		return -ENOENT;
+	lock(recorder);
+	recorder->encoder.noted[number].drops = *drops;
+	recorder->drops_known = true;
+	unlock(recorder);
+	return 0;
+}
+
 int fastpkt_recorder_flush(struct fastpkt_recorder *recorder, struct fastpkt_error *error)
 {
 	int code = 0;
@@ -343,7 +355,8 @@ static int set_up(struct fastpkt_recorder *recorder, struct fastpkt_error *error
 		recorder->period_start_ns -= now % options->period_ns;
 	recorder->named_period_ns = recorder->period_start_ns;
 
-	code = fastpkt_names_check(options, recorder->period_start_ns, error);
+	code = fastpkt_encoder_note_interfaces(&recorder->encoder, options->interfaces, error)
+		       ?: fastpkt_names_check(options, recorder->period_start_ns, error);
 	if (!code)
 		code = fastpkt_output_init(output, kind.codec, &recorder->archive, error);
 	if (!code && options->writer_thread)
