@@ -24,10 +24,10 @@ stream them to *fastpkt-collect*(1) on another host.
 _FILTER_ is a *pcap-filter*(7) expression. On every backend, it means what it means for a
 file: a VLAN tag counts as part of the frame. The interface *any* and Linux cooked files
 are the exception. There the filter looks behind the outer VLAN tag, and *vlan* tests
-that tag.
+that tag. A live capture also takes *inbound* and *outbound*.
 
-The short options, the "listening on" line and the final counts are the same as those of
-*tcpdump*(8). Unlike tcpdump, *fastpkt-capture* reads the packets that are left in the
+The options, the printed lines and the final counts are those of *tcpdump*(8) with *-n*.
+*DIFFERENCES FROM TCPDUMP* lists the exceptions. Unlike tcpdump, *fastpkt-capture* reads the packets that are left in the
 kernel's buffer before it ends. It also rotates files while the link is idle, and it
 fails if a write fails.
 
@@ -41,12 +41,18 @@ fails if a write fails.
 	Capture on this interface. _NAME_ can also be a number from *-D*, or *any* for all
 	interfaces. Default: the first interface that is up.
 
-*-D*, *--list-interfaces*
-	List the interfaces with their numbers, and exit.
+	Repeat the option to capture on up to 64 interfaces. Their packets are merged in time
+	order by one thread, and *-w* writes pcapng unless *--format* says otherwise. The capture
+	goes on until the last of the interfaces is removed.
 
 *-r*, *--read* _FILE_
 	Read a pcap or pcapng file, which may be compressed with gzip, zstd or lz4. *-* reads
-	standard input.
+	standard input. _FILE_ can also be the directory of a ring or of a collector. Repeat the
+	option to read several files or directories. Their packets are merged in time order.
+
+*-V*, *--read-list* _FILE_
+	Read the files that _FILE_ names, one on each line, as if each were given with *-r*.
+	*-* reads the list from standard input. *-V* without a _FILE_ prints the version.
 
 *-F*, *--filter-file* _FILE_
 	Read the filter from a file of up to 1 MiB. In the file, # starts a comment.
@@ -58,6 +64,10 @@ fails if a write fails.
 *-c*, *--count* _N_
 	Stop after _N_ packets. Default: no limit.
 
+*--count*
+	Without a number, print only how many packets matched. So *--count tcp* counts the TCP
+	packets, and *--count 5 tcp* prints the first five of them.
+
 *--duration* _TIME_
 	Stop after this long. When a file is sent to a collector, the tool then waits at most
 	5 seconds more for acknowledgements. Default: no limit.
@@ -65,6 +75,24 @@ fails if a write fails.
 *-s*, *--snapshot-length* _N_
 	Keep only the first _N_ bytes of each live packet. 0 means the default.
 	Default: 262144.
+
+## Searching files and directories
+
+_searching.md_ is the guide to these options.
+
+*--from* _TIME_
+	Leave out the packets before _TIME_. Give a local time such as 10:02 or '2027-01-01 10:02',
+	an RFC 3339 time such as 2027-01-01T09:02:00Z, or a time before now such as -10m.
+
+*--to* _TIME_
+	Leave out the packets from _TIME_ on.
+
+*--exhaustive*
+	Read every file that no index describes yet, even one that seems to lie outside the
+	time window.
+
+*--no-index*
+	Neither use nor write the directories' indexes.
 
 ## How to capture
 
@@ -85,7 +113,8 @@ fails if a write fails.
 	the packets of all queues are merged in their order of arrival. Default: 1.
 
 	With the *packet* backend, the threads also decode, print and encode packets at the same
-	time. They take turns with *--send*, with *--reassemble*, and when *-G* and *-W* end the run.
+	time. They take turns with *--send*, *--reassemble*, *-#*, *-ttt* and *-ttttt*, and when
+	*-G* and *-W* end the run.
 
 *-B*, *--buffer-size* _KIB_
 	Set the size of the kernel's buffer for each thread, in KiB, up to 2 GiB. In a
@@ -99,6 +128,16 @@ fails if a write fails.
 	Deliver each packet after at most 10 ms in the kernel. By default, a packet may wait
 	for 100 ms.
 
+*-y*, *--linktype* _TYPE_
+	Capture with this link type, such as LINUX_SLL on *any*, or RAW on a tun device. *-L*
+	lists the choices. Default: EN10MB on Ethernet and loopback, and otherwise LINUX_SLL2.
+	The *pcap* backend has libpcap's defaults.
+
+*-j*, *--time-stamp-type* _TYPE_
+	Stamp the packets by this clock. *-J* lists the choices. *adapter* and *adapter_unsynced*
+	need *--backend pcap* and a single interface. If the interface lacks the clock, a notice
+	says so, and the host's clock is used. Default: *host*.
+
 *-Z*, *--relinquish-privileges* _USER_
 	Switch to _USER_ once the interface is open. *PRIVILEGES* describes the default.
 
@@ -110,16 +149,18 @@ fails if a write fails.
 	in the suffix of another compression or format, such as .xz, is refused. See also
 	*THE OPEN FILE*.
 
+*--print*
+	Print the packets as well, with *-w*, *--send* or *--flows*.
+
+*--progress*
+	Show the rate and the drops on standard output while writing. Without this option, *--print*,
+	*--count* or *--json*, a capture to a file prints nothing there. With *-v*, it prints
+	"Got _N_" on standard error each second.
+
 *--format* pcap|pcapng
 	Choose the file format. Default: pcapng if the name ends in .pcapng, before any .zst,
 	.lz4 or .gz, and pcap otherwise. When a pcapng file is rewritten as pcap, a notice lists
 	what was left out, such as comments and decryption secrets.
-
-*--micro*
-	Write pcap timestamps in microseconds, for old readers.
-
-*--nano*
-	Write pcap timestamps in nanoseconds. This is the default, so the option has no effect.
 
 *-U*, *--packet-buffered*
 	Write each packet to the file as soon as it arrives. The reading threads then compress
@@ -151,19 +192,33 @@ fails if a write fails.
 *-W*, *--file-count* _N_
 	With *-C*, reuse _N_ files in a ring, overwriting the oldest. With *-G* alone, stop
 	after _N_ files. A ring also overwrites the files of an earlier run. With *-z*, that
-	includes their compressed forms, such as f.pcapng0.gz.
+	includes their compressed forms, such as f.pcapng0.gz. After a restart, a live capture's
+	ring goes on after its newest file.
+
+*--numbered*
+	Put a number before the ending of each rotated file's name, so that the names keep their
+	ending and sort in order. f.pcapng.zst becomes f-0000000000.pcapng.zst. With *-G*, the
+	number has 6 digits and starts at 0 in each period. A restart continues the numbers.
+	Default: tcpdump's names, such as f.pcapng1.
 
 *--max-disk* _SIZE_
-	Delete the oldest files of this run to stay within _SIZE_, such as 10G or 10GiB. This
+	Delete this capture's oldest files to stay within _SIZE_, such as 10G or 10GiB. This
 	needs *-C* or *-G*. Without *-C*, a new file is also started when the open file reaches
 	half of _SIZE_. Default: no limit.
+
+	The limit covers earlier runs that had the same *-w*, the same interface, and *--max-disk*
+	or *--max-age*. The hidden file .fastpkt-ring-_HASH_ in the output directory lists their
+	files. No other file is counted, deleted or overwritten.
 
 	The output of *-z* counts only once that program has ended. Beyond _SIZE_, leave room for
 	one more file for each such program that is running. That is one file if the program
 	finishes before the next file closes.
 
-	Files of earlier runs do not count. For a limit that holds across restarts, use a ring
-	without *-G*: *-C 100 -W 100* keeps about 10 GB.
+*--max-age* _TIME_
+	Delete each of this capture's files _TIME_ after it was closed, such as 12h or 7d, also
+	while no packets arrive. This covers the same files as *--max-disk*, and needs *-C* or
+	*-G*. The open file is closed once it has held a packet for _TIME_. Setting the clock
+	changes no file's age. Default: no limit.
 
 *-z*, *--postrotate-command* _PATH_
 	Run this program on each file once the file is closed, including the last file. The
@@ -222,11 +277,56 @@ fails if a write fails.
 
 ## Printing
 
+The text is that of tcpdump 4.99 with *-n*.
+
+*-v*, *--verbose*
+	Print more of each packet. *-vv* and *-vvv* print yet more.
+
+*-q*, *--quick*
+	Print less of each packet.
+
+*-e*, *--link-header*
+	Print the link-layer header, with MAC addresses and VLAN tags.
+
+*-A*, *--ascii*
+	Print each packet's bytes as text. Tabs and newlines are the only control characters
+	that are kept.
+
+*-x*, *--hex*
+	Print each packet's bytes in hex. *-xx* includes the link-layer header.
+
+*-X*, *--hex-ascii*
+	Print each packet's bytes in hex and as text. *-XX* includes the link-layer header.
+
+*-t*, *--time-style*
+	Print no time. *-tt* prints the seconds since 1970, *-ttt* the time since the previous
+	packet, *-tttt* the date and time, and *-ttttt* the time since the first packet.
+
+*-#*, *--number*
+	Number the packets.
+
+*--show-interface*
+	Print the host and the interface that saw each packet, and its direction. This is the
+	default with several interfaces or files.
+
+*-S*, *--absolute-tcp-sequence-numbers*
+	Print TCP's sequence numbers as they are, not counted from the start of the connection.
+
+*-K*, *--dont-verify-checksums*
+	With *-v*, do not verify the checksums of IPv4, TCP and UDP.
+
 *--check-sums*
 	Verify the checksums of the printed packets.
 
 *--reassemble*
 	Reassemble IPv4 and IPv6 fragments before printing.
+
+*--time-stamp-precision* micro|nano
+	Set the precision of timestamps, both in text and in a pcap file. A pcapng file always
+	has nanoseconds. Default: *micro* in text, and *nano* in files.
+
+*--micro*, *--nano*
+	The same as *--time-stamp-precision* with that value. The last of these options counts.
 
 *-l*, *--line-buffered*
 	Print each line at once. By default, lines are flushed every 100 ms.
@@ -237,11 +337,60 @@ fails if a write fails.
 *--json*
 	Print JSON Lines instead of text. _output.md_ describes every key.
 
+## Conversations and top talkers
+
+*--flows*
+	Count the packets by conversation and by IP address, and print the heaviest of each at the end.
+	A terminal also shows them during a live capture. Packets are not printed unless *--print* is given.
+
+*--top* _N_|*all*
+	Show the _N_ heaviest conversations and talkers. Default: 20, or all with *--json*.
+
+*--flow-order* *bytes*|*packets*
+	The figure by which *--flows* sorts. Default: bytes.
+
+*--flow-inner*
+	Count a packet in a tunnel by its innermost headers. The filter still tests the outermost ones.
+
+*--flow-memory* _SIZE_
+	The memory for the counters of *--flows*, from 1MiB to 64GiB. Default: 64MiB, which
+	holds 314,572 conversations.
+	Beyond that, the lightest are forgotten. The totals stay exact, and a figure that is only
+	a lower bound is marked with >=.
+
+## Information
+
+Each of these options prints its answer, and exits without capturing.
+
+*-D*, *--list-interfaces*
+	List the interfaces with their numbers for *-i*.
+
+*-L*, *--list-data-link-types*
+	List the link types of the interface for *-y*, on standard error.
+
+*-J*, *--list-time-stamp-types*
+	List the clocks of the interface for *-j*, on standard error.
+
+*-d*, *--dump-filter*
+	Print the compiled filter as BPF assembly. *-dd* prints it as C, and *-ddd* as numbers.
+	The link type comes from *-r*, *-y* or *-i*. Default: Ethernet.
+
 *-h*, *--help*
 	Print a summary of the options, and exit.
 
-*-V*, *--version*
-	Print the version, and exit.
+*--version*
+	Print the version, and exit. So does *-V* without a file.
+
+# DIFFERENCES FROM TCPDUMP
+
+- Addresses and ports are always printed as numbers. _printing.md_ lists the protocols.
+- A pcap file has timestamps in nanoseconds, unless you give *--micro*.
+- *-D* numbers the interfaces in the kernel's order, and lists only network interfaces.
+- *-V* merges its files by time, instead of reading one after the other.
+- *-d* prints another program for a Linux cooked link, for a very long filter, and for
+  *inbound* and *outbound*.
+- These options are refused with a message: *-b*, *-E*, *-f*, *-H*, *-I*, *-m*, *-M*, *-N*,
+  *-O*, *-T* and *-u*.
 
 # PRIVILEGES
 
@@ -310,6 +459,12 @@ Record all interfaces into one compressed file for each hour, and keep at most 1
 fastpkt-capture -i any -w 'all-%H%M.pcapng.gz' -G 1h --max-disk 10G
 ```
 
+Record two interfaces into one file:
+
+```
+fastpkt-capture -i eth0 -i eth1 -w both.pcapng
+```
+
 Record eth0 permanently, as a systemd service:
 
 ```
@@ -320,5 +475,6 @@ systemctl enable --now fastpkt-capture@eth0
 
 *fastpkt-collect*(1), *pcap-filter*(7), *tcpdump*(8), *libfastpkt*(7)
 
-The guides _capture.md_ and _collecting.md_ and the reference _output.md_ are installed in
+The guides _capture.md_, _printing.md_, _searching.md_, _flows.md_ and _collecting.md_
+and the reference _output.md_ are installed in
 share/doc/libfastpkt.

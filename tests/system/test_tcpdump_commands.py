@@ -71,8 +71,7 @@ tcpdump -i any -n -c 2 outbound and icmp
 # Each capture has a ring of 32 MiB, so they do not all run at once.
 WAVE = 6 if EMULATED else 18
 ROUND_SECONDS = 0.25
-TIME = re.compile(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d\.\d+|\b\d{10}\.\d+|(?<=^ {4}\d) +\d\.\d{6,9}",
-                  re.MULTILINE)
+TIME = re.compile(r"(\d{4}-\d\d-\d\d )?\d\d:\d\d:\d\d\.\d+|\b\d{10}\.\d+")
 
 pytestmark = pytest.mark.xdist_group("tcpdump_commands")
 
@@ -178,15 +177,18 @@ class Run:
         err = err.replace("fastpkt-capture:", "tcpdump:")
         if " -G " in self.command:
             # tcpdump does not wait for its last gzip, and its periods start at other moments.
-            wait_until(lambda: " -z " not in self.command or not list(self.folder.glob("out*.pcap")),
-                       "gzip")
+            if " -z " in self.command:
+                wait_until(lambda: not list(self.folder.glob("out*.pcap")), "gzip")
             return self.process.status, out, re.sub(r"\d+ packets? captured", "", err), \
-                [(name, header, bool(frames)) for name, header, frames in self.files()]
+                [(name, header) for name, header, _ in self.files()]
         if self.command.endswith(" -D"):
             # The numbers are each program's own, and only tcpdump captures from D-Bus and the like.
             out = sorted(re.findall(r"^\d+\.((?:eth0|lo|any) .*)", out, re.MULTILINE))
         if " tshark " in self.command:
-            err = sorted(err.splitlines())
+            out, err = re.sub(r" +\d+\.\d{6,9} ", " ", out), sorted(err.splitlines())
+        if " -V " in self.command:
+            # The files are merged by time, so one line announces both.
+            err = set(re.findall("^reading from .*(link-type.*)", err, re.MULTILINE))
         return self.process.status, out, err, self.files()
 
 
