@@ -113,11 +113,14 @@ static int handle(void *context, const struct fastpkt_packet *packets, unsigned 
 
 int handler_run(struct daemon *daemon, struct fastpkt_error *error)
 {
-	int result = outputs_run_in_parallel(daemon)
+	int result;
+
+	/* A file may be closed before the first tick, and should still end with counts. */
+	note_drops(daemon);
+	result = outputs_run_in_parallel(daemon)
 			     ? fastpkt_capture_run_parallel(daemon->capture, handle_on_thread,
 							    daemon, error)
 			     : fastpkt_capture_run(daemon->capture, handle, daemon, error);
-
 	daemon->ended = true;
 	note_drops(daemon);
 	ship_drops(daemon);

@@ -116,6 +116,7 @@ static void print_running_count(struct daemon *daemon, const struct fastpkt_capt
 		return;
 	daemon->counted_s = second;
 	fprintf(stderr, "Got %" PRIu64 "\r", stats->captured);
+	fflush(stderr);
 }
 
 void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *stats)
