@@ -118,9 +118,9 @@ int handler_run(struct daemon *daemon, struct fastpkt_error *error)
 	/* A file may be closed before the first tick, and should still end with counts. */
 	note_drops(daemon);
 	result = outputs_run_in_parallel(daemon)
-			     ? fastpkt_capture_run_parallel(daemon->capture, handle_on_thread,
-							    daemon, error)
-			     : fastpkt_capture_run(daemon->capture, handle, daemon, error);
+			 ? fastpkt_capture_run_parallel(daemon->capture, handle_on_thread, daemon,
+							error)
+			 : fastpkt_capture_run(daemon->capture, handle, daemon, error);
 	daemon->ended = true;
 	note_drops(daemon);
 	ship_drops(daemon);
