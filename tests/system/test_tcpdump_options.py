@@ -58,7 +58,8 @@ def test_v_is_the_version_alone_and_a_list_with_a_file(run):
     ("--micro --time-stamp-precision nano", 9, 0xa1b23c4d),
     ("--time-stamp-precision=micro", 6, 0xa1b2c3d4)])
 def test_the_last_precision_holds_for_text_and_files(run, tmp_path, options, digits, magic):
-    assert re.match(rf"\d+\.\d{{{digits}}} IP", run(f"-ttr in.pcap --print -w out {options}").stdout)
+    printed = run(f"-ttr in.pcap --print -w out {options}").stdout
+    assert re.match(rf"\d+\.\d{{{digits}}} IP", printed)
     assert struct.unpack_from("I", (tmp_path / "out").read_bytes()) == (magic,)
 
 
