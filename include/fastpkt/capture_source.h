@@ -11,6 +11,7 @@
 #include <fastpkt/error.h>
 #include <fastpkt/nic.h>
 #include <fastpkt/packet.h>
+#include <fastpkt/store.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,8 +40,6 @@ enum fastpkt_backend {
 	/* AF_XDP. It sees only incoming packets, and matching packets no longer reach the host. */
 	FASTPKT_BACKEND_XDP,
 };
-
-struct fastpkt_store;
 
 /* The options of fastpkt_capture_open(). Set one of interface, interfaces, path and store. */
 struct fastpkt_capture_options {
