@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <errno.h>
 #include <fastpkt/decode.h>
+#include <fastpkt/flow_table.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -49,6 +51,7 @@ static void check_dns(const struct fastpkt_packet *packet, const struct fastpkt_
 	}
 	assert((status == -EBADMSG) == (dns.problem != NULL));
 	check_name(&dns, dns.id);
+	assert(status || fastpkt_dns_rcode(&dns) >= 0);
 }
 
 static void check_fields(const struct fastpkt_packet *packet, const struct fastpkt_decoded *decoded)
@@ -69,6 +72,54 @@ static void check_fields(const struct fastpkt_packet *packet, const struct fastp
 	assert(!decoded->cut_layer || packet->caplen < packet->len);
 }
 
+/* Goes through every tunnel and quote. Each packet must lie within the one before it. */
+static void check_within(struct fastpkt_packet packet, struct fastpkt_decoded decoded)
+{
+	for (;;) {
+		struct fastpkt_tunnel_header tunnel;
+		struct fastpkt_icmp_error error;
+		struct fastpkt_packet inner;
+		int status = fastpkt_decode_inner(&decoded, &tunnel, &decoded);
+
+		assert((status == -EBADMSG) == (tunnel.problem != NULL));
+		check_inside(&packet, tunnel.labels, 4 * (size_t)tunnel.label_count);
+		inner = (struct fastpkt_packet){ .data = tunnel.data,
+						 .caplen = tunnel.caplen,
+						 .len = tunnel.len };
+		if (status) {
+			status = fastpkt_decode_quoted(&decoded, &error, &decoded);
+			check_inside(&packet, error.gateway, 4);
+			inner = (struct fastpkt_packet){ .data = error.data,
+							 .caplen = error.caplen,
+							 .len = error.len };
+		}
+		if (status)
+			return;
+		assert(inner.caplen < packet.caplen && inner.caplen <= inner.len);
+		check_inside(&packet, inner.data, inner.caplen);
+		check_fields(&inner, &decoded);
+		fastpkt_check_ip_sum(&decoded);
+		fastpkt_check_transport_sum(&decoded);
+		check_dns(&inner, &decoded);
+		packet = inner;
+	}
+}
+
+/* The table lives on, so that it fills up and so that fragments meet. */
+static void count_in_flows(const struct fastpkt_packet *packet)
+{
+	static const struct fastpkt_flow_table_options options = {
+		.struct_size = sizeof(options),
+		.max_bytes = FASTPKT_FLOW_TABLE_MIN_BYTES,
+		.enter_tunnels = 1
+	};
+	static struct fastpkt_flow_table *table;
+
+	if (!table && fastpkt_flow_table_open(&options, &table, NULL))
+		abort();
+	fastpkt_flow_table_add(table, packet, 1);
+}
+
 /* Capturing less of a sound packet must never make it malformed. */
 static void check_shorter(struct fastpkt_packet packet)
 {
@@ -81,7 +132,8 @@ static void check_shorter(struct fastpkt_packet packet)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const uint32_t link_types[] = { 1, 0, 12, 14, 101, 108, 113, 228, 229, 276, 105 };
+	static const uint32_t link_types[] = { 1,   0,	 12, 14, 101, 108, 113, 228, 229,
+					       276, 105, 9,  50, 51,  166, 204, 239 };
 	struct fastpkt_packet packet = { 0 };
 	struct fastpkt_decoded decoded;
 	struct fastpkt_walk walk;
@@ -105,6 +157,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fastpkt_check_ip_sum(&decoded);
 	fastpkt_check_transport_sum(&decoded);
 	check_dns(&packet, &decoded);
+	check_within(packet, decoded);
+	count_in_flows(&packet);
 	if (!status && packet.len)
 		check_shorter(packet);
 	return 0;

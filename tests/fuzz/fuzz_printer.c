@@ -55,8 +55,8 @@ static struct print_options options_of(const uint8_t *bytes)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const uint16_t link_types[] = { 1,   0,	 9,   12,  14,	50,  101,
-					       108, 113, 228, 229, 239, 276, 105 };
+	static const uint16_t link_types[] = { 1,   0,	 9,   12,  14,	50, 101, 108, 113,
+					       228, 229, 239, 276, 105, 51, 166, 204 };
 	static FILE *checker;
 	struct print_options options;
 	struct fastpkt_packet packet;
