@@ -38,7 +38,8 @@ TUNNELS = [
     ipv4(b"\x30\x81\x88\x0b" + struct.pack("!HHII", len(IP4) + 1, 9, 1, 1) + b"\x21" + IP4, GRE),
     ipv4(b"\0\0\x88\x47" + LABEL + IP6, GRE), ipv4(LABEL + IP4, 137),
     ipv4(frames.udp(LABEL + IP4, 6635)), ipv4(frames.udp(b"\0\0\x08\0" + IP4, 4754)),
-    ipv4(b"\0\0\x08\6" + arp(1)[14:42], GRE), ipv4(b"\0\0\x81\0\0\7\x08\0" + IP4, GRE),
+    ipv4(b"\0\0\x08\6" + arp(1)[14:42], GRE),
+    ipv4(frames.udp(b"\0\0\x81\0\0\0\7\0" + b"\0\7\x08\0" + IP4, 6081)),
     ipv4(b"\0\0\x88\x3e" + bytes(4) + IP4, GRE),
     # tshark takes it for a pseudowire only if the MAC addresses have registered prefixes.
     ethernet(0x8847, LABEL + bytes(4) + b"\0\0\x0c\0\0\1" * 2 + INNER[12:]),
@@ -55,7 +56,8 @@ def error6(kind, detail, quote):
 
 ERRORS = [
     error(3, 3, bytes(4), IP4), error(3, 4, b"\0\0\x05\x14", IP4[:28]), error(4, 0, bytes(4), IP4),
-    error(5, 1, packed("198.19.0.9"), IP4[:28]), error(11, 0, bytes(4), packet_of(ipv4(icmp(b""), 1))),
+    error(5, 1, packed("198.19.0.9"), IP4[:28]),
+    error(11, 0, bytes(4), packet_of(ipv4(icmp(b""), 1))),
     error(12, 0, b"\x08\0\0\0", IP4), error(3, 4, b"\0\0\x05\x14", packet_of(vxlan(INNER))),
     error6(1, 0, IP6), error6(2, 1280, IP6[:48]), error6(3, 0, IP6), error6(4, 6, IP6),
     error6(137, 0, packed("2001:2::9") + FAR6 + b"\2\1" + bytes(6) + b"\4\7" + bytes(6) + IP6[:48]),
@@ -180,8 +182,8 @@ def test_dns_response_codes_have_their_upper_bits(tmp_path):
         for fields in map(dict, dissect(path))]
     assert all(line["dns_rcode_complete"] for line in lines)
     cuts = json_lines(write(tmp_path, [(packets[3], len(packets[3]) - cut) for cut in (2, 12)]))
-    assert [(line["dns_rcode"], line["dns_rcode_complete"]) for line in cuts] == [(23, True),
-                                                                                 (7, False)]
+    assert [(line["dns_rcode"], line["dns_rcode_complete"]) for line in cuts] == [
+        (23, True), (7, False)]
 
 
 @pytest.mark.parametrize("kind", ["vxlan", "gre", "ipip"])

@@ -1,102 +1,90 @@
 /* SPDX-License-Identifier: MIT */
-/* A flow table as JSON lines. There may be very many, so they do not go through jansson. */
+/* A flow table as JSON lines. */
 #include "formats.h"
 #include "output.h"
-#include "print/json_line.h"
+#include "print/json_members.h"
 
-#include <inttypes.h>
+#include <errno.h>
 #include <net/ethernet.h>
 #include <netinet/in.h>
 
-static void add_count(struct line *line, const char *key, uint64_t count)
+static void add_address(struct members *line, const char *key,
+			const struct fastpkt_address *address)
 {
-	line_text(line, key);
-	if (count <= UINT32_MAX)
-		line_number(line, (uint32_t)count);
-	else
-		line_format(line, "%" PRIu64, count);
-}
-
-static void add_address(struct line *line, const char *key, const struct fastpkt_address *address)
-{
-	line_text(line, key);
 	if (address->version)
-		line_json_address(line, address->bytes, address->version == 6);
+		set_address(line, key, address->bytes, address->version == 6);
 	else
-		line_text(line, "null");
+		set_value(line, key, json_null());
 }
 
-static void add_mac(struct line *line, const char *key, const struct fastpkt_flow_end *end)
+static void add_mac(struct members *line, const char *key, const struct fastpkt_flow_end *end)
 {
 	char text[FASTPKT_MAC_TEXT_SIZE];
 
-	line_json_text(line, key, end->has_mac ? fastpkt_mac_format(&end->mac, text) : NULL);
+	set_string(line, key, end->has_mac ? fastpkt_mac_format(&end->mac, text) : NULL);
 }
 
-static void add_protocol(struct line *line, const struct fastpkt_flow_entry *entry)
+static void add_protocol(struct members *line, const struct fastpkt_flow_entry *entry)
 {
 	const char *name = json_protocol_name(entry->protocol);
 
 	if (!entry->source.address.version) {
-		line_json_text(line, KEY("protocol"),
-			       entry->ether_type == ETHERTYPE_ARP ? "arp" : "other");
+		set_string(line, "protocol", entry->ether_type == ETHERTYPE_ARP ? "arp" : "other");
 		if (entry->ether_type)
-			line_field(line, KEY("ether_type"), entry->ether_type);
-		add_mac(line, KEY("mac_src"), &entry->source);
-		add_mac(line, KEY("mac_dst"), &entry->destination);
+			set_number(line, "ether_type", entry->ether_type);
+		add_mac(line, "mac_src", &entry->source);
+		add_mac(line, "mac_dst", &entry->destination);
 		return;
 	}
-	line_json_text(line, KEY("protocol"), name ? name : "other");
-	line_field(line, KEY("ip_protocol"), entry->protocol);
+	set_string(line, "protocol", name ? name : "other");
+	set_number(line, "ip_protocol", entry->protocol);
 	if (entry->protocol == IPPROTO_TCP)
-		line_json_tcp_flags(line, entry->tcp_flags);
+		set_tcp_flags(line, entry->tcp_flags);
 }
 
 /* Adds what conversations and talkers have in common, and passes the line on. */
-static int finish_line(struct line *line, const struct fastpkt_flow_entry *entry)
+static int finish_line(struct members *line, const struct fastpkt_flow_entry *entry)
 {
-	add_count(line, KEY("packets"), entry->source.packets + entry->destination.packets);
-	add_count(line, KEY("bytes"), entry->source.bytes + entry->destination.bytes);
-	add_count(line, KEY("sent_packets"), entry->source.packets);
-	add_count(line, KEY("sent_bytes"), entry->source.bytes);
-	add_count(line, KEY("received_packets"), entry->destination.packets);
-	add_count(line, KEY("received_bytes"), entry->destination.bytes);
-	line_text(line, KEY("first"));
-	line_json_time(line, entry->first_ns);
-	line_text(line, KEY("last"));
-	line_json_time(line, entry->last_ns);
-	line_json_text(line, KEY("host"), entry->host);
+	set_number(line, "packets", entry->source.packets + entry->destination.packets);
+	set_number(line, "bytes", entry->source.bytes + entry->destination.bytes);
+	set_number(line, "sent_packets", entry->source.packets);
+	set_number(line, "sent_bytes", entry->source.bytes);
+	set_number(line, "received_packets", entry->destination.packets);
+	set_number(line, "received_bytes", entry->destination.bytes);
+	set_time(line, "first", entry->first_ns);
+	set_time(line, "last", entry->last_ns);
+	set_string(line, "host", entry->host);
 	if (entry->has_tunnel_id)
-		line_field(line, KEY("tunnel_id"), entry->tunnel_id);
-	line_json_truth(line, KEY("exact"), !entry->max_missed_packets);
-	add_count(line, KEY("max_missed_packets"), entry->max_missed_packets);
-	add_count(line, KEY("max_missed_bytes"), entry->max_missed_bytes);
-	line_text(line, "}\n");
-	fwrite(line->start, 1, (size_t)(line->at - line->start), stdout);
-	line->at = line->start;
-	return ferror(stdout);
+		set_number(line, "tunnel_id", entry->tunnel_id);
+	set_value(line, "exact", json_boolean(!entry->max_missed_packets));
+	set_number(line, "max_missed_packets", entry->max_missed_packets);
+	set_number(line, "max_missed_bytes", entry->max_missed_bytes);
+	if (line->failed) {
+		json_decref(line->object);
+		return -ENOMEM;
+	}
+	output_json(line->object);
+	return ferror(stdout) != 0;
 }
 
 static int write_conversation(void *context, const struct fastpkt_flow_entry *entry)
 {
-	struct line *line = context;
+	struct members line = { .object = json_pack("{ss}", "type", "flow") };
 
-	add_address(line, "{\"type\":\"flow\"" KEY("ip_src"), &entry->source.address);
-	add_address(line, KEY("ip_dst"), &entry->destination.address);
-	add_protocol(line, entry);
-	if (entry->has_ports) {
-		line_field(line, KEY("src_port"), entry->source.port);
-		line_field(line, KEY("dst_port"), entry->destination.port);
-	} else {
-		line_text(line, KEY("src_port") "null" KEY("dst_port") "null");
-	}
-	return finish_line(line, entry);
+	add_address(&line, "ip_src", &entry->source.address);
+	add_address(&line, "ip_dst", &entry->destination.address);
+	add_protocol(&line, entry);
+	set_value(&line, "src_port", json_count_if(entry->has_ports, entry->source.port));
+	set_value(&line, "dst_port", json_count_if(entry->has_ports, entry->destination.port));
+	return finish_line(&line, entry);
 }
 
 static int write_talker(void *context, const struct fastpkt_flow_entry *entry)
 {
-	add_address(context, "{\"type\":\"talker\"" KEY("ip"), &entry->source.address);
-	return finish_line(context, entry);
+	struct members line = { .object = json_pack("{ss}", "type", "talker") };
+
+	add_address(&line, "ip", &entry->source.address);
+	return finish_line(&line, entry);
 }
 
 static json_t *list_json(struct fastpkt_flow_table_stats stats)
@@ -112,14 +100,12 @@ static json_t *list_json(struct fastpkt_flow_table_stats stats)
 bool flows_write_json(struct fastpkt_flow_table *table, uint64_t limit)
 {
 	struct fastpkt_flow_table_stats stats = flow_stats(table, FASTPKT_FLOW_LIST_CONVERSATIONS);
-	struct line line;
 
-	if (!line_open(&line))
+	if (fastpkt_flow_table_list(table, FASTPKT_FLOW_LIST_CONVERSATIONS, limit,
+				    write_conversation, NULL) < 0 ||
+	    fastpkt_flow_table_list(table, FASTPKT_FLOW_LIST_TALKERS, limit, write_talker, NULL) <
+		    0)
 		return false;
-	fastpkt_flow_table_list(table, FASTPKT_FLOW_LIST_CONVERSATIONS, limit, write_conversation,
-				&line);
-	fastpkt_flow_table_list(table, FASTPKT_FLOW_LIST_TALKERS, limit, write_talker, &line);
-	line_close(&line);
 	output_json(json_pack("{ss so so so so}", "type", "flow_totals", "packets",
 			      json_count(stats.packets), "bytes", json_count(stats.bytes), "flows",
 			      list_json(stats), "talkers",

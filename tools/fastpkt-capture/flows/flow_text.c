@@ -2,9 +2,10 @@
 /* A flow table as columns for people. */
 #include "formats.h"
 #include "output.h"
-#include "print/json_line.h"
+#include "print/json_members.h"
 
 #include <net/ethernet.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 

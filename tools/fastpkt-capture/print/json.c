@@ -2,7 +2,8 @@
 /* A packet's line of JSON. */
 #include "json.h"
 
-#include "json_line.h"
+#include "json_members.h"
+#include "output.h"
 
 #include <arpa/nameser.h>
 #include <sys/param.h>
@@ -12,85 +13,87 @@
 #define LABEL_SHIFT 12
 #define TCP_THROUGH_SEQUENCE 8
 
-static void add_link(struct line *line, const struct view *view)
+static void append(struct members *line, json_t *array, json_t *value)
+{
+	line->failed |= json_array_append_new(array, value) != 0;
+}
+
+static void add_link(struct members *line, const struct view *view)
 {
 	const struct fastpkt_decoded *outer = view->outer;
+	json_t *vlans;
 
 	if (view->unsupported) {
-		line_field(line, KEY("unsupported_link_type"), view->packet->link_type);
-		line_json_text(line, KEY("link_type_name"),
-			       fastpkt_link_type_name(view->packet->link_type));
+		set_number(line, "unsupported_link_type", view->packet->link_type);
+		set_string(line, "link_type_name", fastpkt_link_type_name(view->packet->link_type));
 	}
 	if (outer->direction)
-		line_json_text(line, KEY("direction"),
-			       outer->direction == FASTPKT_DIRECTION_OUT ? "out" : "in");
+		set_string(line, "direction",
+			   outer->direction == FASTPKT_DIRECTION_OUT ? "out" : "in");
 	if (!outer->network && outer->ether_type)
-		line_field(line, KEY("ether_type"), outer->ether_type);
+		set_number(line, "ether_type", outer->ether_type);
 	if (!outer->vlan_count)
 		return;
+	vlans = json_array();
 	for (unsigned int i = 0; i < outer->vlan_count; i++)
-		line_field(line, i ? "," : KEY("vlans") "[", FASTPKT_VLAN_ID(outer->vlans[i]));
-	line_text(line, "]");
+		append(line, vlans, json_integer(FASTPKT_VLAN_ID(outer->vlans[i])));
+	set_value(line, "vlans", vlans);
 }
 
-static void add_arp(struct line *line, const struct fastpkt_decoded *arp)
+static void add_arp(struct members *line, const struct fastpkt_decoded *arp)
 {
-	line_field(line, KEY("protocol") "\"arp\"" KEY("arp_operation"), arp->arp_operation);
+	set_string(line, "protocol", "arp");
+	set_number(line, "arp_operation", arp->arp_operation);
 	if (!arp->source)
 		return;
-	line_text(line, KEY("arp_sender"));
-	line_json_address(line, arp->source, false);
-	line_text(line, KEY("arp_target"));
-	line_json_address(line, arp->destination, false);
+	set_address(line, "arp_sender", arp->source, false);
+	set_address(line, "arp_target", arp->destination, false);
 }
 
-static void add_ip(struct line *line, const struct view *view)
+static void add_ip(struct members *line, const struct view *view)
 {
 	const struct fastpkt_decoded *ip = view->outer;
 	bool is_ipv6 = ip->network_layer == FASTPKT_LAYER_IPV6;
 	uint8_t protocol = (view->upper ? view->upper : ip)->protocol;
 
-	line_text(line, KEY("ip_src"));
-	line_json_address(line, ip->source, is_ipv6);
-	line_text(line, KEY("ip_dst"));
-	line_json_address(line, ip->destination, is_ipv6);
-	line_field(line, KEY("ip_protocol"), protocol);
-	line_json_text(line, KEY("protocol"), json_protocol_name(protocol));
+	set_address(line, "ip_src", ip->source, is_ipv6);
+	set_address(line, "ip_dst", ip->destination, is_ipv6);
+	set_number(line, "ip_protocol", protocol);
+	set_string(line, "protocol", json_protocol_name(protocol));
 	if (!ip->fragment)
 		return;
-	line_field(line, KEY("fragment") "{\"id\":", ip->fragment_id);
-	line_field(line, KEY("offset"), ip->fragment_offset);
-	line_field(line, KEY("len"), ip->fragment_len);
-	line_json_truth(line, KEY("more"), ip->more_fragments);
-	line_text(line, "}");
-	line_json_text(line, KEY("reassembly"), view->reassembly);
+	set_value(line, "fragment",
+		  json_pack("{sI sI sI sb}", "id", (json_int_t)ip->fragment_id, "offset",
+			    (json_int_t)ip->fragment_offset, "len", (json_int_t)ip->fragment_len,
+			    "more", ip->more_fragments));
+	set_string(line, "reassembly", view->reassembly);
 	if (view->reassembled_len)
-		line_field(line, KEY("reassembled_len"), view->reassembled_len);
+		set_number(line, "reassembled_len", view->reassembled_len);
 }
 
-static void add_transport(struct line *line, const struct fastpkt_decoded *upper, bool is_quoted)
+static void add_transport(struct members *line, const struct fastpkt_decoded *upper, bool is_quoted)
 {
 	if (upper->has_ports) {
-		line_field(line, KEY("src_port"), upper->source_port);
-		line_field(line, KEY("dst_port"), upper->destination_port);
+		set_number(line, "src_port", upper->source_port);
+		set_number(line, "dst_port", upper->destination_port);
 	}
 	if (is_quoted && upper->cut_layer == FASTPKT_LAYER_TCP &&
 	    upper->payload_caplen >= TCP_THROUGH_SEQUENCE)
-		line_field(line, KEY("tcp_seq"), upper->tcp_sequence);
+		set_number(line, "tcp_seq", upper->tcp_sequence);
 	if (!upper->transport)
 		return;
 	if (upper->transport_layer == FASTPKT_LAYER_TCP) {
-		line_json_tcp_flags(line, upper->tcp_flags);
-		line_field(line, KEY("tcp_seq"), upper->tcp_sequence);
-		line_field(line, KEY("tcp_ack"), upper->tcp_acknowledgement);
+		set_tcp_flags(line, upper->tcp_flags);
+		set_number(line, "tcp_seq", upper->tcp_sequence);
+		set_number(line, "tcp_ack", upper->tcp_acknowledgement);
 	} else if (upper->transport_layer != FASTPKT_LAYER_UDP) {
-		line_field(line, KEY("icmp_type"), upper->icmp_type);
-		line_field(line, KEY("icmp_code"), upper->icmp_code);
+		set_number(line, "icmp_type", upper->icmp_type);
+		set_number(line, "icmp_code", upper->icmp_code);
 	}
-	line_field(line, KEY("payload_len"), upper->payload_len);
+	set_number(line, "payload_len", upper->payload_len);
 }
 
-static void add_dns_type(struct line *line, const char *key, uint16_t type)
+static void add_dns_type(struct members *line, const char *key, uint16_t type)
 {
 	static const char *const names[] = {
 		[1] = "A",	[2] = "NS",	[5] = "CNAME",	 [6] = "SOA",	 [12] = "PTR",
@@ -102,92 +105,90 @@ static void add_dns_type(struct line *line, const char *key, uint16_t type)
 	};
 	const char *name = NAME_IN(names, type);
 
-	line_text(line, key);
-	if (name) {
-		line_json_string(line, name);
-		return;
-	}
-	line_field(line, "\"TYPE", type);
-	line_text(line, "\"");
+	set_value(line, key, name ? json_string(name) : json_sprintf("TYPE%u", type));
 }
 
 /* The decoder has checked the name. */
-static void add_dns_name(struct line *line, const char *key, struct fastpkt_dns *dns,
+static void add_dns_name(struct members *line, const char *key, struct fastpkt_dns *dns,
 			 uint32_t offset)
 {
 	char name[FASTPKT_DNS_NAME_SIZE];
 
 	fastpkt_dns_name(dns, offset, name);
-	line_json_text(line, key, name);
+	set_string(line, key, name);
 }
 
-static void add_answer(struct line *line, struct fastpkt_dns *dns,
+static void add_answer(struct members *line, struct fastpkt_dns *dns,
 		       const struct fastpkt_dns_record *record)
 {
-	add_dns_name(line, "{\"name\":", dns, record->name_offset);
-	add_dns_type(line, KEY("type"), record->type);
-	line_field(line, KEY("ttl"), record->ttl);
+	add_dns_name(line, "name", dns, record->name_offset);
+	add_dns_type(line, "type", record->type);
+	set_number(line, "ttl", record->ttl);
 	if ((record->type == ns_t_a && record->data_len == NS_INADDRSZ) ||
 	    (record->type == ns_t_aaaa && record->data_len == NS_IN6ADDRSZ)) {
-		line_text(line, KEY("data"));
-		line_json_address(line, record->data, record->type == ns_t_aaaa);
+		set_address(line, "data", record->data, record->type == ns_t_aaaa);
 	} else if (record->target_offset) {
-		add_dns_name(line, KEY("data"), dns, record->target_offset);
+		add_dns_name(line, "data", dns, record->target_offset);
 	}
-	line_text(line, "}");
 }
 
-static void add_dns(struct line *line, struct dns_view *dns)
+static void add_dns(struct members *line, struct dns_view *dns)
 {
+	json_t *answers;
 	int rcode;
 
-	line_field(line, KEY("dns_id"), dns->message.id);
+	set_number(line, "dns_id", dns->message.id);
 	if (dns->has_question) {
-		add_dns_name(line, KEY("dns_name"), &dns->message, dns->question.name_offset);
-		add_dns_type(line, KEY("dns_type"), dns->question.type);
+		add_dns_name(line, "dns_name", &dns->message, dns->question.name_offset);
+		add_dns_type(line, "dns_type", dns->question.type);
 	}
 	if (!FASTPKT_DNS_IS_RESPONSE(dns->message.flags))
 		return;
 	rcode = fastpkt_dns_rcode(&dns->message);
-	line_field(line, KEY("dns_rcode"),
+	set_number(line, "dns_rcode",
 		   rcode >= 0 ? (uint32_t)rcode : FASTPKT_DNS_RCODE(dns->message.flags));
-	line_json_truth(line, KEY("dns_rcode_complete"), rcode >= 0);
-	line_text(line, KEY("dns_answers") "[");
+	set_value(line, "dns_rcode_complete", json_boolean(rcode >= 0));
+	answers = json_array();
 	for (unsigned int i = 0; i < dns->answer_count; i++) {
-		if (i)
-			line_text(line, ",");
-		add_answer(line, &dns->message, &dns->answers[i]);
+		struct members answer = { .object = json_object() };
+
+		add_answer(&answer, &dns->message, &dns->answers[i]);
+		append(line, answers, answer.object);
+		line->failed |= answer.failed;
 	}
-	line_text(line, "]");
+	set_value(line, "dns_answers", answers);
 }
 
-static void add_icmp_error(struct line *line, const struct fastpkt_icmp_error *error, bool is_ipv6)
+static void add_icmp_error(struct members *line, const struct fastpkt_icmp_error *error,
+			   bool is_ipv6)
 {
 	if (error->mtu)
-		line_field(line, KEY("icmp_mtu"), error->mtu);
+		set_number(line, "icmp_mtu", error->mtu);
 	if (error->has_pointer)
-		line_field(line, KEY("icmp_pointer"), error->pointer);
+		set_number(line, "icmp_pointer", error->pointer);
 	if (!error->gateway)
 		return;
-	line_text(line, KEY("icmp_gateway"));
-	line_json_address(line, error->gateway, is_ipv6);
+	set_address(line, "icmp_gateway", error->gateway, is_ipv6);
 }
 
-static void add_tunnel(struct line *line, const struct fastpkt_tunnel_header *tunnel)
+static void add_tunnel(struct members *line, const struct fastpkt_tunnel_header *tunnel)
 {
-	line_json_text(line, KEY("tunnel"), fastpkt_tunnel_type_name(tunnel->type));
+	json_t *labels;
+
+	set_string(line, "tunnel", fastpkt_tunnel_type_name(tunnel->type));
 	if (tunnel->has_id)
-		line_field(line, KEY("tunnel_id"), tunnel->id);
-	line_json_text(line, KEY("tunnel_problem"), tunnel->problem);
+		set_number(line, "tunnel_id", tunnel->id);
+	set_string(line, "tunnel_problem", tunnel->problem);
 	if (!tunnel->label_count)
 		return;
+	labels = json_array();
 	for (uint32_t i = 0; i < MIN(tunnel->label_count, MAX_LISTED); i++)
-		line_field(line, i ? "," : KEY("mpls_labels") "[",
-			   load_be32(tunnel->labels + i * LABEL_LEN) >> LABEL_SHIFT);
-	line_text(line, "]");
+		append(line, labels,
+		       json_integer(load_be32(tunnel->labels + i * LABEL_LEN) >> LABEL_SHIFT));
+	set_value(line, "mpls_labels", labels);
 }
 
-static void add_remarks(struct line *line, const struct view *view)
+static void add_remarks(struct members *line, const struct view *view)
 {
 	static const char *const verdicts[] = {
 		[FASTPKT_SUM_UNCHECKED] = "unchecked",
@@ -196,20 +197,20 @@ static void add_remarks(struct line *line, const struct view *view)
 		[FASTPKT_SUM_OFFLOADED] = "offloaded",
 	};
 
-	line_json_text(line, KEY("ip_checksum"), NAME_IN(verdicts, view->ip_sum));
-	line_json_text(line, KEY("transport_checksum"), NAME_IN(verdicts, view->transport_sum));
-	line_json_text(line, KEY("cut"), view->cut);
-	line_json_text(line, KEY("malformed"), view->malformed);
-	line_json_text(line, KEY("problem"), view->problem);
+	set_string(line, "ip_checksum", NAME_IN(verdicts, view->ip_sum));
+	set_string(line, "transport_checksum", NAME_IN(verdicts, view->transport_sum));
+	set_string(line, "cut", view->cut);
+	set_string(line, "malformed", view->malformed);
+	set_string(line, "problem", view->problem);
 	if (view->is_too_deep)
-		line_json_truth(line, KEY("too_deep"), true);
+		set_value(line, "too_deep", json_boolean(true));
 }
 
 /* The members that the outermost packet and those within it have in common. */
-static void add_packet(struct line *line, const struct view *view, bool is_quoted)
+static void add_packet(struct members *line, const struct view *view, bool is_quoted)
 {
-	line_field(line, "\"caplen\":", view->packet->caplen);
-	line_field(line, KEY("len"), view->packet->len);
+	set_number(line, "caplen", view->packet->caplen);
+	set_number(line, "len", view->packet->len);
 	add_link(line, view);
 	if (view->outer->network_layer == FASTPKT_LAYER_ARP)
 		add_arp(line, view->outer);
@@ -227,24 +228,47 @@ static void add_packet(struct line *line, const struct view *view, bool is_quote
 	add_remarks(line, view);
 }
 
+/* Each object holds the next one, so the outermost owns them all. */
+static void add_packets_within(struct members *line, const struct view *view)
+{
+	for (struct members outer = *line; view->within && !line->failed; view = view->within) {
+		struct members inner = { .object = json_object() };
+
+		add_packet(&inner, view->within, view->icmp_error);
+		set_value(&outer, view->icmp_error ? "quoted" : "inner", inner.object);
+		line->failed = inner.failed || outer.failed;
+		outer = inner;
+	}
+}
+
+static int write_to_line(const char *text, size_t len, void *line)
+{
+	line_bytes(line, text, len);
+	return 0;
+}
+
 void print_json(struct line *line, const struct view *view, const char *interface)
 {
-	unsigned int open_objects = 1;
+	const struct fastpkt_packet *packet = view->packet;
+	struct members members = { .object = json_object() };
+	ptrdiff_t start = line->at - line->start;
 
-	line_text(line, "{\"type\":\"packet\"" KEY("time"));
-	line_json_time(line, view->packet->time_ns);
-	line_json_text(line, KEY("host"), fastpkt_packet_host(view->packet));
-	line_json_text(line, KEY("interface"), interface);
-	if (view->packet->link_type == FASTPKT_LINK_LINUX_SLL2 &&
-	    view->packet->caplen >= COOKED_INDEX + sizeof(uint32_t))
-		line_field(line, KEY("interface_index"),
-			   load_be32(view->packet->data + COOKED_INDEX));
-	line_text(line, ",");
-	add_packet(line, view, false);
-	for (; view->within; view = view->within, open_objects++) {
-		line_text(line, view->icmp_error ? KEY("quoted") "{" : KEY("inner") "{");
-		add_packet(line, view->within, view->icmp_error);
+	set_string(&members, "type", "packet");
+	set_time(&members, "time", packet->time_ns);
+	set_string(&members, "host", fastpkt_packet_host(packet));
+	/* Linux allows almost any bytes in an interface's name. */
+	if (interface)
+		set_value(&members, "interface", json_text(interface));
+	if (packet->link_type == FASTPKT_LINK_LINUX_SLL2 &&
+	    packet->caplen >= COOKED_INDEX + sizeof(uint32_t))
+		set_number(&members, "interface_index", load_be32(packet->data + COOKED_INDEX));
+	add_packet(&members, view, false);
+	add_packets_within(&members, view);
+	if (members.failed || json_dump_callback(members.object, write_to_line, line,
+						 JSON_COMPACT | JSON_ENSURE_ASCII)) {
+		line->at = line->start + start;
+		line_text(line,
+			  "{\"type\":\"error\",\"message\":\"out of memory for a packet's line\"}");
 	}
-	while (open_objects--)
-		line_text(line, "}");
+	json_decref(members.object);
 }
