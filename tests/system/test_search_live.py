@@ -23,9 +23,8 @@ def send(peer, packets, name=b"eth1", flags=0):
 
 def test_each_packet_keeps_its_sender_and_interface(site):
     site.collect()
-    for id, name, packets in ("web", b"eth1", steady(0, 6)[::2]), ("db", b"bond0",
-                                                                  steady(0, 6)[1::2]):
-        send(site.peer(id).join(), packets, name)
+    send(site.peer("web").join(), steady(0, 6)[::2], b"eth1")
+    send(site.peer("db").join(), steady(0, 6)[1::2], b"bond0")
     found = Search(site.folder, "-r", site.dir, *window(EPOCH + S, EPOCH + 4 * S),
                    name="out.pcapng")
     places = [("db", "bond0"), ("web", "eth1"), ("db", "bond0")]
