@@ -110,7 +110,7 @@ static int add_folder(struct catalog *catalog, const char *path, size_t input,
 	struct folder *folder = calloc(1, sizeof(*folder));
 	int result;
 
-	if (!folder || !ARRAY_APPEND(&catalog->folders, folder)) {
+	if (!folder || !array_append(&catalog->folders, &folder, sizeof(struct folder *))) {
 		free(folder);
 		return -ENOMEM;
 	}

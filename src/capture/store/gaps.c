@@ -50,7 +50,7 @@ static int add_recorded_drops(struct catalog *catalog)
 
 	CATALOG_FOR_EACH_FILE(file, folder, catalog)
 		if (file->role == ROLE_CAPTURE && file->summary.drops_period.latest_ns &&
-		    !ARRAY_APPEND(&files, file))
+		    !array_append(&files, &file, sizeof(const struct stored_file *)))
 			result = -ENOMEM;
 	if (files.count)
 		qsort(files.items, files.count, sizeof(const struct stored_file *), by_capture);

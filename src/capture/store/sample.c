@@ -162,7 +162,8 @@ void fastpkt_sample_file(struct stored_file *file, bool wants_end, uint64_t *byt
 		code = fastpkt_snapshot_start_reader(&snapshot, &reader, NULL);
 	}
 	if (!code)
-		outline.summary.evidence = read_ends(&snapshot, reader, &outline, wants_end);
+		outline.summary.evidence =
+			(uint16_t)read_ends(&snapshot, reader, &outline, wants_end);
 	else if ((code == -ENOMSG && !snapshot.size) ||
 		 (code == -EPROTONOSUPPORT && !may_be_capture(file, &snapshot)))
 		file->role = ROLE_IGNORED;
