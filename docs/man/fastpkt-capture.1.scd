@@ -51,7 +51,7 @@ fails if a write fails.
 	option to read several files or directories. Their packets are merged in time order.
 
 *-V*, *--read-list* _FILE_
-	Read the files that _FILE_ names, one on each line, as if each were given with *-r*.
+	Read the files that _FILE_ names, one on each line. They are read one after the other.
 	*-* reads the list from standard input. *-V* without a _FILE_ prints the version.
 
 *-F*, *--filter-file* _FILE_
@@ -82,7 +82,12 @@ _searching.md_ is the guide to these options.
 
 *--from* _TIME_
 	Leave out the packets before _TIME_. Give a local time such as 10:02 or '2027-01-01 10:02',
-	an RFC 3339 time such as 2027-01-01T09:02:00Z, or a time before now such as -10m.
+	an RFC 3339 time such as 2027-01-01T09:02:00Z, a time before now such as -10m, *now*, or @
+	and the seconds since 1970. A time without a date is today's if it has passed and the files
+	have packets from today. Otherwise it is the last such time before the newest packet.
+
+	The chosen window, and any gap in it, are printed on standard error. If a file that might
+	hold packets of the window cannot be read, the rest is still read, and the status is 1.
 
 *--to* _TIME_
 	Leave out the packets from _TIME_ on.
@@ -92,7 +97,9 @@ _searching.md_ is the guide to these options.
 	time window.
 
 *--no-index*
-	Neither use nor write the directories' indexes.
+	Neither use nor write an index. An index is the file .fastpkt-index in a searched
+	directory, or a file in $XDG_CACHE_HOME/fastpkt, by default ~/.cache/fastpkt. You may
+	delete either at any time.
 
 ## How to capture
 
@@ -386,7 +393,7 @@ Each of these options prints its answer, and exits without capturing.
 - Addresses and ports are always printed as numbers. _printing.md_ lists the protocols.
 - A pcap file has timestamps in nanoseconds, unless you give *--micro*.
 - *-D* numbers the interfaces in the kernel's order, and lists only network interfaces.
-- *-V* merges its files by time, instead of reading one after the other.
+- *-V* announces all its files in one line on standard error.
 - *-d* prints another program for a Linux cooked link, for a very long filter, and for
   *inbound* and *outbound*.
 - These options are refused with a message: *-b*, *-E*, *-f*, *-H*, *-I*, *-m*, *-M*, *-N*,

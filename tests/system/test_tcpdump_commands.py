@@ -187,7 +187,7 @@ class Run:
         if " tshark " in self.command:
             out, err = re.sub(r" +\d+\.\d{6,9} ", " ", out), sorted(err.splitlines())
         if " -V " in self.command:
-            # The files are merged by time, so one line announces both.
+            # fastpkt-capture announces both files in one line.
             err = set(re.findall("^reading from .*(link-type.*)", err, re.MULTILINE))
         return self.process.status, out, err, self.files()
 
