@@ -1,12 +1,14 @@
 #!/usr/bin/python3
 """The share of packets whose text is tcpdump's, character for character, in folders of captures.
 
-tcpdump's own line without flags decides whether a packet is in scope: it must start with ARP or IP,
-and end in a protocol that fastpkt-capture prints in full. Damaged packets are in scope too.
+tcpdump's output decides whether a packet is in scope. The link type that it reports must be one of
+LINK_TYPES. Its line without flags must start with ARP or IP, and end in a protocol that
+fastpkt-capture prints in full. Damaged packets are in scope too.
 """
 import argparse
 import re
 import statistics
+import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from tcpdump_text import packets  # noqa: E402
 
 SUFFIXES = {".pcap", ".pcapng", ".cap", ".trace"}
+LINK_TYPES = re.compile(rb"link-type (EN10MB|RAW|IPV[46]|NULL|LOOP|LINUX_SLL2?|NFLOG|PPP\w*) ")
 TIME_AND_LINK = r"\S+ (\S+ +(In|Out|B|M|P|\?) +)?(ethertype \S+, )*"
 START = re.compile(TIME_AND_LINK + r"(IP6?\b|ARP, | \[\|(ether|vlan|arp|ip6?)\])")
 DNS = r"\d+[-+*|$%]*( \S.*)? \(\d+\)"
@@ -36,10 +39,18 @@ def is_in_scope(text: str) -> bool:
     return bool(START.match(text) and END.search(text))
 
 
+def has_link_type_in_scope(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(LINK_TYPES.search(subprocess.run(
+            ["tcpdump", "-nc1", "-r", "-"], stdin=file, capture_output=True, check=False).stderr))
+
+
 def count_matches(tool: Path, path: Path, flags: list[str],
                   limit: list[str]) -> dict[str, Counter[str]]:
     plain = packets("tcpdump", path, limit)
     scope = [is_in_scope(text) for text in plain]
+    if any(scope) and not has_link_type_in_scope(path):
+        scope = []
     counts = {}
     for flag in flags:
         expected = packets("tcpdump", path, limit + flag.split()) if flag else plain

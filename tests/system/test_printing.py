@@ -139,9 +139,8 @@ def test_whole_cut_and_lying_packets_print_as_in_tcpdump(tmp_path, flags):
 
 @pytest.mark.parametrize("link_type", LINKS)
 def test_link_types_print_as_in_tcpdump(tmp_path, link_type):
-    """tcpdump's -x skips 4 bytes of PPP even if the header is shorter."""
     path = write(tmp_path, LINKS[link_type], link_type)
-    for flags in [[], ["-e"], ["-eq"], ["-xx" if link_type == 9 else "-x"]]:
+    for flags in [[], ["-e"], ["-eq"], ["-x"]]:
         assert_same(CAPTURE, path, flags)
 
 

@@ -91,7 +91,9 @@ void print_ppp(struct printing *printing, struct span packet)
 
 void print_ppp_link(struct printing *printing, struct span packet)
 {
-	printing->link_header_len = print_packet(printing, packet);
+	print_packet(printing, packet);
+	/* tcpdump leaves this much out of a dump, even if the header is shorter. */
+	printing->link_header_len = FULL_HEADER_LEN;
 }
 
 void print_directed_ppp_link(struct printing *printing, struct span packet)
