@@ -10,8 +10,8 @@ foreach name : ['address', 'base', 'bpf_log', 'bisection', 'builder', 'drain', '
                         dependencies: [support_dep, cmocka],
                         link_args: name == 'queue' ? '-Wl,--wrap=sendto' : []))
 endforeach
-foreach name : ['api', 'batch', 'decode', 'filter', 'long_filters', 'reader', 'reassembly',
-                'recorder', 'replay', 'rotation']
+foreach name : ['api', 'batch', 'decode', 'filter', 'flows', 'interfaces', 'long_filters', 'reader',
+                'reassembly', 'recorder', 'replay', 'retention', 'rotation', 'store']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]))
 endforeach
@@ -71,19 +71,8 @@ endforeach
 if get_option('fuzz')
   executable('fuzz-control', 'fuzz/fuzz_control.c', dependencies: control_internals_dep,
              link_args: '-fsanitize=fuzzer')
-  printer_sources = run_command('find', '../tools/fastpkt-capture/print', '-name', '*.c',
-                                check: true).stdout().split()
   executable('fuzz-printer', 'fuzz/fuzz_printer.c', printer_sources,
-             dependencies: capture_internals_dep, link_args: '-fsanitize=fuzzer')
+             dependencies: [capture_internals_dep, tools_common_dep], link_args: '-fsanitize=fuzzer')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')
 endif
-
-# These lists are filled from the files that exist.
-fs = import('fs')
-foreach name : ['tunnels', 'store', 'flows', 'retention', 'interfaces']
-  if fs.exists('unit/test_' + name + '.c')
-    test(name, executable('test-' + name, 'unit/test_' + name + '.c',
-                          dependencies: [capture_internals_dep, cmocka]))
-  endif
-endforeach

@@ -1,4 +1,5 @@
 subdir('common')
+subdir('fastpkt-capture/print')
 
 # The reports' tables of fields leave out the members that keep their default.
 report_sources = []
@@ -40,12 +41,14 @@ tools = {
                    'outcomes/saved_output.c', 'record.c', 'settings.c', 'stdio_relay.c',
                    'summary_json.c', 'summary_text.c'],
   'fastpkt-collect': ['main.c', 'metrics.c', 'settings.c', 'view.c'],
-  'fastpkt-capture': run_command('find', 'fastpkt-capture', '-name', '*.c', '-printf', '%P ',
-                                 check: true).stdout().split(),
+  'fastpkt-capture': ['command_line.c', 'conflicts.c', 'filter_text.c', 'flows/flow_json.c',
+                      'flows/flow_text.c', 'flows/flows.c', 'handler.c', 'interfaces.c',
+                      'listings.c', 'main.c', 'outputs.c', 'privileges.c', 'report.c',
+                      'search/search.c', 'search/search_report.c', 'settings.c', 'waiting.c'],
 }
 
 foreach tool, names : tools
-  sources = []
+  sources = tool == 'fastpkt-capture' ? printer_sources : []
   foreach name : names
     sources += tool / name
   endforeach

@@ -14,7 +14,7 @@ targets=("${@:2}")
 declare -A fixed_runs=([decoder]=500000 [reassembler]=30000 [reader]=8000 [filter]=15000
 	[stream]=100000 [profile]=60000 [template]=60000 [control]=15000 [printer]=30000)
 
-CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=disabled -Dman=disabled \
+CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=enabled -Dman=disabled \
 	-Ddefault_library=static -Db_sanitize=address,undefined -Db_lundef=false \
 	-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only' \
 	-- "${targets[@]/#/tests/fuzz-}"

@@ -2,8 +2,9 @@
 import platform
 
 import pytest
-from lab import BUILD
+from lab import BUILD, CAPTURE
 from measures import instructions
+from packet_mix import DISTINCT, mix, write
 
 pytestmark = [pytest.mark.plain_only,
               pytest.mark.skipif(platform.machine() != "x86_64", reason="the counts are x86-64's")]
@@ -39,3 +40,9 @@ def test_instructions_for_each_frame(program, arguments, functions, recorded):
     total, _ = instructions(functions, BUILD / f"tests/bench-{program}", *words)
     each = total / frames
     assert recorded / 2 < each < recorded * ALLOWANCE
+
+
+@pytest.mark.parametrize("flag, recorded", [("-n", 1449), ("-v", 2566), ("-X", 5170)])
+def test_instructions_for_each_printed_packet(tmp_path, flag, recorded):
+    total, _ = instructions("printer_print", CAPTURE, flag, "-r", write(tmp_path / "mix.pcap", mix))
+    assert recorded / 2 < total / DISTINCT < recorded * ALLOWANCE
