@@ -72,6 +72,7 @@ if get_option('fuzz')
   executable('fuzz-control', 'fuzz/fuzz_control.c', dependencies: control_internals_dep,
              link_args: '-fsanitize=fuzzer')
   executable('fuzz-printer', 'fuzz/fuzz_printer.c', printer_sources,
+             include_directories: '../tools/fastpkt-capture',
              dependencies: [capture_internals_dep, tools_common_dep], link_args: '-fsanitize=fuzzer')
   executable('fuzz-profile', 'fuzz/fuzz_profile.c', dependencies: libfastpkt_profile_dep,
              link_args: '-fsanitize=fuzzer')

@@ -1,5 +1,4 @@
 subdir('common')
-subdir('fastpkt-capture/print')
 
 # The reports' tables of fields leave out the members that keep their default.
 report_sources = []
@@ -27,6 +26,23 @@ foreach tool, names : {
       c_args: '-Wno-missing-field-initializers', dependencies: report_dep),
     include_directories: tool / 'report',
     dependencies: report_dep)}
+endforeach
+
+# The printer's fuzz target is built from these too.
+printer_sources = []
+foreach folder, names : {
+  'print': ['digits', 'dump', 'json', 'json_members', 'line', 'place', 'printer', 'remarks',
+            'timestamp', 'view'],
+  'print/lower': ['arp', 'checksum', 'connections', 'cooked', 'ethernet', 'ip', 'ipv4',
+                  'ipv4_options', 'ipv6', 'ipv6_headers', 'link', 'llc', 'mptcp', 'ppp', 'tables',
+                  'tcp', 'tcp_options', 'udp'],
+  'print/upper': ['dhcp', 'dhcp_options', 'dns', 'dns_edns', 'dns_name', 'dns_record', 'fields',
+                  'geneve', 'gre', 'http', 'icmp', 'icmpv6', 'icmpv6_discovery',
+                  'icmpv6_listeners', 'ntp', 'ports', 'vxlan'],
+}
+  foreach name : names
+    printer_sources += files('fastpkt-capture' / folder / name + '.c')
+  endforeach
 endforeach
 
 tools = {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "place.h"
 
-#include "lower/lower.h"
+#include "print/lower/lower.h"
 
 #include <fastpkt/reader.h>
 

@@ -4,9 +4,9 @@
 
 #include "dump.h"
 #include "json.h"
-#include "lower/connections.h"
-#include "lower/lower.h"
 #include "place.h"
+#include "print/lower/connections.h"
+#include "print/lower/lower.h"
 #include "remarks.h"
 #include "timestamp.h"
 #include "view.h"

@@ -2,7 +2,7 @@
 /* Reading folders, several files or a window of time. */
 #pragma once
 
-#include "../settings.h"
+#include "settings.h"
 
 struct search {
 	struct fastpkt_store *store; /* NULL for a live capture, and for one whole file */

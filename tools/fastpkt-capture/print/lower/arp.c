@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* ARP (RFC 826), reverse ARP (RFC 903) and inverse ARP (RFC 2390). */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 #include <net/ethernet.h>
 #include <net/if_arp.h>

@@ -2,7 +2,7 @@
 /* The first sequence numbers of recent TCP connections, in a fixed amount of memory. */
 #pragma once
 
-#include "../protocols.h"
+#include "print/protocols.h"
 
 /* What is subtracted from a segment's numbers. */
 struct sequence_bases {

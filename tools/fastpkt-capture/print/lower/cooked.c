@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Both versions of the Linux cooked header, which captures on "any" have. */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 #include <net/ethernet.h>
 

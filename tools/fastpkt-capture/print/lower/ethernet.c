@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Ethernet, with VLAN tags, and MPLS. */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 #include <net/ethernet.h>
 

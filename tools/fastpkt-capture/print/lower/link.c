@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Chooses the printer of a link type. The simplest link layers are printed here. */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 #include <byteswap.h>
 #include <fastpkt/decode.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* IEEE 802.2 LLC and SNAP. */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 enum {
 	SHORT_HEADER_LEN = 3,

@@ -2,7 +2,7 @@
 /* What the printers from the link layer up to TCP and UDP share. */
 #pragma once
 
-#include "../protocols.h"
+#include "print/protocols.h"
 
 /* The layout of the Linux cooked header, version 2. */
 enum {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* PPP (RFC 1661), in HDLC-like framing (RFC 1662) and in PPPoE sessions (RFC 2516). */
-#include "../dump.h"
 #include "lower.h"
+#include "print/dump.h"
 
 enum {
 	ADDRESS_AND_CONTROL = 0xff03,

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "../lower/lower.h"
+#include "print/lower/lower.h"
 
 #define IPV4_LEN 4
 #define IPV6_LEN 16
