@@ -130,6 +130,15 @@ def test_inbound_and_outbound_on_each_backend(pair):
     check([("xdp", mixed, [ICMP])])
 
 
+def test_outbound_on_a_loopback_device_is_not_silently_empty(pair):
+    pair.b.configure("ip link set lo up")
+    capture = start(pair.b, "-t", "outbound and udp", interface="lo")
+    pair.b.run("bash", "-c", "echo > /dev/udp/127.0.0.1/9")
+    assert capture.stop().out.count("> 127.0.0.1.9: UDP") == 1
+    assert "packet backend" in pair.b.run(CAPTURE, "-i", "lo", "--backend", "pcap", "outbound",
+                                          status=2).err
+
+
 @pytest.mark.parametrize("arguments, part", [
     ("--backend pcap inbound or udp", "packet backend"), ("--backend xdp outbound", "XDP sees no"),
     ("--backend xdp inbound", "--take-all"), ("-Q in outbound and udp", "rejects all"),

@@ -45,11 +45,6 @@ static int activate(struct fastpkt_capture *capture, int clock, struct fastpkt_e
 	if (result == PCAP_WARNING_TSTAMP_TYPE_NOTSUP)
 		fastpkt_notify(&options->notifier, "%s refuses to stamp packets, so the host does",
 			       capture->nic.name);
-	/* It would pass over outgoing packets on a loopback device, which has no others left. */
-	if (options->direction == FASTPKT_DIRECTION_OUT && capture->nic.loopback)
-		return FAIL(error, -EINVAL,
-			    "libpcap sees nothing going out of %s: use the packet backend",
-			    capture->nic.name);
 	return 0;
 }
 
@@ -75,21 +70,19 @@ static int choose_filter(struct fastpkt_capture *capture, struct fastpkt_error *
 	struct libpcap *state = capture->state;
 	const struct live_filter *filters = &state->filters;
 
-	state->direction = capture->options.direction;
-	state->filter = filters->inbound;
-	if (filters->inbound == filters->outbound)
-		return 0;
-	if (fastpkt_filter_always_gives(filters->outbound, false)) {
-		state->direction = FASTPKT_DIRECTION_IN;
-	} else if (fastpkt_filter_always_gives(filters->inbound, false)) {
-		state->direction = FASTPKT_DIRECTION_OUT;
-		state->filter = filters->outbound;
-	} else {
+	state->direction = fastpkt_prefilter_direction(capture, filters);
+	state->filter =
+		state->direction == FASTPKT_DIRECTION_OUT ? filters->outbound : filters->inbound;
+	/* It would pass over outgoing packets on a loopback device, which has no others left. */
+	if (state->direction == FASTPKT_DIRECTION_OUT && capture->nic.loopback)
+		return FAIL(error, -EINVAL,
+			    "libpcap sees nothing going out of %s: use the packet backend",
+			    capture->nic.name);
+	if (!state->direction && filters->inbound != filters->outbound)
 		return FAIL_BECAUSE(
 			error, -EINVAL, FASTPKT_REASON_DIRECTION_IN_FILTER,
 			"libpcap does not tell a packet's direction, so a filter with `inbound` "
 			"or `outbound` must keep to one: use the packet backend");
-	}
 	return 0;
 }
 

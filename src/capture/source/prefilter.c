@@ -91,14 +91,15 @@ static int attach_with_filter(int fd, struct sock_filter *program, size_t used,
 	return fits ? attach(fd, program, used) : -E2BIG;
 }
 
-/* Refuses a direction of which the filter wants nothing, whatever the link type and the tags. */
-static size_t write_unwanted(struct sock_filter *at, const struct live_filter *filter)
+enum fastpkt_direction fastpkt_prefilter_direction(const struct fastpkt_capture *capture,
+						   const struct live_filter *filter)
 {
-	bool out = filter->inbound && fastpkt_filter_always_gives(filter->inbound, false);
-	bool in = filter->outbound && fastpkt_filter_always_gives(filter->outbound, false);
-
-	return in || out ? write_direction(at, in ? FASTPKT_DIRECTION_IN : FASTPKT_DIRECTION_OUT)
-			 : 0;
+	if (capture->options.direction || !filter->inbound)
+		return capture->options.direction;
+	if (fastpkt_filter_always_gives(filter->inbound, false))
+		return FASTPKT_DIRECTION_OUT;
+	return fastpkt_filter_always_gives(filter->outbound, false) ? FASTPKT_DIRECTION_IN
+								    : capture->options.direction;
 }
 
 int fastpkt_prefilter_attach(const struct fastpkt_capture *capture, int fd,
@@ -106,9 +107,8 @@ int fastpkt_prefilter_attach(const struct fastpkt_capture *capture, int fd,
 			     bool *judges_untagged)
 {
 	struct sock_filter program[BPF_MAXINSNS];
-	size_t used = write_direction(program, capture->options.direction);
+	size_t used = write_direction(program, fastpkt_prefilter_direction(capture, filter));
 
-	used += write_unwanted(program + used, filter);
 	/* The kernel has no cooked header, and takes no loop and no very long program. */
 	*judges_untagged = filter->inbound && capture->info.link_type == FASTPKT_LINK_ETHERNET &&
 			   !attach_with_filter(fd, program, used, filter, snaplen);

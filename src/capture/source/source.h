@@ -150,5 +150,9 @@ int fastpkt_prefilter_attach(const struct fastpkt_capture *capture, int fd,
 			     bool *judges_untagged);
 int fastpkt_prefilter_refuse_all(int fd);
 
+/* The one direction that the options or the filter keep to, or 0 if both are wanted. */
+enum fastpkt_direction fastpkt_prefilter_direction(const struct fastpkt_capture *capture,
+						   const struct live_filter *filter);
+
 /* Gives the socket's PACKET_FANOUT_CBPF group its program. Fails as setsockopt() does. */
 int fastpkt_fanout_by_addresses(int fd);
