@@ -182,6 +182,11 @@ def test_threads_count_a_live_capture_as_its_file_is_counted(pair):
     assert len(capture.of_type("flow")) == 30 and capture.of_type("flow") == compare(path)
 
 
+def test_a_redirected_report_has_no_lines_of_progress(pair):
+    capture = pair.b.run(lab.CAPTURE, "-i", "b0", "--flows", "--duration", "1.15s")
+    assert capture.out.startswith("Conversations: ")
+
+
 def test_a_terminal_shows_conversations_while_they_happen(pair):
     pair.know_neighbours()
     ours, theirs = pty.openpty()

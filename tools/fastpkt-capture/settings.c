@@ -97,7 +97,7 @@ static void set_up_printing(struct settings *settings, const struct typed *typed
 
 	settings->prints = typed->print ||
 			   !(writes || ships || settings->counts_only || settings->flows.enabled);
-	settings->shows_progress |= settings->flows.enabled && !settings->prints;
+	settings->shows_progress |= settings->flows.enabled && !settings->prints && output->live;
 	settings->shows_progress |=
 		output->json || (ships && !writes && !settings->prints && !settings->counts_only);
 	settings->print.json = output->json;
