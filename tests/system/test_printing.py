@@ -286,6 +286,13 @@ def test_a_file_shows_its_interfaces_only_on_request(tmp_path):
         f"b0    In  {text}", f"my_?[2Jport Out {text}"]
 
 
+def test_a_live_interface_shows_its_name_on_request(pair):
+    capture = pair.b.start(CAPTURE, "-i", "b0", "-c", 1, "-t", "--show-interface", "udp")
+    capture.wait_for("listening on")
+    pair.a.run("bash", "-c", f"echo > /dev/udp/{pair.B}/9")
+    assert capture.wait().out.startswith("b0    In  IP ")
+
+
 @pytest.mark.parametrize("flags", [["-X"], ["-X", "-#"]])
 def test_the_packets_of_several_threads_stay_whole(pair, flags):
     frames = [patched(ipv4(udp(bytes([number % 256]) * 300)), 34, f"{61000 + number % 64:04x}")

@@ -51,13 +51,27 @@ static const char *direction_name(uint8_t direction)
 	return direction == FASTPKT_DIRECTION_OUT ? "Out " : "?   ";
 }
 
+/* A cooked header has only an index, which is the best guess if the file names no one interface. */
+static size_t print_cooked_interface(struct line *line, struct interface_names *names,
+				     const char *recorded, bool is_remote, uint32_t index)
+{
+	if (recorded && strcmp(recorded, "any") != 0)
+		return print_name(line, recorded);
+	if (!is_remote)
+		return print_name(line, local_name(names, index));
+	/* This host's names would be wrong for another host's indexes. */
+	line_field(line, "if", index);
+	return NAME_WIDTH;
+}
+
 void print_place(struct line *line, struct interface_names *names,
 		 const struct print_options *options, const struct fastpkt_packet *packet)
 {
 	struct span frame = { packet->data, packet->caplen, packet->caplen };
 	bool is_cooked = packet->link_type == FASTPKT_LINK_LINUX_SLL2 && frame.captured >= SLL2_LEN;
 	const char *host = options->show_place ? fastpkt_packet_host(packet) : NULL;
-	size_t width = NAME_WIDTH;
+	const char *recorded = options->show_place ? fastpkt_packet_interface(packet) : NULL;
+	size_t width;
 
 	if (!is_cooked && !options->show_place)
 		return;
@@ -65,12 +79,11 @@ void print_place(struct line *line, struct interface_names *names,
 		print_name(line, host);
 		line_text(line, "/");
 	}
-	if (!is_cooked)
-		width = print_name(line, fastpkt_packet_interface(packet));
-	else if (host) /* This host's names would be wrong for another host's indexes. */
-		line_field(line, "if", span_u32(frame, SLL2_INTERFACE));
+	if (is_cooked)
+		width = print_cooked_interface(line, names, recorded, host != NULL,
+					       span_u32(frame, SLL2_INTERFACE));
 	else
-		width = print_name(line, local_name(names, span_u32(frame, SLL2_INTERFACE)));
+		width = print_name(line, recorded ?: options->live_interface);
 	line_text(line, &"      "[MIN(width, NAME_WIDTH)]);
 	if (is_cooked) {
 		const char *type = cooked_packet_type(frame.data[SLL2_PACKET_TYPE]);
