@@ -1,4 +1,6 @@
 """One capture on several interfaces: the order, the names, the counts, and links that fail."""
+import fcntl
+import itertools
 import json
 import signal
 import socket
@@ -8,10 +10,11 @@ import time
 import pytest
 import stream_peer as spec
 from collector_lab import PORT, Site, output_of
-from frames import ipv4, udp
+from frames import ipv4, packet_of, udp
 from lab import CAPTURE, PATIENCE, wait_until
 from test_capture import BACKENDS, tshark
 from test_stream_codecs import receive_message
+from test_tcpdump_options import IFF_NO_PI, IFF_TUN, TUNSETIFF
 
 FILTER = "udp port 40000"
 
@@ -21,15 +24,19 @@ class Links:
 
     def __init__(self, pair):
         self.pair, self.path, self.sent = pair, pair.folder / "out.pcapng", []
-        for number in 1, 2, 3:
-            pair.a.configure(f"ip link add a{number} type veth peer b{number} netns {pair.b.pid}")
-            for host, name in (pair.a, f"a{number}"), (pair.b, f"b{number}"):
-                host.configure(f"echo 1 > /proc/sys/net/ipv6/conf/{name}/disable_ipv6;"
-                               f"ip link set {name} up")
+        for host in pair.a, pair.b:
+            host.configure("echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6")
+        self.add(1, 2, 3)
         pair.b.configure("ip tuntap add tun0 mode tun; ip link set tun0 up")
-        for number in 1, 2, 3:
-            self.wait_for_link(number)
         self.socket = spec.socket_in(pair.a, socket.AF_PACKET, socket.SOCK_RAW)
+
+    def add(self, *numbers):
+        for number in numbers:
+            self.pair.a.configure(
+                f"ip link add a{number} up type veth peer b{number} netns {self.pair.b.pid}")
+            self.pair.b.configure(f"ip link set b{number} up")
+        for number in numbers:
+            self.wait_for_link(number)
 
     def wait_for_link(self, number):
         wait_until(lambda: self.pair.a.is_up(f"a{number}") and self.pair.b.is_up(f"b{number}"),
@@ -47,7 +54,11 @@ class Links:
             self.sent.append((f"b{number}", payload.hex()))
 
     def stored(self, path=None):
-        return tshark(path or self.path, "frame.interface_name", "udp.payload")
+        """Each packet's interface and UDP payload, without the time that tshark takes to start."""
+        path = path or self.path
+        names = [options_of(body[8:])[2].decode() for body in blocks(path, 1)]
+        return [(names[body[0]], body[62:54 + int.from_bytes(body[58:60], "big")].hex())
+                for body in blocks(path, 6)]
 
 
 @pytest.fixture
@@ -91,6 +102,8 @@ def test_packets_are_merged_in_time_order(links, backend):
         time.sleep(0.03)
     summary = capture.stop().summary
     assert links.stored() == links.sent
+    if backend == "packet":
+        assert tshark(links.path, "frame.interface_name", "udp.payload") == links.sent
     assert described(links.path) == [("b3", 1, 0, 0), ("b1", 1, 1203, 0), ("b2", 1, 9, 0)]
     assert [(one["name"], one["captured"]) for one in summary["by_interface"]] == \
         [("b3", 0), ("b1", 1203), ("b2", 9)]
@@ -128,27 +141,36 @@ def test_drops_are_counted_on_the_interface_that_had_them(links):
     assert [one["drops"]["ring"] for one in summary["by_interface"]] == [0, dropped]
 
 
-@BACKENDS
-def test_the_capture_outlives_a_link_that_goes_down_and_one_that_is_removed(links, backend):
-    host = links.pair.b
-    capture = links.start("b1 b2 b3", "--backend", backend, "--json", "--print", "-w", links.path)
+def test_the_capture_outlives_a_link_that_goes_down_and_one_that_is_removed(links):
+    # Links are checked once a second, so the backends share that wait. XDP needs its own links.
+    host, folder, firsts = links.pair.b, links.pair.folder, {"packet": 1, "pcap": 1, "xdp": 4}
+    links.add(4, 5, 6)
+    captures = {backend: links.start(f"b{first} b{first + 1} b{first + 2}", "--backend", backend,
+                                     "-B", 4096, "--json", "--print", "-w", folder / backend)
+                for backend, first in firsts.items()}
 
     def send(*numbers):
-        links.send(*numbers)
-        wait_until(lambda: len(capture.of_type("packet")) == len(links.sent), "the packets")
+        links.send(*numbers, *(number + 3 for number in numbers))
+        wait_until(lambda: all(len(capture.of_type("packet")) == len(links.sent) / 2
+                               for capture in captures.values()), "the packets")
 
     send(1, 2, 3)
-    host.configure("ip link set b2 down; ip link del b3")
+    host.configure("ip link set b2 down; ip link set b5 down; ip link del b3; ip link del b6")
     send(1)
-    capture.wait_for("the link of b2 is down").wait_for("b3 was removed")
-    host.configure("ip link set b2 up")
+    for backend, first in firsts.items():
+        captures[backend].wait_for(f"the link of b{first + 1} is down")
+        captures[backend].wait_for(f"b{first + 2} was removed")
+    host.configure("ip link set b2 up; ip link set b5 up")
     links.wait_for_link(2)
+    links.wait_for_link(5)
     send(2, 1)
-    host.configure("ip link del b1; ip link del b2")
-    assert "all interfaces were removed" in capture.wait(1).err
-    assert links.stored() == links.sent
-    assert [one[2] for one in described(links.path)] == [3, 2, 1]
-    assert not capture.summary["drops_complete"]
+    host.configure("; ".join(f"ip link del b{number}" for number in (1, 2, 4, 5)))
+    for backend, capture in captures.items():
+        assert "all interfaces were removed" in capture.wait(1).err
+        assert links.stored(folder / backend) == [
+            packet for packet in links.sent if (packet[0] > "b3") == (backend == "xdp")]
+        assert [one[2] for one in described(folder / backend)] == [3, 2, 1]
+        assert not capture.summary["drops_complete"]
 
 
 def test_a_filter_in_user_space_that_refuses_a_busy_link_holds_nothing_up(links):
@@ -167,19 +189,41 @@ def test_flows_count_the_packets_of_all_interfaces(links):
     assert [flow["packets"] for flow in capture.stop().of_type("flow")] == [3]
 
 
-@pytest.mark.parametrize("options", [[], ["--compress"]], ids=["plain", "zstd"])
-def test_a_collector_stores_the_names_also_from_the_spool(links, options):
-    pair = links.pair
+def test_a_collector_stores_the_names_also_from_the_spool(links):
+    pair, codecs = links.pair, {"plain": [], "zstd": ["--compress"]}
+
+    def run_senders(names, numbers, signals):
+        senders = [links.start(names, "--json", "--send", f"{pair.B}:{PORT}", "--insecure", "--id",
+                               id, "--spool", pair.folder / id, *options, filter=f"{FILTER} or tcp")
+                   for id, options in codecs.items()]
+        links.send(*numbers)
+        for sender, number in itertools.product(senders, signals):
+            sender.popen.send_signal(number)
+        return [sender.wait().summary["acknowledged"] for sender in senders]
+
     with Site(pair) as site:
-        command = "--send", f"{pair.B}:{PORT}", "--insecure", "--spool", pair.folder / "spool"
-        first = links.start("b1 b2 b3", *command, *options)
-        links.send(3, 1, 3)
-        first.stop()
+        # The second signal ends the wait for the absent collector.
+        assert run_senders("b1 b2 b3", [3, 1, 3], [signal.SIGINT, signal.SIGTERM]) == [0, 0]
         site.collect()
-        second = links.start("b2 b1", "--json", *command, *options)
-        links.send(1, 2)
-        assert second.stop().summary["acknowledged"] == 5
-    assert [packet for path in site.files() for packet in links.stored(path)] == links.sent
+        # The streams to the collector pass lo, and must not be captured there.
+        assert run_senders("b2 b1 lo", [1, 2], [signal.SIGINT]) == [5, 5]
+    for id in codecs:
+        assert [packet for path in site.files(id) for packet in links.stored(path)] == links.sent
+    lines = output_of(CAPTURE, "-t", "-r", site.dir).splitlines()
+    assert sorted(line.split()[:3] for line in lines) == \
+        sorted([f"{id}/{name}", "In", "IP"] for id in codecs for name, _ in links.sent)
+
+
+def test_a_cooked_packet_is_printed_with_the_name_that_its_file_recorded(links):
+    host = links.pair.b
+    with spec.socket_in(host, make=lambda: open("/dev/net/tun", "wb", buffering=0)) as tun:
+        fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"tun0", IFF_TUN | IFF_NO_PI))
+        capture = links.start("b1 tun0", "-c", 1, "-w", links.path)
+        tun.write(packet_of(ipv4(udp(b"u"))))
+        capture.wait()
+    # On host a, the index in the cooked header belongs to another interface or to none.
+    line = links.pair.a.run(CAPTURE, "-t", "--show-interface", "-r", links.path).out
+    assert line.split()[:3] == ["tun0", "In", "IP"]
 
 
 def test_a_collector_that_does_not_announce_names_gets_none(links):
