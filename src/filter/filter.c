@@ -224,10 +224,18 @@ static int compile_loopback(struct expression expression, struct fastpkt_filter 
 static int compile_wrapped(struct expression expression, uint32_t link_type,
 			   struct fastpkt_filter **filter, struct fastpkt_error *error)
 {
+	struct span text = { expression.text, (int)strlen(expression.text) };
 	int result = compile(expression, link_type, false, filter, NULL);
 
 	if (!result)
 		return 0;
+	/* Such a read would silently move from the wrapping header to the packet within. */
+	if (fastpkt_terms_survey(text).reads_link)
+		return FAIL(
+			error, -EINVAL,
+			"in link type %u, a filter with link[] can have only comparisons of link[] "
+			"and len: check its syntax, and test protocols in a second pass",
+			link_type);
 	result = compile(expression, fastpkt_unwrapped_link_type(link_type), false, filter, error);
 	if (!result)
 		(*filter)->wrapper = link_type;

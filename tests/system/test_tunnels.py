@@ -163,6 +163,14 @@ def test_link_types_are_decoded_and_filtered(tmp_path, link_type):
     assert json_lines(path, "port 54") == []
 
 
+def test_a_filter_never_mistakes_the_packet_for_the_header_around_it(tmp_path):
+    path = write(tmp_path, LINKS[239], 239)
+    assert len(json_lines(path, "link[0] = 2")) == 1
+    mixed = subprocess.run([lab.CAPTURE, "-r", path, "link[0] = 2 and tcp"], capture_output=True,
+                           text=True)
+    assert mixed.returncode and "second pass" in mixed.stderr
+
+
 def test_nflog_from_a_big_endian_host(tmp_path):
     little, big = json_lines(write(tmp_path, [nflog(IP4, order, 2) for order in "<>"], 239), "tcp")
     assert {**little, "time": 0} == {**big, "time": 0}
