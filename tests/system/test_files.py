@@ -264,7 +264,7 @@ def test_a_hook_that_is_missing_or_fails_is_reported():
 def test_max_disk_keeps_the_newest_compressed_files_and_those_of_others(folder):
     (folder / "f99").write_bytes(b"another's")
     rewrite("-", "f", "-C", 1, "-z", "gzip", "--max-disk", 2500000, input=noise(4500))
-    assert sorted(path.name for path in folder.glob("f*")) == ["f3.gz", "f4.gz", "f99"]
+    assert sorted(os.listdir()) == ["f3.gz", "f4.gz", "f99"]
     assert counts("f3.gz", "f4.gz") == [985, 560]
 
 

@@ -73,6 +73,12 @@ def test_the_limit_covers_earlier_runs(hook, ending):
     assert counts(*names()) == [10, 10, 10]
 
 
+def test_a_conversion_that_is_run_again_replaces_its_result():
+    for _ in range(2):
+        rewrite("-", "f.pcap", "-C", "10kB", "--max-disk", "1M", input=noise(30))
+    assert sorted(os.listdir()) == ["f.pcap", "f.pcap1", "f.pcap2"]
+
+
 def test_no_other_file_is_deleted_or_overwritten(folder):
     fill()
     copied, replaced, linked, planted, compressed = map(Path, numbered(0, 1, 2, 3, 4))

@@ -23,9 +23,14 @@ static inline bool retention_is_asked_for(const struct fastpkt_recorder_options 
 	return recorder->max_disk_bytes || recorder->max_age_ns || recorder->numbered_names;
 }
 
-/* Other command lines are tcpdump's, and start at the first name as tcpdump does. */
+/*
+ * A conversion that is run again replaces its result, as in the first release, unless it has one of
+ * the later options. Other command lines are tcpdump's, and start at the first name.
+ */
 static inline bool retention_resumes(const struct fastpkt_recorder_options *recorder, bool is_live)
 {
-	return retention_is_asked_for(recorder) ||
-	       (is_live && recorder->file_bytes && recorder->file_count);
+	if (recorder->max_age_ns || recorder->numbered_names)
+		return true;
+	return is_live &&
+	       (recorder->max_disk_bytes || (recorder->file_bytes && recorder->file_count));
 }
