@@ -27,7 +27,8 @@ struct ledger {
 	const struct fastpkt_recorder_options *options;
 	struct ledger_content content;
 	FILE *file;
-	bool is_behind; /* Nothing may be appended, because the file lacks earlier changes. */
+	bool is_behind;	   /* Nothing may be appended, because the file lacks earlier changes. */
+	bool is_unchecked; /* It was another user's and empty, so what it has gained is not read. */
 	bool reported_failure;
 	uint64_t records, rewritten_records;
 	size_t root_length;
@@ -61,7 +62,7 @@ static void read_boot_id(char id[static BOOT_ID_SIZE])
 }
 
 /* Returns 1 if the locked file is still the ledger, 0 to try again, or a negative errno. */
-static int lock(const struct ledger *ledger, int fd)
+static int lock(struct ledger *ledger, int fd)
 {
 	struct stat opened, named;
 
@@ -70,6 +71,7 @@ static int lock(const struct ledger *ledger, int fd)
 	/* Whoever can write the ledger can have files deleted. */
 	if (!S_ISREG(opened.st_mode) || opened.st_nlink > 1)
 		return -EPERM;
+	ledger->is_unchecked = opened.st_uid != geteuid() && !opened.st_size;
 	if (opened.st_uid != geteuid() && opened.st_size) {
 		char directory[PATH_MAX];
 
@@ -209,7 +211,7 @@ static void move_to_this_boot(struct ledger *ledger)
 static int load(struct ledger *ledger)
 {
 	const struct fastpkt_recorder_options *options = ledger->options;
-	int code = check_header(ledger);
+	int code = ledger->is_unchecked ? 1 : check_header(ledger);
 	char root[PATH_MAX];
 
 	snprintf(root, sizeof(root), "%.*s", (int)ledger->root_length, options->path);
