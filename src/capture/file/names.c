@@ -26,6 +26,11 @@
 static const char *const endings[HOOK_ENDINGS] = { ".gz",  ".bz2", ".xz",  ".zst",
 						   ".lz4", ".lz",  ".lzo", ".br" };
 
+const char *fastpkt_compression_ending(size_t index)
+{
+	return index < HOOK_ENDINGS ? endings[index] : NULL;
+}
+
 static int too_long(struct fastpkt_error *error)
 {
 	return FAIL(error, -ENAMETOOLONG, "the file's name is empty or too long: choose another");

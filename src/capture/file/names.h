@@ -64,3 +64,6 @@ uint64_t fastpkt_names_hash(uint64_t hash, const char *text);
 
 /* Sends a notice if files exist that look like this capture's. */
 void fastpkt_names_report_matches(const struct fastpkt_recorder_options *options);
+
+/* The endings that compressors add, in turn, and then NULL. */
+const char *fastpkt_compression_ending(size_t index);

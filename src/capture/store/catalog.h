@@ -34,3 +34,9 @@ int fastpkt_catalog_note_failure(struct catalog *catalog, const char *path, cons
 const char *fastpkt_catalog_host_of(const struct stored_file *file);
 
 bool fastpkt_catalog_contains(const struct catalog *catalog, const struct stat *status);
+
+/* For the functions that qsort(3) calls. */
+static inline int compare(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}

@@ -1,18 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "folder.h"
+#include "capture/file/names.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-const char *fastpkt_compression_ending(size_t index)
-{
-	static const char *const endings[] = { ".gz",  ".zst", ".lz4", ".xz",
-					       ".bz2", ".lz",  ".lzo", ".br" };
-
-	return index < ARRAY_SIZE(endings) ? endings[index] : NULL;
-}
 
 size_t fastpkt_stem_length(const char *name)
 {

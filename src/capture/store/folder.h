@@ -70,10 +70,7 @@ static inline struct stored_file *folder_file(const struct folder *folder, size_
 	return (struct stored_file *)folder->files.items + index;
 }
 
-/* The endings that compressors add, in turn, and then NULL. */
-const char *fastpkt_compression_ending(size_t index);
-
-/* The length of a name without such an ending. */
+/* The length of a name without a compressor's ending. */
 size_t fastpkt_stem_length(const char *name);
 
 /* These return 0 or a negative errno. Free the folder even if they fail. */

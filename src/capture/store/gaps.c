@@ -2,11 +2,6 @@
 #include "gaps.h"
 #include "logged_gaps.h"
 
-static int compare(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int by_capture(const void *left, const void *right)
 {
 	const struct summary *a = &(*(const struct stored_file *const *)left)->summary;

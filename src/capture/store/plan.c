@@ -63,11 +63,6 @@ static void find_compressed_copies(struct folder *folder, uint64_t *bytes_read)
 	}
 }
 
-static int compare(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int by_inode(const void *left, const void *right)
 {
 	const struct stored_file *a = ((const struct doubt *)left)->file;

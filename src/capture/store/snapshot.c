@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "snapshot.h"
 #include "base/clock.h"
+#include "capture/file/names.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
