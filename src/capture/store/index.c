@@ -8,7 +8,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* It changes with the layout. A host of the other byte order sees another number too. */
+/*
+ * This is "FIX1", whose digit is the format's version. Raise it with any change to struct record or
+ * to the structs in it. A host of the other byte order sees another number too.
+ */
 #define RECORD_MAGIC 0x31584946U
 
 /* The index is rewritten once it has this many more useless records than useful ones. */
@@ -32,6 +35,9 @@ struct record {
 };
 
 #define RECORD_HEAD offsetof(struct record, rest)
+
+_Static_assert(RECORD_HEAD == 152 && sizeof(struct segment) == 32,
+	       "a new layout needs a new RECORD_MAGIC");
 
 static size_t segments_size(const struct summary *summary)
 {
@@ -62,19 +68,49 @@ static bool read_record(FILE *index, struct record *record)
 	       record->checksum == checksum_of(record);
 }
 
-static const char *index_path(const struct folder *folder, bool cached, char path[PATH_MAX])
+/* Where one of a folder's two indexes lies, as openat(2) takes it. */
+struct place {
+	int directory;
+	const char *path; /* NULL if there is no such place */
+	bool is_cache;
+};
+
+/*
+ * The folder's owner may have put a link in its place since it was listed. Root would then create a
+ * file in a directory of that user's choice, and give it to that user.
+ */
+static struct place open_place(const struct folder *folder, bool cached)
 {
-	return cached ? folder->cache_path : fastpkt_folder_path(folder, INDEX_NAME, path);
+	struct stat status;
+	int fd;
+
+	if (cached)
+		return (struct place){ AT_FDCWD, folder->cache_path, true };
+	fd = open(*folder->path ? folder->path : ".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) || status.st_dev != folder->device ||
+	    status.st_ino != folder->inode || status.st_uid != folder->owner)
+		return (struct place){ .directory = fd };
+	return (struct place){ .directory = fd, .path = INDEX_NAME };
+}
+
+static void close_place(struct place place)
+{
+	if (place.directory >= 0)
+		close(place.directory);
 }
 
 /* A stranger's index could hide packets, and a link could lead root's writes to any file. */
-static int open_index(const struct folder *folder, const char *path, int flags)
+static int open_index(const struct folder *folder, struct place place, int flags)
 {
-	int fd = path ? open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY) : -1;
 	struct stat status;
+	int fd;
 
+	if (!place.path)
+		return -ENOTDIR;
+	fd = openat(place.directory, place.path,
+		    flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
 	if (fd < 0)
-		return path ? last_error() : -ENOENT;
+		return last_error();
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_nlink == 1 &&
 	    (!status.st_uid || status.st_uid == geteuid() || status.st_uid == folder->owner))
 		return fd;
@@ -84,26 +120,29 @@ static int open_index(const struct folder *folder, const char *path, int flags)
 
 static FILE *read_index(const struct folder *folder, bool cached)
 {
-	char path[PATH_MAX];
-	int fd = open_index(folder, index_path(folder, cached, path), O_RDONLY);
+	struct place place = open_place(folder, cached);
+	int fd = open_index(folder, place, O_RDONLY);
 	FILE *index = fd < 0 ? NULL : fdopen(fd, "r");
 
+	close_place(place);
 	if (fd >= 0 && !index)
 		close(fd);
 	return index;
 }
 
 /* What root makes in a folder goes to the folder's owner, whose collector appends to it. */
-static int create_file(const struct folder *folder, const char *path, bool cached)
+static int create_file(const struct folder *folder, struct place place, const char *path)
 {
-	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	int fd = openat(place.directory, path, O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC,
+			0644);
 
 	if (fd < 0)
 		return last_error();
-	if (cached || geteuid() || !folder->owner || !fchown(fd, folder->owner, folder->group))
+	if (place.is_cache || geteuid() || !folder->owner ||
+	    !fchown(fd, folder->owner, folder->group))
 		return fd;
 	close(fd);
-	unlink(path);
+	unlinkat(place.directory, path, 0);
 	return -EPERM;
 }
 
@@ -155,25 +194,25 @@ static bool is_useful(const struct folder *folder, const struct record *record, 
 }
 
 /* A record that another process appends meanwhile may be lost, and is then made again. */
-static bool rewrite(const struct folder *folder, FILE *index, bool cached)
+static bool rewrite(const struct folder *folder, FILE *index, struct place place)
 {
-	char buffer[PATH_MAX], draft[PATH_MAX + sizeof(".ffffffffffffffff")];
-	const char *path = index_path(folder, cached, buffer);
+	char draft[PATH_MAX + sizeof(".ffffffffffffffff")];
 	struct record record;
 	bool is_done = true;
 	int fd;
 
-	snprintf(draft, sizeof(draft), "%s.%" PRIx64, path, clock_now());
-	fd = create_file(folder, draft, cached);
+	snprintf(draft, sizeof(draft), "%s.%" PRIx64, place.path, clock_now());
+	fd = create_file(folder, place, draft);
 	if (fd < 0)
 		return false;
 	rewind(index);
 	for (uint64_t at = 0; is_done && read_record(index, &record); at += record.size)
-		if (is_useful(folder, &record, at, cached))
+		if (is_useful(folder, &record, at, place.is_cache))
 			is_done = write(fd, &record, record.size) == (ssize_t)record.size;
-	is_done = !close(fd) && is_done && !rename(draft, path);
+	is_done = !close(fd) && is_done &&
+		  !renameat(place.directory, draft, place.directory, place.path);
 	if (!is_done)
-		unlink(draft);
+		unlinkat(place.directory, draft, 0);
 	return is_done;
 }
 
@@ -184,7 +223,7 @@ static bool load(struct folder *folder, bool cached, bool tidies)
 	uint64_t offset = 0, records = 0;
 	struct record record;
 	struct stat status;
-	bool is_untidy;
+	bool is_untidy, is_rewritten = false;
 
 	if (!index)
 		return false;
@@ -192,9 +231,14 @@ static bool load(struct folder *folder, bool cached, bool tidies)
 		apply(folder, &record, offset, cached);
 	is_untidy = records > 2 * folder->files.count + SPARE_RECORDS ||
 		    (!fstat(fileno(index), &status) && (uint64_t)status.st_size > offset);
-	is_untidy = is_untidy && tidies && rewrite(folder, index, cached);
+	if (is_untidy && tidies) {
+		struct place place = open_place(folder, cached);
+
+		is_rewritten = place.path && rewrite(folder, index, place);
+		close_place(place);
+	}
 	fclose(index);
-	return is_untidy;
+	return is_rewritten;
 }
 
 /* The folder's owner would neither trust another user's index nor be able to add to it. */
@@ -263,15 +307,15 @@ static void make_cache_folders(const char *cache_path)
 /* Returns the record's offset, or NOT_INDEXED. */
 static uint64_t append(const struct folder *folder, const struct record *record, bool cached)
 {
-	char buffer[PATH_MAX];
-	const char *path = index_path(folder, cached, buffer);
-	int fd = open_index(folder, path, O_WRONLY | O_APPEND);
+	struct place place = open_place(folder, cached);
+	int fd = open_index(folder, place, O_WRONLY | O_APPEND);
 	off_t end = -1;
 
-	if (fd == -ENOENT && path && cached)
-		make_cache_folders(path);
-	if (fd == -ENOENT && path)
-		fd = create_file(folder, path, cached);
+	if (fd == -ENOENT && place.path && cached)
+		make_cache_folders(place.path);
+	if (fd == -ENOENT && place.path)
+		fd = create_file(folder, place, place.path);
+	close_place(place);
 	if (fd < 0)
 		return NOT_INDEXED;
 	if (write(fd, record, record->size) == (ssize_t)record->size)
