@@ -241,6 +241,45 @@ def test_files_that_change_during_a_search(tmp_path, store):
         assert text in err
 
 
+def paused_search(tmp_path, *words):
+    """It has listed its files, and cannot go on before its output is read."""
+    search = subprocess.Popen([CAPTURE, "-w", "-", *map(str, words)], stdout=subprocess.PIPE,
+                              stderr=subprocess.PIPE,
+                              env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
+    os.read(search.stdout.fileno(), 1)
+    return search
+
+
+def test_no_index_is_written_through_a_link_that_replaces_the_folder(tmp_path, store):
+    (store / "a").write_bytes(pcap(steady(0, 8000, 1000)))
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "a").symlink_to(tmp_path / "moved" / "a")
+    settle()
+    with paused_search(tmp_path, "-r", store) as search:
+        store.rename(tmp_path / "moved")
+        store.symlink_to("other")
+        search.communicate(timeout=PATIENCE)
+    assert search.returncode == 0 and os.listdir(tmp_path / "other") == ["a"]
+
+
+def test_a_deleted_file_may_have_had_packets_just_before_its_first(tmp_path, store):
+    (store / "a").write_bytes(pcap(steady(0, 8000, 1000)))
+    late = [EPOCH + 9000 * S + ns for ns in (S // 2, -1, *[S] * 200)]
+    (store / "b").write_bytes(pcap([(ns, frame(0, 60)) for ns in late]))
+    with paused_search(tmp_path, "-r", store, *window(EPOCH, EPOCH + 9000 * S)) as search:
+        (store / "b").unlink()
+        assert b"b is gone" in search.communicate(timeout=PATIENCE)[1]
+    assert search.returncode == 1
+
+
+def test_a_gap_log_that_cannot_be_read_fails_the_search(tmp_path):
+    shutil.copytree(ROOT / "tests/golden/869e7ea/packets", tmp_path / "packets")
+    (tmp_path / "packets/one/gaps.log").unlink(missing_ok=True)
+    (tmp_path / "packets/one/gaps.log").mkdir()
+    found = Search(tmp_path, "-r", tmp_path / "packets", status=1)
+    assert len(found.packets) == 20 and [gap["cause"] for gap in found.gaps] == ["unreadable"]
+
+
 def test_the_index_spares_reading_and_may_be_stale_or_damaged(tmp_path, store):
     (store / "a").write_bytes(pcap(steady(0, 40000, 1000)))
     (store / "b").write_bytes(pcap(steady(40000, 3000, 1000)))

@@ -2,6 +2,7 @@
 #include "cursor.h"
 #include "base/clock.h"
 #include "index.h"
+#include "plan.h"
 
 void fastpkt_cursor_init(struct cursor *cursor, struct stored_file *file, uint64_t *bytes_read)
 {
@@ -9,7 +10,7 @@ void fastpkt_cursor_init(struct cursor *cursor, struct stored_file *file, uint64
 				   .snapshot = { .fd = -1, .keeps_descriptor = true },
 				   .boundary = UINT64_MAX,
 				   .unread = file->summary.evidence >= EVIDENCE_ENDS
-						     ? file->summary.period
+						     ? fastpkt_plan_period_of(file)
 						     : ANY_TIME };
 	cursor->snapshot.bytes_read = bytes_read;
 	cursor->makes_outline = file->summary.evidence < EVIDENCE_PREFIX ||

@@ -121,7 +121,10 @@ int search_finish(struct search *search, const struct output *output, int status
 		fprintf(stderr,
 			"%s: passed over %s unindexed file%s by the times at the start and the end. If a clock was stepped, packets of the window may be among them: --exhaustive reads them all\n",
 			output->tool, text_count(presumed).chars, plural(presumed));
-	return result ? output_run_failure(output, &error) : status;
+	if (result)
+		return output_run_failure(output, &error);
+	/* A gap log is read only now, so its failure has not ended the capture. */
+	return !status && info_of(search).files_failed ? STATUS_FAILED : status;
 }
 
 json_t *search_summary(const struct search *search)
