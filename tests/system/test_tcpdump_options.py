@@ -93,6 +93,7 @@ def test_each_option_of_tcpdump_works_or_is_refused_by_name(run):
     ("-r in.pcap --count -w -", "both take standard output"),
     ("-r in.pcap --count --print", "-c N"), ("-r in.pcap --progress", "with -w"),
     ("-r in.pcap -L", "-i NAME"), ("-r in.pcap -y RAW", "its own link type"),
+    ("-r in.pcap in.pcap", "-r before each"), ("-r in.pcap --from 2027-01-01 12:36", "quotes"),
     ("-d -y nope", "'nope'"), ("-r in.pcap inbound", "-Q in")])
 def test_options_that_do_not_fit_are_refused(run, arguments, part):
     assert part in run(arguments, 2).stderr

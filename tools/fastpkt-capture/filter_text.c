@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_FILTER_BYTES (1 << 20)
 
@@ -20,6 +21,24 @@ static void clean_filter_file(char *text, size_t len)
 		if (in_comment || text[i] == '\r')
 			text[i] = ' ';
 	}
+}
+
+/* No filter starts with a file's name or a time of day, so such a word was meant for an option. */
+static int refuse_stray_word(const struct settings *settings, const char *word,
+			     const struct output *output)
+{
+	if (settings->capture.path && strpbrk(word, "./") && !access(word, F_OK))
+		return output_error(
+			output, STATUS_USAGE,
+			"'%.200s' is a file, not a filter: give -r before each file, or give their folder",
+			word);
+	if ((settings->search.from || settings->search.to) && strchr(word, ':') &&
+	    !word[strspn(word, "0123456789:.")])
+		return output_error(
+			output, STATUS_USAGE,
+			"'%.40s' is a time, not a filter: put quotes around a date and its time, as in --from '2027-01-01 10:02'",
+			word);
+	return KEEP_GOING;
 }
 
 int command_line_read_filter(struct settings *settings, const struct typed *typed,
@@ -47,6 +66,8 @@ int command_line_read_filter(struct settings *settings, const struct typed *type
 		clean_filter_file(settings->filter, len);
 		return KEEP_GOING;
 	}
+	if (*typed->words && refuse_stray_word(settings, *typed->words, output) != KEEP_GOING)
+		return STATUS_USAGE;
 	joined = open_memstream(&settings->filter, &len);
 	for (char **word = typed->words; joined && *word; word++)
 		fprintf(joined, "%s%s", word == typed->words ? "" : " ", *word);
