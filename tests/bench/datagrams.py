@@ -91,7 +91,8 @@ def main() -> None:
     print("\nOn veth. The kernel receives each request on the client's core, for both servers.\n")
     print("| payload | requests a second | server | thousand answers a second | ratio "
           "| % answered | server's CPU ns per answer | ratio |\n" + "|---" * 8 + "|")
-    for payload, rate in (18, []), (1200, []), (18, ["--rate", "100k"]):
+    cases: list[tuple[int, list[str]]] = [(18, []), (1200, []), (18, ["--rate", "100k"])]
+    for payload, rate in cases:
         print_on_veth(payload, rate, options.rounds, options.seconds)
 
 

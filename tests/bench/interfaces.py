@@ -16,14 +16,15 @@ CASES = {"one interface": (["b0"], [Pair.B]),
          "two, both busy": (["b0", "b1"], [Pair.B, SECOND_B])}
 
 
-def add_link(pair):
+def add_link(pair: Pair) -> None:
     pair.a.configure(f"ip link add a1 type veth peer b1 netns {pair.b.pid}")
     for host, name, address in (pair.a, "a1", SECOND_A), (pair.b, "b1", SECOND_B):
         host.configure(f"ip addr add {address}/24 dev {name}; ip link set {name} up")
     wait_until(lambda: pair.a.is_up("a1") and pair.b.is_up("b1"), "the link")
 
 
-def measure(pair, interfaces, destinations, options):
+def measure(pair: Pair, interfaces: list[str], destinations: list[str],
+            options: argparse.Namespace) -> tuple[float, int]:
     """The capture's CPU nanoseconds for each packet, and the packets that it missed."""
     listed = [word for name in interfaces for word in ("-i", name)]
     capture = pair.b.start(CAPTURE, "--json", *listed, "--format", "pcapng", "-w", "/dev/null",
@@ -38,7 +39,7 @@ def measure(pair, interfaces, destinations, options):
     return used / captured * 1e9, sent - captured
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=int, default=200000)
     parser.add_argument("--seconds", type=int, default=2)

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
@@ -26,9 +27,10 @@ FILE_SECONDS = 60
 FILE_PACKETS = 12500
 BLOCK_BYTES = 800
 ROUNDS = 3
+Cost = tuple[float, float]
 
 
-def make_store(store, files):
+def make_store(store: Path, files: int) -> None:
     """Only the timestamps differ between the files, so each is one buffer patched in bulk."""
     body = array.array("I", packet(0, frame(0, BLOCK_BYTES - 32)) * FILE_PACKETS)
     words, step = BLOCK_BYTES // 4, FILE_SECONDS * S // FILE_PACKETS
@@ -49,19 +51,19 @@ def make_store(store, files):
             os.fdatasync(file.fileno())
 
 
-def evict(store):
+def evict(store: Path) -> None:
     for path in store.glob("*/*"):
         with open(path, "rb") as file:
             os.fdatasync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def forget(store):
+def forget(store: Path) -> None:
     for path in store.glob(f"*/{INDEX}"):
         path.unlink()
 
 
-def timed(command, scratch):
+def timed(command: Sequence[str | Path], scratch: Path) -> Cost:
     """Returns the seconds and the peak memory in MB. GNU time sees only the command's own."""
     began = time.monotonic()
     subprocess.run(["time", "-f%M", "-o", scratch / "peak", *command], check=True,
@@ -69,18 +71,18 @@ def timed(command, scratch):
     return time.monotonic() - began, int((scratch / "peak").read_text()) * 1024 / 1e6
 
 
-def count(path):
+def count(path: Path) -> int:
     return int(subprocess.check_output(["capinfos", "-TrcM", path]).split()[-1])
 
 
-def measure(scratch, files):
+def measure(scratch: Path, files: int) -> dict[str, list[Cost]]:
     store, out = scratch / "store", scratch / "out.pcapng"
     make_store(store, files)
     start = EPOCH + (files // HOSTS // 2 * FILE_SECONDS + FILE_SECONDS // 2) * S
     search = [CAPTURE, "-r", store, *window(start, start + 60 * S), "-w", out]
-    results = {}
+    results: dict[str, list[Cost]] = {}
 
-    def note(name, command):
+    def note(name: str, command: Sequence[str | Path]) -> None:
         out.unlink(missing_ok=True)
         results.setdefault(name, []).append(timed(command, scratch))
         assert count(out) == HOSTS * FILE_PACKETS * 60 // FILE_SECONDS
@@ -116,7 +118,7 @@ def measure(scratch, files):
     return results
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=1000, help="of 10 MB each (default: 1000)")
     parser.add_argument("--dir", default="/var/tmp", help="where to make the store")

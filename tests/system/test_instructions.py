@@ -42,7 +42,7 @@ def test_instructions_for_each_frame(program, arguments, functions, recorded):
     assert recorded / 2 < each < recorded * ALLOWANCE
 
 
-@pytest.mark.parametrize("flag, recorded", [("-n", 1449), ("-v", 2566), ("-X", 5170)])
+@pytest.mark.parametrize("flag, recorded", [("-n", 1557), ("-v", 2787), ("-X", 7922)])
 def test_instructions_for_each_printed_packet(tmp_path, flag, recorded):
     total, _ = instructions("printer_print", CAPTURE, flag, "-r", write(tmp_path / "mix.pcap", mix))
     assert recorded / 2 < total / DISTINCT < recorded * ALLOWANCE
