@@ -3,6 +3,7 @@
 #include "capture/file/origin.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define CHUNK_PACKETS 256
@@ -21,6 +22,9 @@ int fastpkt_intake_commit(struct intake *intake, struct fastpkt_error *error)
 
 static int note_gap(struct intake *intake, const struct gap *gap, struct fastpkt_error *error)
 {
+	char least[sizeof("18446744073709551615 or more")];
+
+	snprintf(least, sizeof(least), "%" PRIu64 " or more", gap->count);
 	if (gap->was_stored)
 		fastpkt_notify(
 			intake->notifier,
@@ -30,9 +34,8 @@ static int note_gap(struct intake *intake, const struct gap *gap, struct fastpkt
 	else if (gap->open_ended)
 		fastpkt_notify(
 			intake->notifier,
-			"%s has a gap: it died or could not send its end, and %" PRIu64
-			" or more packets are missing%s",
-			intake->id, gap->count,
+			"%s has a gap: it died or could not send its end, and %s packets are missing%s",
+			intake->id, gap->count ? least : "an unknown number of",
 			gap->is_reported
 				? ""
 				: ". Or its folder was restored from a backup, and then whole runs may be missing too");
