@@ -169,6 +169,17 @@ def test_bad_requests_are_explained(tmp_path, store):
     assert "add -r" in Search(tmp_path, "--from", "-1m", status=2).err
 
 
+@pytest.mark.parametrize("words, status, hint", [
+    ("--from 10m", 2, "put - before"), ("--from 1798787160", 2, "put @ before"),
+    ("--from @1798787160000", 2, "give seconds"), ("--to 2027-02-30", 2, "no such day"),
+    ("--from 0:02 --to 0:01", 0, "swap the two"),
+    ("--from 2072-01-01", 0, "the files end, at 2026-12-01 00:00:02 +0000"),
+    ("--to 2001-01-01", 0, "the files begin, at 2026-12-01 00:00:00 +0000")])
+def test_a_mistaken_window_gets_a_hint(tmp_path, store, words, status, hint):
+    (store / "a").write_bytes(pcap(steady(0, 3)))
+    assert hint in Search(tmp_path, "-r", store, *words.split(), status=status).err
+
+
 def test_a_file_and_its_compressed_copy_count_once(tmp_path, store):
     def pair(name, plain, packed, packed_is_newer):
         (store / name).write_bytes(plain)

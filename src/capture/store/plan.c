@@ -182,7 +182,7 @@ int fastpkt_plan_examine(struct catalog *catalog, const struct fastpkt_store_opt
 	return count_files(catalog, options->paths[0], error);
 }
 
-struct period fastpkt_plan_extent(struct catalog *catalog)
+struct period fastpkt_plan_extent(struct catalog *catalog, bool reads_newest)
 {
 	struct stored_file *file, *newest = NULL;
 	struct period extent = NO_TIME;
@@ -198,7 +198,7 @@ struct period fastpkt_plan_extent(struct catalog *catalog)
 		extent = periods_join(extent,
 				      (struct period){ summary->first_ns, summary->last_ns });
 	}
-	if (newest && newest->summary.evidence < EVIDENCE_WHOLE &&
+	if (reads_newest && newest && newest->summary.evidence < EVIDENCE_WHOLE &&
 	    newest->summary.evidence != EVIDENCE_ENDS) {
 		fastpkt_cursor_survey(newest, &catalog->info.bytes_read);
 		extent.latest_ns = MAX(extent.latest_ns, newest->summary.last_ns);

@@ -14,8 +14,11 @@ struct planned_file {
 int fastpkt_plan_examine(struct catalog *catalog, const struct fastpkt_store_options *options,
 			 struct fastpkt_error *error);
 
-/* The times of the store's oldest and newest packet, as far as they are known. */
-struct period fastpkt_plan_extent(struct catalog *catalog);
+/*
+ * The times of the store's oldest and newest packet, as far as they are known. With reads_newest,
+ * it reads the newest file if that file's end is unknown.
+ */
+struct period fastpkt_plan_extent(struct catalog *catalog, bool reads_newest);
 
 /* Fills an array of struct planned_file, in the order of opening. Returns 0 or -ENOMEM. */
 int fastpkt_plan_make(struct catalog *catalog, const struct fastpkt_store_options *options,

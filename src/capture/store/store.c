@@ -61,8 +61,11 @@ static int choose_window(struct catalog *catalog, const struct fastpkt_store_opt
 			   ?: fastpkt_plan_examine(catalog, options, error);
 	if (result || (from.form != TIME_BARE && to.form != TIME_BARE))
 		return result;
-	extent = fastpkt_plan_extent(catalog);
-	return fastpkt_window_choose(&from, &to, now_ns, extent, &catalog->window, error);
+	extent = fastpkt_plan_extent(catalog, true);
+	result = fastpkt_window_choose(&from, &to, now_ns, extent, &catalog->window, error);
+	if (!result)
+		fastpkt_window_tell_swap(&catalog->notifier, &from, &to, catalog->window);
+	return result;
 }
 
 static int check_options(const struct fastpkt_store_options *options, struct fastpkt_error *error)
@@ -266,6 +269,16 @@ static int advance(struct fastpkt_store *store, struct fastpkt_packet *record,
 	return 0;
 }
 
+/* Finding the newest packet may mean reading a whole file, so that waits until it matters. */
+static void tell_extent(struct catalog *catalog)
+{
+	struct period extent = fastpkt_plan_extent(catalog, false);
+
+	if (catalog->window.earliest_ns > extent.latest_ns)
+		extent = fastpkt_plan_extent(catalog, true);
+	fastpkt_window_tell_extent(&catalog->notifier, catalog->window, extent);
+}
+
 static NEVER_INLINE int finish(struct fastpkt_store *store, struct fastpkt_error *error)
 {
 	const struct fastpkt_store_info *info = &store->catalog.info;
@@ -276,6 +289,8 @@ static NEVER_INLINE int finish(struct fastpkt_store *store, struct fastpkt_error
 			       " of the packets, because each file keeps "
 			       "its own order: `reordercap` sorts a capture",
 			       info->out_of_order);
+	if (!info->packets && !info->files_failed && !store->has_ended)
+		tell_extent(&store->catalog);
 	store->has_ended = true;
 	if (!info->files_failed)
 		return 0;

@@ -130,12 +130,36 @@ static bool parse(const char *text, uint64_t now_ns, struct typed_time *time)
 			  (!*text || (take_zone(&text, time) && !*text)));
 }
 
+/* Names the mistakes that a list of the forms would not show. */
+static const char *likely_mistake(const char *text)
+{
+	int year, month, day;
+	const char *at = text;
+	struct tm date = { 0 };
+	uint64_t ns;
+
+	if (*text && !text[strspn(text, "0123456789.")])
+		return "put @ before seconds since 1970";
+	if (*text == '@' && strspn(text + 1, "0123456789") > 10)
+		return "after @, give seconds, not a smaller unit";
+	if (!fastpkt_duration_parse(text, &ns, NULL))
+		return "put - before a time that is counted back from now";
+	if (take_number(&at, 4, LAST_YEAR, &year) && take(&at, "-") &&
+	    take_number(&at, 2, 99, &month) && take(&at, "-") && take_number(&at, 2, 99, &day) &&
+	    !take_date(&text, &date))
+		return "the calendar has no such day";
+	return NULL;
+}
+
 int fastpkt_window_parse(const char *text, uint64_t now_ns, struct typed_time *time,
 			 struct fastpkt_error *error)
 {
 	*time = (struct typed_time){ .text = text };
 	if (!text || parse(text, now_ns, time))
 		return 0;
+	if (likely_mistake(text))
+		return FAIL(error, -EINVAL, "'%.80s' is not a time: %s", text,
+			    likely_mistake(text));
 	return FAIL(error, -EINVAL,
 		    "'%.80s' is not a time: write it as 10:02, 10:02:30.5, '2027-01-01 10:02', "
 		    "2027-01-01T10:02:00Z, -10m, now, or @ and the seconds since 1970",
@@ -242,6 +266,35 @@ static const char *local_text(uint64_t ns, char text[static 40])
 	struct tm clock = local_clock((time_t)(ns / NS_PER_S));
 
 	return strftime(text, 40, "%F %T %z", &clock) ? text : "";
+}
+
+void fastpkt_window_tell_extent(const struct fastpkt_notifier *notifier, struct period window,
+				struct period extent)
+{
+	char text[40];
+
+	if (extent.earliest_ns > extent.latest_ns)
+		return;
+	if (window.latest_ns < extent.earliest_ns)
+		fastpkt_notify(notifier, "the window ends before the files begin, at %s",
+			       local_text(extent.earliest_ns, text));
+	else if (window.earliest_ns > extent.latest_ns)
+		fastpkt_notify(notifier, "the window starts after the files end, at %s",
+			       local_text(extent.latest_ns, text));
+}
+
+void fastpkt_window_tell_swap(const struct fastpkt_notifier *notifier,
+			      const struct typed_time *from, const struct typed_time *to,
+			      struct period window)
+{
+	if (from->form == TIME_BARE && to->form == TIME_BARE &&
+	    local_day(window.earliest_ns) != local_day(window.latest_ns) &&
+	    window.latest_ns - window.earliest_ns > S_PER_DAY / 2 * NS_PER_S)
+		fastpkt_notify(
+			notifier,
+			"the window runs from %.40s to %.40s of the next day: if you meant the "
+			"time between them, swap the two",
+			from->text, to->text);
 }
 
 /* A time that the clock shows twice starts a window at the first, and ends one at the second. */

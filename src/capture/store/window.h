@@ -28,3 +28,12 @@ int fastpkt_window_parse(const char *text, uint64_t now_ns, struct typed_time *t
 int fastpkt_window_choose(const struct typed_time *from, const struct typed_time *to,
 			  uint64_t now_ns, struct period extent, struct period *window,
 			  struct fastpkt_error *error);
+
+/* Gives a notice if the chosen window suggests that its two ends were typed in the wrong order. */
+void fastpkt_window_tell_swap(const struct fastpkt_notifier *notifier,
+			      const struct typed_time *from, const struct typed_time *to,
+			      struct period window);
+
+/* For a window without packets: gives a notice if it lies before or after all the files. */
+void fastpkt_window_tell_extent(const struct fastpkt_notifier *notifier, struct period window,
+				struct period extent);
