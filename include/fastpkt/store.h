@@ -102,7 +102,7 @@ struct fastpkt_store_info {
 enum fastpkt_gap_cause {
 	/* The capture or its sender dropped the packets. */
 	FASTPKT_GAP_DROPPED,
-	/* A sender's run died, or never told the collector that it had ended. */
+	/* A sender or a ring died, or a sender never told the collector that it had ended. */
 	FASTPKT_GAP_DIED,
 	/* The collector had stored the packets, but they have gone from its files. */
 	FASTPKT_GAP_LOST,
@@ -197,9 +197,9 @@ void fastpkt_store_set_timeout(struct fastpkt_store *store, int timeout_ms);
 /*
  * Reads the next of the gaps that touch the window, in the order of their start.
  *
- * The gaps are those in a collector's logs, the drops that pcapng files record, and the files that
- * could not be read. Call this after the last packet, because the first call makes the list from
- * what the search has seen by then.
+ * The gaps are those in a collector's logs, the drops that pcapng files record, the ends of a
+ * ring's runs that were killed, and the files that could not be read. Call this after the last
+ * packet, because the first call makes the list from what the search has seen by then.
  *
  * @param store The store.
  * @param gap Receives the gap. Set its struct_size first.

@@ -9,6 +9,7 @@ import pytest
 import test_files
 import test_writer_thread
 from lab import CAPTURE, wait_until
+from stores import Search
 from test_file_output import accounts, listen, send
 from test_files import counts, many, noise, rewrite, run, script
 from test_writer_thread import held_still, start, writer_of
@@ -122,6 +123,19 @@ def test_the_file_that_was_open_at_a_kill_counts_unless_it_was_overwritten(overw
         Path(numbered(1)[0]).write_bytes(many(1))
     fill()
     assert names() == numbered(*[1] * overwritten, 2, 3, 4)
+
+
+def test_a_search_tells_of_a_killed_run_before_and_after_the_restart(folder, tmp_path_factory):
+    def gaps():
+        found = Search(tmp_path_factory.mktemp("result"), "-r", folder)
+        return [(gap["cause"], Path(gap["file"]).name) for gap in found.gaps]
+
+    while_running = []
+    killed(when=lambda: while_running.extend(gaps()) or True)
+    assert not while_running and gaps() == [("died", *numbered(1))]
+    assert f"without closing {numbered(1)[0]}" in fill(limit="1M").err
+    assert "without closing" not in fill(limit="1M").err
+    assert gaps() == [("died", *numbered(1))]
 
 
 @pytest.mark.parametrize("command, left", [

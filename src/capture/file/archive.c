@@ -326,6 +326,12 @@ static bool verify_earlier_file(struct archive *archive, struct kept_file *file)
 {
 	bool has_stranger;
 
+	if (file->stage == STAGE_OPEN)
+		fastpkt_notify(
+			&archive->options->notifier,
+			"the last run ended without closing %.200s, so its last packets may be "
+			"missing",
+			file->name);
 	archive->bytes -= fastpkt_kept_bytes(file);
 	has_stranger = fastpkt_kept_verify(file, archive->trusted);
 	archive->bytes += fastpkt_kept_bytes(file);

@@ -172,6 +172,7 @@ static bool verify_open(struct kept_file *file, size_t trusted)
 					file->first_packet != UNKNOWN_PACKET))
 		return true;
 	file->original = found;
+	file->was_open_at_kill = true;
 	fastpkt_kept_add_form(file, file->name, &found);
 	return false;
 }

@@ -26,6 +26,7 @@ struct kept_file {
 	TAILQ_ENTRY(kept_file) queue;
 	TAILQ_ENTRY(kept_file) deferral;
 	bool is_deferred;
+	bool was_open_at_kill; /* so a search reports a gap after it */
 	enum file_stage stage;
 	struct form forms[MAX_FORMS];
 	unsigned int form_count;

@@ -246,7 +246,7 @@ int fastpkt_ledger_open(const struct fastpkt_recorder_options *options, struct k
 	ledger->root_length = fastpkt_names_root_length(options);
 	ledger->is_behind = true;
 	hash = fastpkt_names_hash(fastpkt_names_hash(0, interface_of(ledger)), pattern_of(ledger));
-	if (snprintf(ledger->new_path, PATH_MAX, "%.*s.fastpkt-ring-%016" PRIx64 ".new",
+	if (snprintf(ledger->new_path, PATH_MAX, "%.*s" LEDGER_PREFIX "%016" PRIx64 ".new",
 		     (int)ledger->root_length, options->path, hash) >= PATH_MAX)
 		return FAIL(error, -ENAMETOOLONG,
 			    "the directory's name is too long: choose another");

@@ -9,6 +9,7 @@
 
 #define HEXADECIMAL 16
 #define DECIMAL 10
+#define LETTER_OF_KILL 'k'
 /* About 126 years. The sum of two such times cannot overflow. */
 #define MAX_TIME_NS INT64_C(4000000000000000000)
 
@@ -58,8 +59,9 @@ void fastpkt_ledger_print_file(FILE *out, const struct kept_file *file, size_t r
 {
 	fprintf(out,
 		"file %" PRIu64 " %c %" PRIu64 " %" PRId64 " %" PRIu64 " %u %" PRIu64 " %" PRIu64,
-		file->serial, file->stage, file->slot, file->time_ns, file->first_packet,
-		file->foreign_endings, file->hook_pid, file->hook_start);
+		file->serial, file->was_open_at_kill ? LETTER_OF_KILL : (int)file->stage,
+		file->slot, file->time_ns, file->first_packet, file->foreign_endings,
+		file->hook_pid, file->hook_start);
 	print_form(out, &file->original, file->name + root_length);
 	for (unsigned int i = 0; i < file->form_count; i++)
 		print_form(out, &file->forms[i].identity, file->forms[i].path + root_length);
@@ -139,6 +141,9 @@ static struct kept_file *take_file(struct fields *fields)
 
 	facts.serial = take_number(fields);
 	facts.stage = (unsigned char)*take_word(fields);
+	facts.was_open_at_kill = (int)facts.stage == LETTER_OF_KILL;
+	if (facts.was_open_at_kill)
+		facts.stage = STAGE_DONE;
 	facts.slot = take_number(fields);
 	facts.time_ns = take_time(fields);
 	facts.first_packet = take_number(fields);
@@ -229,6 +234,18 @@ static int parse_record(struct fields *fields, struct ledger_content *content)
 		content->position = position;
 	}
 	return 0;
+}
+
+bool fastpkt_ledger_skip_header(FILE *in)
+{
+	char wanted[sizeof(LEDGER_MAGIC "2147483647 ")], *line = NULL;
+	size_t capacity = 0;
+	bool is_known;
+
+	snprintf(wanted, sizeof(wanted), LEDGER_MAGIC "%d ", LEDGER_VERSION);
+	is_known = getline(&line, &capacity, in) > 0 && !strncmp(line, wanted, strlen(wanted));
+	free(line);
+	return is_known;
 }
 
 int fastpkt_ledger_parse(FILE *in, const char *root, struct ledger_content *content)

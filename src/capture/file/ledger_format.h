@@ -9,6 +9,7 @@
  *   file SERIAL STAGE SLOT TIME_NS FIRST_PACKET ENDINGS HOOK_PID HOOK_START FORM [FORM...]
  *   gone SERIAL
  *
+ * STAGE is a letter of enum file_stage, or k for a file that a later run has found left open.
  * A FORM is INODE BORN_NS SIZE MODIFIED_NS =PATH. The first one is the file as the recorder left
  * it, and the others are what exists now. Paths are relative to the ledger's directory. Text
  * follows a =, and has %XX for each %, space and control character.
@@ -19,6 +20,7 @@
 
 #include <stdio.h>
 
+#define LEDGER_PREFIX ".fastpkt-ring-" /* of its name */
 #define LEDGER_MAGIC "fastpkt-ring "
 #define LEDGER_VERSION 1
 #define BOOT_ID_SIZE 37
@@ -50,6 +52,9 @@ void fastpkt_ledger_print_gone(FILE *out, const struct kept_file *file);
 
 /* Leaves out the first `root_length` bytes of each path. */
 void fastpkt_ledger_print_file(FILE *out, const struct kept_file *file, size_t root_length);
+
+/* Reads the header of any capture's ledger. Returns false unless it is of this version. */
+bool fastpkt_ledger_skip_header(FILE *in);
 
 /* Reads the records behind the header, and puts the root before each path. Returns 0 or -errno. */
 int fastpkt_ledger_parse(FILE *in, const char *root, struct ledger_content *content);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "gaps.h"
+#include "killed_runs.h"
 #include "logged_gaps.h"
 
 static int by_capture(const void *left, const void *right)
@@ -70,6 +71,9 @@ int fastpkt_gaps_collect(struct catalog *catalog)
 	ARRAY_FOR_EACH(folder, &catalog->folders)
 		if (!result && (*folder)->log_path)
 			result = fastpkt_gaps_from_log(catalog, *folder);
+	ARRAY_FOR_EACH(folder, &catalog->folders)
+		if (!result && (*folder)->is_listed)
+			result = fastpkt_gaps_from_ledgers(catalog, *folder);
 	if (catalog->gaps.count)
 		qsort(catalog->gaps.items, catalog->gaps.count, sizeof(struct fastpkt_gap),
 		      by_start);

@@ -4,6 +4,7 @@ capture_sources += files(
   'folder.c',
   'gaps.c',
   'index.c',
+  'killed_runs.c',
   'logged_gaps.c',
   'outline.c',
   'plan.c',

@@ -145,7 +145,7 @@ bool fastpkt_snapshot_has_changed(const struct snapshot *snapshot, const struct 
 }
 
 /* Trying the lock instead would, for that moment, make a recorder's own attempt fail. */
-static bool is_locked_for_writing(const struct snapshot *snapshot)
+bool fastpkt_is_locked_for_writing(dev_t device, uint64_t inode)
 {
 	FILE *locks = fopen("/proc/locks", "re");
 	char line[160], file[64];
@@ -153,8 +153,8 @@ static bool is_locked_for_writing(const struct snapshot *snapshot)
 
 	if (!locks)
 		return false;
-	snprintf(file, sizeof(file), " %02x:%02x:%" PRIu64 " ", major(snapshot->device),
-		 minor(snapshot->device), snapshot->identity.inode);
+	snprintf(file, sizeof(file), " %02x:%02x:%" PRIu64 " ", major(device), minor(device),
+		 inode);
 	while (!is_locked && fgets(line, sizeof(line), locks))
 		is_locked =
 			strstr(line, " FLOCK ") && strstr(line, " WRITE ") && strstr(line, file);
@@ -166,7 +166,8 @@ bool fastpkt_snapshot_is_being_written(const struct snapshot *snapshot,
 				       const struct stored_file *file)
 {
 	return !snapshot->is_successor &&
-	       (is_locked_for_writing(snapshot) || fastpkt_snapshot_has_changed(snapshot, file));
+	       (fastpkt_is_locked_for_writing(snapshot->device, snapshot->identity.inode) ||
+		fastpkt_snapshot_has_changed(snapshot, file));
 }
 
 void fastpkt_snapshot_close(struct snapshot *snapshot)

@@ -36,6 +36,9 @@ void fastpkt_snapshot_seek(struct snapshot *snapshot, struct fastpkt_reader *rea
 /* Whether the file has changed since it was listed. */
 bool fastpkt_snapshot_has_changed(const struct snapshot *snapshot, const struct stored_file *file);
 
+/* Whether any process has an exclusive flock(2) on the file. */
+bool fastpkt_is_locked_for_writing(dev_t device, uint64_t inode);
+
 /* Whether a writer still has the file, so that half a record at its end is no damage. */
 bool fastpkt_snapshot_is_being_written(const struct snapshot *snapshot,
 				       const struct stored_file *file);
