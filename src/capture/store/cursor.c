@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cursor.h"
 #include "base/clock.h"
+#include "file_period.h"
 #include "index.h"
-#include "plan.h"
 
 void fastpkt_cursor_init(struct cursor *cursor, struct stored_file *file, uint64_t *bytes_read)
 {
@@ -10,7 +10,7 @@ void fastpkt_cursor_init(struct cursor *cursor, struct stored_file *file, uint64
 				   .snapshot = { .fd = -1, .keeps_descriptor = true },
 				   .boundary = UINT64_MAX,
 				   .unread = file->summary.evidence >= EVIDENCE_ENDS
-						     ? fastpkt_plan_period_of(file)
+						     ? fastpkt_file_period(file)
 						     : ANY_TIME };
 	cursor->snapshot.bytes_read = bytes_read;
 	cursor->makes_outline = file->summary.evidence < EVIDENCE_PREFIX ||

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "logged_gaps.h"
 #include "cursor.h"
+#include "file_period.h"
 #include "file_time.h"
 #include "gap_line.h"
-#include "plan.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -178,7 +178,7 @@ static uint64_t place_by_outline(const struct outline *outline, struct logged_ga
 	}
 	gap->period = periods_join(outline->segments[first].period, outline->segments[last].period);
 	if (gap->period.latest_ns == END_OF_TIME)
-		gap->period = periods_join(fastpkt_plan_period_of(gap->file),
+		gap->period = periods_join(fastpkt_file_period(gap->file),
 					   (struct period){ end_ns, end_ns });
 	return periods_overlap(gap->period, window) ? UINT64_C(1) << first | UINT64_C(1) << last
 						    : 0;

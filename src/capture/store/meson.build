@@ -1,6 +1,7 @@
 capture_sources += files(
   'catalog.c',
   'cursor.c',
+  'file_period.c',
   'folder.c',
   'gaps.c',
   'index.c',

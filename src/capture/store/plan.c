@@ -2,12 +2,9 @@
 #include "plan.h"
 #include "capture/file/notices.h"
 #include "cursor.h"
-#include "file_time.h"
+#include "file_period.h"
 #include "gap_line.h"
 #include "sample.h"
-
-/* By this much, a capture's threads and queues may put packets out of order. */
-#define DISORDER_NS NS_PER_S
 
 /*
  * A search reads this much of the files that it presumes to lie outside the window, the nearest
@@ -206,40 +203,6 @@ struct period fastpkt_plan_extent(struct catalog *catalog, bool reads_newest)
 	return extent;
 }
 
-/*
- * For a file whose end is out of reach. A collector's file ends where the host's next one begins.
- * Any other was written on the capturing host, and so ends before its last change.
- */
-static uint64_t presume_end(const struct stored_file *file)
-{
-	const struct folder *folder = file->folder;
-	const struct stored_file *next = file + 1, *end = folder_file(folder, folder->files.count);
-
-	if (!capture_file_time(file->name))
-		return file->identity.modified_ns >= file->summary.first_ns
-			       ? file->identity.modified_ns
-			       : END_OF_TIME;
-	while (next < end && (next->role != ROLE_CAPTURE || !next->summary.packets))
-		next++;
-	return next < end && capture_file_time(next->name) ? next->summary.first_ns : END_OF_TIME;
-}
-
-struct period fastpkt_plan_period_of(const struct stored_file *file)
-{
-	const struct summary *summary = &file->summary;
-	uint64_t end_ns;
-
-	if (summary->evidence != EVIDENCE_HEAD && summary->evidence != EVIDENCE_ENDS)
-		return summary->period;
-	end_ns = summary->evidence == EVIDENCE_ENDS ? summary->last_ns : presume_end(file);
-	end_ns = saturating_sum(end_ns, DISORDER_NS);
-	/* A clock has stepped back, so the ends say nothing about the middle. */
-	if (end_ns < summary->first_ns)
-		return ANY_TIME;
-	return (struct period){ subtract_or_zero(summary->period.earliest_ns, DISORDER_NS),
-				MAX(end_ns, summary->period.latest_ns) };
-}
-
 static int by_distance(const void *left, const void *right)
 {
 	return compare(((const struct doubt *)left)->distance_ns,
@@ -301,7 +264,7 @@ int fastpkt_plan_make(struct catalog *catalog, const struct fastpkt_store_option
 	int result = 0;
 
 	CATALOG_FOR_EACH_FILE(file, folder, catalog) {
-		struct period period = fastpkt_plan_period_of(file);
+		struct period period = fastpkt_file_period(file);
 		const struct doubt doubt = {
 			file, MAX(subtract_or_zero(window.earliest_ns, period.latest_ns),
 				  subtract_or_zero(period.earliest_ns, window.latest_ns))

@@ -23,6 +23,3 @@ struct period fastpkt_plan_extent(struct catalog *catalog, bool reads_newest);
 /* Fills an array of struct planned_file, in the order of opening. Returns 0 or -ENOMEM. */
 int fastpkt_plan_make(struct catalog *catalog, const struct fastpkt_store_options *options,
 		      struct array *plan);
-
-/* The times in which the file is known, or else presumed, to have its packets. */
-struct period fastpkt_plan_period_of(const struct stored_file *file);

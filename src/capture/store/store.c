@@ -2,6 +2,7 @@
 /* Merging the files of a search. A file is open only while the merge is within its time. */
 #include "base/clock.h"
 #include "cursor.h"
+#include "file_period.h"
 #include "gaps.h"
 #include "plan.h"
 #include "section.h"
@@ -94,7 +95,7 @@ static uint32_t first_link_type(const struct fastpkt_store *store)
 
 	ARRAY_FOR_EACH(planned, &store->plan)
 		if (names_link_type(planned->file) &&
-		    periods_overlap(fastpkt_plan_period_of(planned->file), store->catalog.window))
+		    periods_overlap(fastpkt_file_period(planned->file), store->catalog.window))
 			return planned->file->summary.link_type;
 	CATALOG_FOR_EACH_FILE(file, folder, &store->catalog)
 		if (names_link_type(file))
