@@ -142,6 +142,15 @@ def test_the_result_never_replaces_an_input(tmp_path, store):
     assert (store / "a.pcap").read_bytes() == data
 
 
+def test_a_limit_never_deletes_an_input(tmp_path, store):
+    (store / "in").write_bytes(pcap(steady(0, 30, 1000)))
+    rotation = "-C", "10kB", "--numbered", "--max-disk"
+    Search(store, "-r", store / "in", "--from", "@1", *rotation, "1M")
+    results = sorted(store.glob("result*"))
+    refused = Search(store, "-r", results[0], "-r", results[1], *rotation, "25kB", status=2)
+    assert "might delete" in refused.err and sorted(store.glob("result*")) == results
+
+
 def test_a_folder_of_the_first_release(tmp_path):
     found = Search(tmp_path, "-r", ROOT / "tests/golden/869e7ea/packets", name="result")
     assert tshark_fields(found.path, "frame.interface_description") == \

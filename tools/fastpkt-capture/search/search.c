@@ -123,6 +123,38 @@ static const char *cache_directory(char path[static PATH_MAX])
 	return path;
 }
 
+/* Whether the input lies in the output's directory, and its name begins as the output's does. */
+static bool may_be_earlier_result(const char *input, const char *pattern)
+{
+	const char *slash = memrchr(pattern, '/', strcspn(pattern, "%"));
+	const char *name = slash ? slash + 1 : pattern;
+	char directory[PATH_MAX], real_directory[PATH_MAX], real_input[PATH_MAX];
+	size_t length;
+
+	snprintf(directory, sizeof(directory), "%.*s.", (int)(name - pattern), pattern);
+	if (!realpath(directory, real_directory) || !realpath(input, real_input))
+		return false;
+	length = real_directory[1] ? strlen(real_directory) : 0;
+	return !strncmp(real_input, real_directory, length) && real_input[length] == '/' &&
+	       !strncmp(real_input + length + 1, name, strcspn(name, ".%"));
+}
+
+/* A limit that covers earlier runs would delete their files before the search has read them. */
+static int check_limit(const struct fastpkt_store_options *options,
+		       const struct fastpkt_recorder_options *recorder, const struct output *output)
+{
+	if (!recorder->path || !recorder->resume ||
+	    !(recorder->max_disk_bytes || recorder->max_age_ns))
+		return KEEP_GOING;
+	for (size_t i = 0; i < options->path_count; i++)
+		if (may_be_earlier_result(options->paths[i], recorder->path))
+			return output_error(
+				output, STATUS_USAGE,
+				"the limit on -w '%.200s' might delete the input '%.200s': write to another folder",
+				recorder->path, options->paths[i]);
+	return KEEP_GOING;
+}
+
 static int open_store(struct search *search, const struct settings *settings,
 		      const struct path_list *list, const struct output *output)
 {
@@ -140,8 +172,11 @@ static int open_store(struct search *search, const struct settings *settings,
 		.in_given_order = typed->list_path != NULL,
 		.notifier = settings->capture.notifier,
 	};
+	int status = check_limit(&options, &settings->recorder, output);
 	struct fastpkt_error error;
 
+	if (status != KEEP_GOING)
+		return status;
 	for (size_t i = 0; i < options.path_count; i++)
 		if (stdio_queue_names_closed(options.paths[i], STDIN_FILENO))
 			return output_error(
