@@ -217,6 +217,9 @@ _searching.md_ is the guide to these options.
 	or *--max-age*. The hidden file .fastpkt-ring-_HASH_ in the output directory lists their
 	files. No other file is counted, deleted or overwritten.
 
+	With *-r*, that holds only together with *--numbered* or *--max-age*. Any other conversion
+	starts at the first name, overwrites what is there, and limits only the files of this run.
+
 	The output of *-z* counts only once that program has ended. Beyond _SIZE_, leave room for
 	one more file for each such program that is running. That is one file if the program
 	finishes before the next file closes.
