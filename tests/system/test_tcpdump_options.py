@@ -83,7 +83,7 @@ def test_each_option_of_tcpdump_works_or_is_refused_by_name(run):
     for option in [f"-{letter}" for letter in letters] + names:
         said = subprocess.run([CAPTURE, "--version", option], text=True, capture_output=True).stderr
         assert "there is no option" not in said
-        refused += re.findall(r"tcpdump's option '(\S+)' is not supported: ", said)
+        refused += re.findall(r"the option '(\S+)' is not supported: ", said)
     assert sorted(refused) == sorted("--monitor-mode --no-optimize -b -f -u -E -H -I -M -N -O -T"
                                      .split())
 
@@ -94,6 +94,7 @@ def test_each_option_of_tcpdump_works_or_is_refused_by_name(run):
     ("-r in.pcap --count --print", "-c N"), ("-r in.pcap --progress", "with -w"),
     ("-r in.pcap -L", "-i NAME"), ("-r in.pcap -y RAW", "its own link type"),
     ("-r in.pcap in.pcap", "-r before each"), ("-r in.pcap --from 2027-01-01 12:36", "quotes"),
+    ("-r in.pcap --since 12:00", "use --from"),
     ("-d -y nope", "'nope'"), ("-r in.pcap inbound", "-Q in")])
 def test_options_that_do_not_fit_are_refused(run, arguments, part):
     assert part in run(arguments, 2).stderr

@@ -289,9 +289,8 @@ static int refuse_option(const struct parser *parser, int code, const char *type
 
 	if (!option && foreign)
 		return output_error(parser->output, STATUS_USAGE,
-				    "%s's option '%.80s' is not supported: %s",
-				    parser->command->foreign_program, optopt ? letter : typed,
-				    foreign->message);
+				    "the option '%.80s' is not supported: %s",
+				    optopt ? letter : typed, foreign->message);
 	if (!option)
 		return output_error(parser->output, STATUS_USAGE,
 				    "there is no option '%.80s': `%s --help` lists them",

@@ -109,7 +109,6 @@ struct command {
 	const struct reason_hint *hints; /* or NULL */
 	const struct tool_option *options;
 	size_t option_count;
-	const char *foreign_program;
 	const struct foreign_option *foreign_options; /* or NULL */
 	bool *version;	      /* if an option of the table can ask for the version too */
 	const char **operand; /* NULL if the tool takes none; left alone if none is given */

@@ -34,7 +34,7 @@ static const char no_lookups[] = "names are never looked up for printing, so lea
 static const char use_tshark[] =
 	"write the packets with -w, and decode them with tshark or tcpdump";
 
-static const struct foreign_option tcpdump_options[] = {
+static const struct foreign_option foreign_options[] = {
 	{ NULL, 'f', no_lookups },
 	{ NULL, 'N', no_lookups },
 	{ NULL, 'b', use_tshark },
@@ -52,6 +52,8 @@ static const struct foreign_option tcpdump_options[] = {
 	{ "lengths", 0, "--json prints both lengths of each packet" },
 	{ "print-sampling", 0, "use --print, and thin out the lines with awk" },
 	{ "skip", 0, "`editcap` removes packets from a file by their numbers" },
+	{ "since", 0, "use --from" },
+	{ "until", 0, "use --to" },
 	{ 0 },
 };
 
@@ -210,8 +212,7 @@ int command_line_parse(struct settings *settings, struct typed *typed, int argc,
 		.hints = hints,
 		.options = options,
 		.option_count = ARRAY_SIZE(options),
-		.foreign_program = "tcpdump",
-		.foreign_options = tcpdump_options,
+		.foreign_options = foreign_options,
 		.version = &typed->version,
 		.words = &typed->words,
 	};

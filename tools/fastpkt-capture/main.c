@@ -14,6 +14,11 @@ static const struct hint hints[] = {
 	{ 0 },
 };
 
+static const struct hint reading_hints[] = {
+	{ -ENOENT, "-r also takes a folder" },
+	{ 0 },
+};
+
 static int capture_packets(struct daemon *daemon)
 {
 	const struct fastpkt_capture_options *options = &daemon->settings.capture;
@@ -86,7 +91,8 @@ static int open_capture(struct daemon *daemon)
 	if (status != KEEP_GOING)
 		return status;
 	if (waiting_open_capture(daemon, &error))
-		return output_failure(&daemon->output, &error, hints);
+		return output_failure(&daemon->output, &error,
+				      daemon->settings.capture.path ? reading_hints : hints);
 	daemon->info.struct_size = sizeof(daemon->info);
 	fastpkt_capture_info(daemon->capture, &daemon->info);
 	return privileges_lower(&daemon->privileges, &daemon->settings, &daemon->output);
