@@ -111,7 +111,7 @@ static struct link link_of(const struct fastpkt_packet *packet)
 /* libpcap cuts records to the header's snaplen, so it must cover all that a file may yet give. */
 static uint32_t snaplen_of(const struct encoder *encoder, const struct fastpkt_packet *packet)
 {
-	if (packet_is_from_file(packet))
+	if (packet->origin && !packet->origin->is_live)
 		return MAX(packet->origin->snaplen, packet->caplen);
 	return encoder->options->snaplen;
 }
