@@ -179,6 +179,8 @@ class Run:
             # tcpdump does not wait for its last gzip, and its periods start at other moments.
             if " -z " in self.command:
                 wait_until(lambda: not list(self.folder.glob("out*.pcap")), "gzip")
+            # Packets may arrive just as the last period ends, which only fastpkt-capture reports.
+            err = re.sub(r"\d+ packets? left unread\n", "", err)
             return self.process.status, out, re.sub(r"\d+ packets? captured", "", err), \
                 [(name, header) for name, header, _ in self.files()]
         if self.command.endswith(" -D"):
