@@ -138,6 +138,8 @@ struct fastpkt_capture_choice {
 	uint32_t link_type;
 	/* 1 for the choice that is used if the options name none. */
 	uint32_t is_default;
+	/* Reserved. It is zero. */
+	uint32_t reserved[6];
 };
 
 /* A description of an open capture. With several interfaces, it describes the first. */
