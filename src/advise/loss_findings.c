@@ -43,8 +43,8 @@ static void explain_ring_drops(struct report *report)
 {
 	const struct run_facts *facts = report->facts;
 	uint64_t backlog = facts->rings.longest_backlog;
-	uint32_t enough =
-		power_of_two_from((uint32_t)MIN(backlog + backlog / 4, FASTPKT_MAX_RX_RING_SIZE));
+	uint64_t needed = MAX(backlog + backlog / 4, FASTPKT_MIN_RING_SIZE);
+	uint32_t enough = power_of_two_from((uint32_t)MIN(needed, FASTPKT_MAX_RX_RING_SIZE));
 
 	if (facts->rings.overload.ns) {
 		explain_overload(report);
