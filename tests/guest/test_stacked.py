@@ -29,7 +29,8 @@ def expect_datagrams(host, send):
 def test_verified_frames_arrive_on_every_queue(stacked):
     server = stacked.start_server("--action", "verify", "--expect", FRAMES, "-n", FRAMES)
     # A VLAN device merges the queues of igb, which keeps the order only within a flow.
-    flows = ("--src", "198.18.0.1", "-q", 1) if stacked.is_vlan else ()
+    # The RSS key is random, and some keys put a short run of consecutive sources on two queues.
+    flows = ("--src", "198.18.0.1", "-q", 1) if stacked.is_vlan else ("--order", "random")
     assert stacked.client("--verify", *PACED, *flows).summary["sent"] == FRAMES
     got = server.wait().summary
     assert (got["received"], got["lost"], got["drops"]["no_socket"]) == (FRAMES, 0, 0)
