@@ -12,8 +12,6 @@
 #define RECEIVE_BURST 64U
 #define SEND_BURST 64U
 
-#define MIN_FRAME_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
-
 /* A short frame is padded by writing this many zeros behind its payload. */
 #define PADDING_LEN (MIN_FRAME_LEN - ETHERNET_LEN - IPV4_LEN - UDP_LEN)
 

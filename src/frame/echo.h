@@ -8,8 +8,6 @@
 
 #include <fastpkt/frame.h>
 
-#define ECHO_USUAL_MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
-
 enum echo_verdict {
 	ECHO_ANSWERED,
 	ECHO_NOT_UDP,	  /* nor stamped; also a fragment, or a packet with a source route to go */
@@ -45,7 +43,7 @@ enum echo_verdict fastpkt_echo(uint8_t *frame, uint32_t len);
 
 /*
  * Does the same, faster, for the leading frames that are UDP over untagged IPv4 and have from
- * ECHO_USUAL_MIN_LEN to max_len bytes. Returns how many it answered, which is 0 on a CPU that lacks
+ * MIN_FRAME_LEN to max_len bytes. Returns how many it answered, which is 0 on a CPU that lacks
  * the vector instructions. The frames after those are left as they were.
  */
 unsigned int fastpkt_echo_usual(const struct fastpkt_frame *frames, unsigned int count,

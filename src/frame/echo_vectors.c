@@ -82,8 +82,8 @@ WITH_AVX2 ALWAYS_INLINE void turn(uint8_t *frame)
 
 WITH_AVX2 ALWAYS_INLINE bool echo_if_usual(const struct fastpkt_frame *frame, uint32_t len_span)
 {
-	if (unlikely(frame->len - ECHO_USUAL_MIN_LEN > len_span ||
-		     !has_usual_headers(frame->data) || checksum_may_be_unfinished(frame->data)))
+	if (unlikely(frame->len - MIN_FRAME_LEN > len_span || !has_usual_headers(frame->data) ||
+		     checksum_may_be_unfinished(frame->data)))
 		return false;
 	turn(frame->data);
 	return true;
@@ -105,8 +105,8 @@ unsigned int fastpkt_echo_usual(const struct fastpkt_frame *frames, unsigned int
 				uint32_t max_len)
 {
 #ifdef __x86_64__
-	if (__builtin_cpu_supports("avx2") && max_len >= ECHO_USUAL_MIN_LEN)
-		return (unsigned int)echo_with_avx2(frames, count, max_len - ECHO_USUAL_MIN_LEN);
+	if (__builtin_cpu_supports("avx2") && max_len >= MIN_FRAME_LEN)
+		return (unsigned int)echo_with_avx2(frames, count, max_len - MIN_FRAME_LEN);
 #endif
 	return 0;
 }

@@ -71,6 +71,11 @@ HEADERS_INLINE __u16 load_be16(const __u8 *at)
 }
 #else
 #include "base/byte_order.h"
+
+#include <fastpkt/frame.h>
+
+/* The shortest Ethernet frame as it lies in a buffer, without its FCS. */
+#define MIN_FRAME_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
 #endif
 
 /* Fragments give no header: the kernel needs all of them to reassemble the datagram. */

@@ -10,7 +10,6 @@
 
 #include <fastpkt/stream.h>
 
-#define MIN_FRAME_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
 #define MAX_FRAME_LEN (FASTPKT_MAX_FRAME_SIZE - FASTPKT_FCS_SIZE)
 
 /* More than the tags, a tunnel and the headers of a built packet take together. */

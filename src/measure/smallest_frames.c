@@ -9,7 +9,7 @@ enum {
 	AT_IP = ETHERNET_LEN,
 	AT_UDP = AT_IP + IPV4_LEN,
 	AT_PAYLOAD = AT_UDP + UDP_LEN,
-	PAYLOAD_LEN = SMALLEST_LEN - AT_PAYLOAD,
+	PAYLOAD_LEN = MIN_FRAME_LEN - AT_PAYLOAD,
 };
 
 /* It takes three loads. find_udp() would agree. */
@@ -19,11 +19,11 @@ ALWAYS_INLINE bool is_smallest(const struct fastpkt_frame *frame)
 	const uint32_t fragment_and_protocol = (uint32_t)IPV4_IS_FRAGMENT << 16 | 0xff;
 	const uint8_t *data = frame->data;
 
-	return frame->len == SMALLEST_LEN &&
+	return frame->len == MIN_FRAME_LEN &&
 	       (load32(data + ETHERNET_TYPE) & htobe32(~0xffU)) == htobe32(type_and_version) &&
 	       (load32(data + AT_IP + IPV4_FRAGMENT) & htobe32(fragment_and_protocol)) ==
 		       htobe32(NEXT_UDP) &&
-	       load16(data + AT_UDP + UDP_TOTAL_LEN) == htobe16(SMALLEST_LEN - AT_UDP);
+	       load16(data + AT_UDP + UDP_TOTAL_LEN) == htobe16(MIN_FRAME_LEN - AT_UDP);
 }
 
 const struct fastpkt_frame *fastpkt_take_smallest_portably(struct verifier *verifier,
@@ -52,9 +52,9 @@ const struct fastpkt_frame *fastpkt_take_smallest_portably(struct verifier *veri
 static const _Alignas(__m256i) uint8_t header_values[sizeof(__m256i)] = {
 	TWO_BYTES(ETHERNET_TYPE, TYPE_IPV4),
 	ONE_BYTE(AT_IP, IPV4_WITHOUT_OPTIONS),
-	TWO_BYTES(AT_IP + IPV4_TOTAL_LEN, SMALLEST_LEN - AT_IP),
+	TWO_BYTES(AT_IP + IPV4_TOTAL_LEN, MIN_FRAME_LEN - AT_IP),
 	ONE_BYTE(AT_IP + IPV4_PROTOCOL, NEXT_UDP),
-	TWO_BYTES(AT_UDP + UDP_TOTAL_LEN, SMALLEST_LEN - AT_UDP),
+	TWO_BYTES(AT_UDP + UDP_TOTAL_LEN, MIN_FRAME_LEN - AT_UDP),
 };
 
 static const _Alignas(__m256i) uint8_t header_mask[sizeof(__m256i)] = {
@@ -94,7 +94,7 @@ ALWAYS_INLINE bool take_stream_stamp(struct verifier *verifier, const uint8_t *s
 WITH_AVX2 ALWAYS_INLINE bool take_one(struct verifier *verifier, const struct fastpkt_frame *frame,
 				      bool has_stream_stamp)
 {
-	if (unlikely(frame->len != SMALLEST_LEN) || unlikely(!has_smallest_headers(frame->data)))
+	if (unlikely(frame->len != MIN_FRAME_LEN) || unlikely(!has_smallest_headers(frame->data)))
 		return false;
 	return has_stream_stamp ? take_stream_stamp(verifier, frame->data + AT_PAYLOAD)
 				: take_usual(verifier, frame->data + AT_UDP, PAYLOAD_LEN);

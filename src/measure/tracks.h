@@ -9,8 +9,6 @@
 /* Frames a chunk apart share one set of the L1 cache, so looking further ahead would evict. */
 #define PREFETCH_DISTANCE 6
 
-#define SMALLEST_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
-
 #define HINTS 4096
 
 /* One sequence on this queue, and the block that holds its highest number. */

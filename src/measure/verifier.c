@@ -337,7 +337,7 @@ static NEVER_INLINE void check_rest(struct verifier *verifier, const struct fast
 			prefetch_body(frame + BODY_PREFETCH_DISTANCE);
 		frame = take_any_usual(verifier, frame) ? frame + 1
 							: check_unusual(verifier, frame, end);
-		if (frame < end && frame->len == SMALLEST_LEN)
+		if (frame < end && frame->len == MIN_FRAME_LEN)
 			frame = verifier->take_smallest(verifier, frame, end);
 	} while (frame < end);
 }

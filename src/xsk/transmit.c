@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define MIN_LEN (FASTPKT_MIN_FRAME_SIZE - FASTPKT_FCS_SIZE)
 #define DRAIN_PAUSE_NS (20 * NS_PER_US)
 
 /* A sender's completions all go onto the stack, so they move as at most two blocks. */
@@ -273,10 +272,10 @@ ALWAYS_INLINE bool fits_buffer(const struct fastpkt_queue *queue, const uint8_t 
 
 static bool pad_or_drop(struct fastpkt_queue *queue, const struct fastpkt_frame *frame)
 {
-	if (frame->len >= ETHERNET_LEN && frame->len < MIN_LEN &&
-	    fits_buffer(queue, frame->data, MIN_LEN)) {
-		memset(frame->data + frame->len, 0, MIN_LEN - frame->len);
-		submit(queue, &(struct fastpkt_frame){ frame->data, MIN_LEN }, 1);
+	if (frame->len >= ETHERNET_LEN && frame->len < MIN_FRAME_LEN &&
+	    fits_buffer(queue, frame->data, MIN_FRAME_LEN)) {
+		memset(frame->data + frame->len, 0, MIN_FRAME_LEN - frame->len);
+		submit(queue, &(struct fastpkt_frame){ frame->data, MIN_FRAME_LEN }, 1);
 		return true;
 	}
 	fastpkt_queue_release(queue, frame, 1);
@@ -296,7 +295,7 @@ int fastpkt_queue_send(struct fastpkt_queue *queue, const struct fastpkt_frame *
 		return -EOPNOTSUPP;
 	}
 	for (unsigned int i = 0; i < count; i++) {
-		if (likely(frames[i].len >= MIN_LEN &&
+		if (likely(frames[i].len >= MIN_FRAME_LEN &&
 			   fits_buffer(queue, frames[i].data, frames[i].len)))
 			continue;
 		submit(queue, frames + first_sound, i - first_sound);

@@ -28,13 +28,13 @@ static struct fastpkt_frame copy_of(const uint8_t *bytes, uint32_t len)
 
 static struct fastpkt_frame next_frame(struct fastpkt_builder *builder, uint64_t *seed)
 {
-	uint8_t bytes[2 * SMALLEST_LEN] = { 0 };
+	uint8_t bytes[2 * MIN_FRAME_LEN] = { 0 };
 	struct fastpkt_frame frame = { bytes, sizeof(bytes) };
 
 	if (!random_below(seed, 40))
 		builder->sequence += random_below(seed, 9) - 3ULL * (builder->sequence > 3);
 	fastpkt_builder_build(builder, &frame, 1);
-	assert_int_equal(frame.len, SMALLEST_LEN);
+	assert_int_equal(frame.len, MIN_FRAME_LEN);
 	if (!random_below(seed, 30))
 		bytes[random_below(seed, frame.len)] ^= (uint8_t)(1U << random_below(seed, 8));
 	if (!random_below(seed, 200))
@@ -97,10 +97,10 @@ TEST(both_verifiers_agree_on_damaged_lost_and_repeated_frames)
 static bool echo_both_ways(const uint8_t *bytes, uint32_t len)
 {
 	struct fastpkt_frame vector = copy_of(bytes, len), portable = copy_of(bytes, len);
-	bool taken = fastpkt_echo_usual(&vector, 1, SMALLEST_LEN + 1);
+	bool taken = fastpkt_echo_usual(&vector, 1, MIN_FRAME_LEN + 1);
 
 	if (taken) {
-		assert_in_range(len, SMALLEST_LEN, SMALLEST_LEN + 1);
+		assert_in_range(len, MIN_FRAME_LEN, MIN_FRAME_LEN + 1);
 		assert_int_equal(fastpkt_echo(portable.data, len), ECHO_ANSWERED);
 	}
 	assert_memory_equal(vector.data, portable.data, len);
@@ -118,39 +118,39 @@ static bool has_vector_echo(void)
 #endif
 }
 
-static void build_plain(uint8_t bytes[2 * SMALLEST_LEN])
+static void build_plain(uint8_t bytes[2 * MIN_FRAME_LEN])
 {
 	struct fastpkt_builder *builder = open_builder(STAMP_OF_UDP, 1);
 
-	fastpkt_builder_build(builder, &(struct fastpkt_frame){ bytes, 2 * SMALLEST_LEN }, 1);
+	fastpkt_builder_build(builder, &(struct fastpkt_frame){ bytes, 2 * MIN_FRAME_LEN }, 1);
 	fastpkt_builder_close(builder);
 }
 
 TEST(both_echoes_agree_on_every_value_of_every_byte_and_on_every_length)
 {
-	uint8_t bytes[2 * SMALLEST_LEN] = { 0 };
+	uint8_t bytes[2 * MIN_FRAME_LEN] = { 0 };
 
 	build_plain(bytes);
-	assert_int_equal(echo_both_ways(bytes, SMALLEST_LEN), has_vector_echo());
+	assert_int_equal(echo_both_ways(bytes, MIN_FRAME_LEN), has_vector_echo());
 	for (uint32_t len = 1; len <= sizeof(bytes); len++)
 		echo_both_ways(bytes, len);
-	for (size_t at = 0; at < SMALLEST_LEN; at++)
+	for (size_t at = 0; at < MIN_FRAME_LEN; at++)
 		for (int value = 0; value <= UINT8_MAX; value++) {
 			bytes[at]++;
-			echo_both_ways(bytes, SMALLEST_LEN);
+			echo_both_ways(bytes, MIN_FRAME_LEN);
 		}
 }
 
 TEST(both_echoes_agree_on_every_checksum)
 {
-	uint8_t bytes[2 * SMALLEST_LEN] = { 0 };
+	uint8_t bytes[2 * MIN_FRAME_LEN] = { 0 };
 	uint32_t taken = 0;
 
 	build_plain(bytes);
 	for (uint32_t checksum = 0; checksum <= UINT16_MAX; checksum++) {
 		store16(bytes + AT_UDP + UDP_CHECKSUM, (uint16_t)checksum);
 		store16(bytes + ETHERNET_LEN + IPV4_CHECKSUM, (uint16_t)checksum);
-		taken += echo_both_ways(bytes, SMALLEST_LEN);
+		taken += echo_both_ways(bytes, MIN_FRAME_LEN);
 	}
 	/* One of the UDP checksums is the unfinished one, which is left to the portable code. */
 	assert_int_equal(taken, has_vector_echo() ? UINT16_MAX : 0);
