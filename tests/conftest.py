@@ -41,6 +41,23 @@ def routed():
         yield make
 
 
+@pytest.fixture(scope="session")
+def kafka():
+    """One broker for all the tests of a run. No test may kill it, and each makes its own topic."""
+    if os.geteuid():
+        pytest.skip("test hosts need root")
+    # Only the tests that use Kafka need its Python client.
+    from kafka_lab import Cluster
+    with Cluster(secure=True) as cluster:
+        yield cluster
+
+
+def pytest_itemcollected(item):
+    """Each worker would start a broker of its own, so one worker runs all these tests."""
+    if "kafka" in item.fixturenames:
+        item.add_marker(pytest.mark.xdist_group("kafka"))
+
+
 def pytest_addoption(parser):
     parser.addoption("--first-case-of", action="append", default=[], metavar="FILE_NAME",
                      help="run only the first case of each parametrized test in this file")

@@ -73,7 +73,8 @@ step "Packages"
 tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy shellcheck flake8 \
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
 	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace openssl \
-	valgrind abigail-tools nftables zstd lz4 e2fsprogs mount util-linux-extra
+	valgrind abigail-tools nftables zstd lz4 e2fsprogs mount util-linux-extra \
+	kcat python3-confluent-kafka default-jre-headless maven
 
 step "Build: gcc"
 options=(--werror --auto-features enabled)

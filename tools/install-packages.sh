@@ -5,7 +5,7 @@ set -euo pipefail
 # Without dpkg-dev, meson installs into lib64, where Debian does not look.
 build=(dpkg-dev gcc libc6-dev clang bpftool meson ninja-build pkg-config scdoc iproute2
 	libxdp-dev libbpf-dev libelf-dev zlib1g-dev libmnl-dev libjansson-dev libpcap-dev libssl-dev
-	libyaml-dev libzstd-dev liblz4-dev libxxhash-dev)
+	libyaml-dev libzstd-dev liblz4-dev libxxhash-dev librdkafka-dev)
 
 if ! command -v apt-get >/dev/null; then
 	echo "This is not Debian. Make sure that you have the like of: ${build[*]} $*" >&2

@@ -36,7 +36,7 @@ Section: net
 Priority: optional
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Suggests: libxdp-dev, libbpf-dev, libmnl-dev, libssl-dev, libyaml-dev, zlib1g-dev, libzstd-dev, liblz4-dev, libxxhash-dev
+Suggests: librdkafka1, libxdp-dev, libbpf-dev, libmnl-dev, libssl-dev, libyaml-dev, zlib1g-dev, libzstd-dev, liblz4-dev, libxxhash-dev
 Description: AF_XDP library, traffic generator, XDP load tester and capture tools
  xdp-client, xdp-server, xdp-loadtest, fastpkt-capture and fastpkt-collect, and
  the C libraries behind them. Building against those needs the suggested packages.

@@ -43,14 +43,18 @@ def frames_of(path):
         at += size
 
 
-def socket_in(host, kind):
-    """A socket stays in the namespace that it was made in, here by a thread that then ends."""
-    def make():
+def made_in(host, make):
+    """Sockets and threads stay in the namespace where they were made, here by a passing thread."""
+    def enter_and_make():
         with open(f"/proc/{host.pid}/ns/net") as namespace:
             assert not ctypes.CDLL(None).setns(namespace.fileno(), CLONE_NEWNET)
-        return socket.socket(socket.AF_INET, kind)
+        return make()
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        return pool.submit(make).result()
+        return pool.submit(enter_and_make).result()
+
+
+def socket_in(host, kind):
+    return made_in(host, lambda: socket.socket(socket.AF_INET, kind))
 
 
 class Life:
