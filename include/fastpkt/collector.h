@@ -41,7 +41,11 @@ extern "C" {
  */
 int fastpkt_key_create(const char *path, struct fastpkt_error *error);
 
-/* The options of fastpkt_collector_open(). Set either key_file or insecure. */
+/*
+ * The options of fastpkt_collector_open(). For TCP, set either insecure, or one or more of
+ * key_file, key_files and key_directory. For Kafka, set source and group, and kafka_config or
+ * insecure.
+ */
 struct fastpkt_collector_options {
 	/* Set this to the sizeof the struct. */
 	size_t struct_size;
@@ -76,6 +80,32 @@ struct fastpkt_collector_options {
 	uint32_t reserved;
 	/* Receives notices about shippers, gaps and the disk. It may be called on any thread. */
 	struct fastpkt_notifier notifier;
+	/* The paths of more shared keys, ended by NULL. A shipper may have any one of them. */
+	const char *const *key_files;
+	/*
+	 * A directory with a key file ID.key for each shipper. Such a key is good for that id
+	 * alone. Keys may be added, replaced and deleted while the collector runs.
+	 */
+	const char *key_directory;
+	/*
+	 * A closed file is deleted this many nanoseconds after it was last written to. Default: no
+	 * limit.
+	 */
+	uint64_t max_age_ns;
+	/*
+	 * The limit on the size of each host's files, in bytes. Beyond it, that host's oldest
+	 * closed files are deleted. Default: no limit.
+	 */
+	uint64_t max_host_disk_bytes;
+	/*
+	 * A Kafka topic to read instead of listening, as kafka://BROKER[,BROKER]/TOPIC. This needs
+	 * librdkafka at run time.
+	 */
+	const char *source;
+	/* The consumer group, whose collectors share the topic's hosts. Required with source. */
+	const char *group;
+	/* The path of a file of librdkafka's properties, for TLS and SASL. */
+	const char *kafka_config;
 };
 
 /*
@@ -131,6 +161,46 @@ struct fastpkt_collector_host {
 	uint32_t has_clock_offset;
 	/* Reserved. It must be zero. */
 	uint32_t reserved2;
+	/*
+	 * Packets that this directory lacks because they went to another collector. gaps and
+	 * missing do not count them.
+	 */
+	uint64_t elsewhere;
+	/* The size of the host's capture files, in bytes. */
+	uint64_t disk_bytes;
+	/*
+	 * The timestamp of the first packet in the host's oldest file, in nanoseconds since 1970.
+	 * It is 0 if there is no file, or if that file cannot be read.
+	 */
+	uint64_t oldest_packet_ns;
+	/* The host's files that this run of the collector has deleted to meet a limit. */
+	uint64_t deleted_files;
+	/* The size of those files, in bytes. */
+	uint64_t deleted_bytes;
+};
+
+/* What a collector knows apart from its hosts. Counts cover this run of the collector. */
+struct fastpkt_collector_stats {
+	/* Set this to the sizeof the struct. */
+	size_t struct_size;
+	/* The size of all capture files in the directory, in bytes. */
+	uint64_t disk_bytes;
+	/* The room that is left in the directory's file system, in bytes. */
+	uint64_t free_bytes;
+	/* Kafka only: messages in this collector's partitions that it has not stored yet. */
+	uint64_t kafka_lag;
+	/* Kafka only: foreign or damaged messages, which were skipped. */
+	uint64_t kafka_skipped;
+	/* Kafka only: messages that Kafka had removed before the group could read them. */
+	uint64_t kafka_expired;
+	/* Kafka only: how many of the topic's partitions this collector reads now. */
+	uint32_t kafka_partitions;
+	/* Kafka only: 1 if the collector can reach a broker now. */
+	uint32_t kafka_connected;
+	/* 1 if kafka_lag has been measured, and is up to date. */
+	uint32_t has_kafka_lag;
+	/* 1 if free_bytes has been measured. */
+	uint32_t has_free_bytes;
 };
 
 /* A collector. */
@@ -243,6 +313,18 @@ int fastpkt_collector_finish(struct fastpkt_collector *collector, struct fastpkt
  */
 int fastpkt_collector_host(struct fastpkt_collector *collector, unsigned int index,
 			   struct fastpkt_collector_host *host);
+
+/*
+ * Reads what a collector knows of its disk and of Kafka.
+ *
+ * @param collector The collector.
+ * @param stats Receives the figures. Set its struct_size first.
+ * @return 0 on success, or a negative errno on failure.
+ * @error -EINVAL struct_size is not set.
+ * @threads Thread-safe.
+ */
+int fastpkt_collector_stats(struct fastpkt_collector *collector,
+			    struct fastpkt_collector_stats *stats);
 
 /*
  * Stops a collector if it is running, waits for its threads and hooks, and frees it.

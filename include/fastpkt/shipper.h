@@ -65,6 +65,13 @@ struct fastpkt_shipper_options {
 	uint32_t codec;
 	/* Reserved. It must be zero. */
 	uint32_t reserved2;
+	/*
+	 * More collectors, as HOST:PORT and ended by NULL. The shipper uses the first of collector
+	 * and these that takes its packets. Default: none.
+	 */
+	const char *const *fallback_collectors;
+	/* Kafka only: the path of a file of librdkafka's properties, for TLS and SASL. */
+	const char *kafka_config;
 };
 
 /*

@@ -108,6 +108,10 @@ enum fastpkt_gap_cause {
 	FASTPKT_GAP_LOST,
 	/* This search could not read a file or a folder in full. */
 	FASTPKT_GAP_UNREADABLE,
+	/* The packets went to another collector, and no folder of this search has them. */
+	FASTPKT_GAP_ELSEWHERE,
+	/* Kafka removed the packets before a collector had read them. */
+	FASTPKT_GAP_EXPIRED,
 };
 
 /* Packets that are missing, and that may belong to the window. */

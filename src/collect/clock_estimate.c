@@ -45,18 +45,23 @@ void fastpkt_clock_estimate_add_heartbeat(struct clock_estimate *estimate, uint6
 		add_sample(estimate, sender_ns);
 }
 
-int64_t fastpkt_clock_estimate_offset(const struct clock_estimate *estimate, int fd)
+int64_t fastpkt_clock_estimate_offset(const struct clock_estimate *estimate, uint64_t one_way_ns)
 {
 	int64_t offset = INT64_MIN;
-	struct tcp_info tcp;
 
 	if (!estimate->sample_count)
 		return 0;
 	for (uint64_t i = 0; i < MIN(estimate->sample_count, CLOCK_SAMPLES); i++)
 		offset = MAX(offset, estimate->offsets[i]);
-	tcp = tcp_info_of(fd);
-	/* The mean round trip would include queues and delayed acknowledgements. */
-	return (int64_t)((uint64_t)offset + MIN(tcp.tcpi_min_rtt, tcp.tcpi_rtt) * NS_PER_US / 2);
+	return (int64_t)((uint64_t)offset + one_way_ns);
+}
+
+/* The mean round trip would include queues and delayed acknowledgements. */
+uint64_t fastpkt_tcp_one_way_ns(int fd)
+{
+	struct tcp_info tcp = tcp_info_of(fd);
+
+	return MIN(tcp.tcpi_min_rtt, tcp.tcpi_rtt) * NS_PER_US / 2;
 }
 
 void fastpkt_clock_estimate_warn(struct clock_estimate *estimate, int64_t offset, const char *id,

@@ -19,7 +19,10 @@ void fastpkt_clock_estimate_add_heartbeat(struct clock_estimate *estimate, uint6
 					  uint64_t lag_ns);
 
 /* It is positive if the sender's clock is ahead, and 0 without a sample. */
-int64_t fastpkt_clock_estimate_offset(const struct clock_estimate *estimate, int fd);
+int64_t fastpkt_clock_estimate_offset(const struct clock_estimate *estimate, uint64_t one_way_ns);
+
+/* The least time that a message takes over this connection. */
+uint64_t fastpkt_tcp_one_way_ns(int fd);
 
 /* Warns of a large offset once, and again only after the clock has been nearly right. */
 void fastpkt_clock_estimate_warn(struct clock_estimate *estimate, int64_t offset, const char *id,

@@ -12,29 +12,21 @@
 #define DRAFT_NAME "." LOG_NAME ".new"
 #define MOST_ATTEMPTS 3
 
-static const char *word_for(const struct gap *gap)
-{
-	if (gap->was_stored)
-		return "lost";
-	return gap->open_ended ? "died" : "dropped";
-}
-
 static bool parse_line(const char *line, struct gap *gap)
 {
 	struct gap_line parsed;
 
 	if (!gap_line_parse(line, &parsed))
 		return false;
-	*gap = (struct gap){ parsed.run, parsed.first, parsed.count,
-			     .open_ended = parsed.cause == FASTPKT_GAP_DIED,
-			     .was_stored = parsed.cause == FASTPKT_GAP_LOST };
+	*gap = (struct gap){ parsed.run, parsed.first, parsed.count, parsed.cause,
+			     .open_ended = gap_line_is_open_ended(&parsed) };
 	return true;
 }
 
-/* Returns -ESTALE if the log was deleted or truncated meanwhile. */
-static int append_line(int folder, int fd, const struct gap *gap)
+/* The line has the time, and then these fields. Returns -ESTALE if the log has gone meanwhile. */
+static int append_line(int folder, const char *name, int fd, const char *fields)
 {
-	char line[GAP_LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
+	char line[2 * GAP_LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
 	off_t end = lseek(fd, 0, SEEK_END);
 	enum file_state state;
 	int len, result;
@@ -42,31 +34,47 @@ static int append_line(int folder, int fd, const struct gap *gap)
 	if (end < 0 || (end && pread(fd, &last, 1, end - 1) < 0))
 		return last_error();
 	/* A power cut may have left half a line, which must not swallow this one. */
-	len = snprintf(line, sizeof(line), "%s%s\t%016" PRIx64 "\t%" PRIu64 "\t%" PRIu64 "\t%s\n",
-		       last == '\n' ? "" : "\n", file_time_text(file_time_now(), text), gap->run,
-		       gap->first, gap->count, word_for(gap));
+	len = snprintf(line, sizeof(line), "%s%s\t%s\n", last == '\n' ? "" : "\n",
+		       file_time_text(file_time_now(), text), fields);
 	result = fastpkt_write_at(fd, line, (size_t)len, (uint64_t)end);
 	if (!result && (fdatasync(fd) || (!end && fsync(folder))))
 		result = last_error();
 	if (result)
 		return ftruncate(fd, end) ? last_error() : result;
-	state = fastpkt_file_state(fd, folder, LOG_NAME, (uint64_t)(end + len));
+	state = fastpkt_file_state(fd, folder, name, (uint64_t)(end + len));
 	return state == FILE_DELETED || state == FILE_TRUNCATED ? -ESTALE : 0;
 }
 
-int fastpkt_gap_log_add(int folder, const struct gap *gap)
+static int add_line(int folder, const char *name, const char *fields)
 {
 	int result = -ESTALE;
 
 	for (int i = 0; result == -ESTALE && i < MOST_ATTEMPTS; i++) {
-		int fd = openat(folder, LOG_NAME, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+		int fd = openat(folder, name, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
 
 		if (fd < 0)
 			return last_error();
-		result = append_line(folder, fd, gap);
+		result = append_line(folder, name, fd, fields);
 		close(fd);
 	}
 	return result;
+}
+
+int fastpkt_gap_log_add(int folder, const struct gap *gap)
+{
+	char fields[GAP_LINE_SIZE];
+
+	snprintf(fields, sizeof(fields), "%016" PRIx64 "\t%" PRIu64 "\t%" PRIu64 "\t%s", gap->run,
+		 gap->first, gap->count, fastpkt_gap_cause_name(gap->cause));
+	return add_line(folder, LOG_NAME, fields);
+}
+
+int fastpkt_ended_log_add(int folder, uint64_t run, uint64_t packets)
+{
+	char fields[GAP_LINE_SIZE];
+
+	snprintf(fields, sizeof(fields), "%016" PRIx64 "\t%" PRIu64, run, packets);
+	return add_line(folder, ENDED_LOG_NAME, fields);
 }
 
 static bool is_within(const struct gap *gap, const struct gap_range *range)
@@ -74,15 +82,15 @@ static bool is_within(const struct gap *gap, const struct gap_range *range)
 	return gap->run == range->run && gap->first >= range->first && gap->first < range->end;
 }
 
-static int copy_without(FILE *log, FILE *draft, const struct gap_range *range, bool deaths)
+static int copy_without(FILE *log, FILE *draft, const struct gap_range *range,
+			enum fastpkt_gap_cause cause)
 {
 	char line[GAP_LINE_SIZE];
 	struct stat status;
 	struct gap gap;
 
 	while (fgets(line, sizeof(line), log))
-		if (!parse_line(line, &gap) || !is_within(&gap, range) ||
-		    !(deaths ? gap.open_ended : gap.was_stored))
+		if (!parse_line(line, &gap) || !is_within(&gap, range) || gap.cause != cause)
 			fputs(line, draft);
 	return ferror(log) || fflush(draft) || ferror(draft) || fstat(fileno(log), &status) ||
 			       fchmod(fileno(draft), status.st_mode) || fdatasync(fileno(draft))
@@ -90,8 +98,7 @@ static int copy_without(FILE *log, FILE *draft, const struct gap_range *range, b
 		       : 0;
 }
 
-/* Takes out the range's deaths, or else its losses. */
-static int remove_lines(int folder, const struct gap_range *range, bool deaths)
+static int remove_lines(int folder, const struct gap_range *range, enum fastpkt_gap_cause cause)
 {
 	FILE *log = fastpkt_stream_at(folder, LOG_NAME, false), *draft;
 	int result;
@@ -99,7 +106,7 @@ static int remove_lines(int folder, const struct gap_range *range, bool deaths)
 	if (!log)
 		return errno == ENOENT ? 0 : last_error();
 	draft = fastpkt_stream_at(folder, DRAFT_NAME, true);
-	result = draft ? copy_without(log, draft, range, deaths) : last_error();
+	result = draft ? copy_without(log, draft, range, cause) : last_error();
 	if (!result && (renameat(folder, DRAFT_NAME, folder, LOG_NAME) || fsync(folder)))
 		result = last_error();
 	if (result)
@@ -112,12 +119,12 @@ static int remove_lines(int folder, const struct gap_range *range, bool deaths)
 
 int fastpkt_gap_log_remove_death(int folder, uint64_t run)
 {
-	return remove_lines(folder, &(struct gap_range){ run, 0, UINT64_MAX }, true);
+	return remove_lines(folder, &(struct gap_range){ run, 0, UINT64_MAX }, FASTPKT_GAP_DIED);
 }
 
 int fastpkt_gap_log_remove_losses(int folder, const struct gap_range *range)
 {
-	return remove_lines(folder, range, false);
+	return remove_lines(folder, range, FASTPKT_GAP_LOST);
 }
 
 int fastpkt_gap_log_read(int folder, uint64_t offset, gap_visitor *visit, void *context)
@@ -150,7 +157,7 @@ static void pass_drop(void *self, const struct gap *gap)
 {
 	struct advance *advance = self;
 
-	if (gap->run != advance->run || gap->open_ended || gap->was_stored ||
+	if (gap->run != advance->run || gap->open_ended || gap_is_loss(gap) ||
 	    gap->first < advance->number || gap->first - advance->number > advance->packets)
 		return;
 	advance->packets -= gap->first - advance->number;
@@ -178,9 +185,9 @@ static void add_to_sum(void *self, const struct gap *gap)
 
 	if (!is_within(gap, sum->range) || gap->open_ended)
 		return;
-	*(gap->was_stored ? &sum->totals.lost : &sum->totals.dropped) += gap->count;
-	sum->totals.losses += gap->was_stored;
-	if (gap->was_stored && gap->first >= sum->last_loss.first)
+	*(gap_is_loss(gap) ? &sum->totals.lost : &sum->totals.dropped) += gap->count;
+	sum->totals.losses += gap_is_loss(gap);
+	if (gap_is_loss(gap) && gap->first >= sum->last_loss.first)
 		sum->last_loss = *gap;
 }
 

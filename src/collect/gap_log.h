@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A host's gaps.log. Each call takes the host's folder, and returns 0 or a negative errno. */
+/* A host's logs of gaps. Each call takes the host's folder, and returns 0 or a negative errno. */
 #pragma once
 
 #include "capture/store/gap_line.h"
@@ -7,6 +7,9 @@
 
 /* The line is durable when this returns. */
 int fastpkt_gap_log_add(int folder, const struct gap *gap);
+
+/* Notes in ended.log, as durably, that the run has ended. */
+int fastpkt_ended_log_add(int folder, uint64_t run, uint64_t packets);
 
 /* Takes out the line that says that this run died. */
 int fastpkt_gap_log_remove_death(int folder, uint64_t run);

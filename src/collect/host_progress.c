@@ -14,22 +14,35 @@ static struct run_progress *find_run(struct host_progress *progress, uint64_t id
 	return (struct run_progress *)fastpkt_progress_find(progress, id);
 }
 
+static void count_gap(struct host_progress *progress, const struct gap *gap)
+{
+	if (gap->cause == FASTPKT_GAP_ELSEWHERE) {
+		progress->elsewhere += gap->count;
+		return;
+	}
+	progress->gaps++;
+	progress->missing += gap->count;
+}
+
 static void add_gap(struct host_progress *progress, struct admission *admission, struct gap gap)
 {
 	admission->gaps[admission->gap_count++] = gap;
-	progress->gaps++;
-	progress->missing += gap.count;
+	count_gap(progress, &gap);
 }
 
-static void log_gap_if_unfinished(struct host_progress *progress, struct admission *admission)
+/* Only a death has a count, because the rest of any other run may be whole in another folder. */
+static void log_gap_if_unfinished(struct host_progress *progress, struct admission *admission,
+				  enum fastpkt_gap_cause cause)
 {
 	struct run_progress *run = progress->runs;
+	bool has_died = cause == FASTPKT_GAP_DIED;
 
 	if (!progress_is_unfinished(progress))
 		return;
-	run->flags |= RUN_GAP_LOGGED;
+	run->flags |= has_died ? RUN_GAP_LOGGED : RUN_END_UNKNOWN;
 	add_gap(progress, admission,
-		(struct gap){ run->id, run->next, subtract_or_zero(run->known, run->next),
+		(struct gap){ run->id, run->next,
+			      has_died ? subtract_or_zero(run->known, run->next) : 0, cause,
 			      .open_ended = true });
 }
 
@@ -54,8 +67,9 @@ static bool is_already_stored(const struct run_progress *run,
 	return run->flags & RUN_ENDED || batch->first + batch->count <= run->next;
 }
 
-struct admission fastpkt_progress_admit(struct host_progress *progress,
-					const struct fastpkt_batch_info *batch)
+static struct admission admit(struct host_progress *progress,
+			      const struct fastpkt_batch_info *batch,
+			      enum fastpkt_gap_cause absence, enum fastpkt_gap_cause unfinished)
 {
 	struct run_progress *run = find_run(progress, batch->run);
 	struct admission admission = { .duplicates = batch->count };
@@ -63,25 +77,41 @@ struct admission fastpkt_progress_admit(struct host_progress *progress,
 	if (run && is_already_stored(run, batch))
 		return admission;
 	if (run != progress->runs) {
-		log_gap_if_unfinished(progress, &admission);
+		log_gap_if_unfinished(progress, &admission, unfinished);
 		move_to_front(progress, run, batch->run);
 		run = progress->runs;
 	}
 	run->flags = 0;
 	if (batch->flags & FASTPKT_BATCH_ABANDONED) {
 		run->known = MAX(run->known, batch->first);
-		log_gap_if_unfinished(progress, &admission);
+		log_gap_if_unfinished(progress, &admission, FASTPKT_GAP_DIED);
 		for (uint32_t i = 0; i < admission.gap_count; i++)
 			admission.gaps[i].is_reported = admission.gaps[i].run == run->id;
 		return admission;
 	}
 	if (batch->first > run->next) {
 		add_gap(progress, &admission,
-			(struct gap){ run->id, run->next, .count = batch->first - run->next });
+			(struct gap){ run->id, run->next, batch->first - run->next,
+				      .cause = absence });
 		run->next = batch->first;
 	}
 	admission.duplicates = (uint32_t)(run->next - batch->first);
 	return admission;
+}
+
+struct admission fastpkt_progress_admit(struct host_progress *progress,
+					const struct fastpkt_batch_info *batch)
+{
+	return admit(progress, batch, FASTPKT_GAP_DROPPED, FASTPKT_GAP_DIED);
+}
+
+struct admission fastpkt_progress_admit_resumption(struct host_progress *progress,
+						   const struct resumption *resumption)
+{
+	const struct fastpkt_batch_info empty = { .run = resumption->run,
+						  .first = resumption->number };
+
+	return admit(progress, &empty, resumption->absence, resumption->unfinished);
 }
 
 void fastpkt_progress_store(struct host_progress *progress, const struct fastpkt_packet *packets,
@@ -140,7 +170,8 @@ struct settlement fastpkt_progress_settle_damage(struct host_progress *progress,
 						 const struct fastpkt_batch_info *batch)
 {
 	struct run_progress *run = find_run(progress, batch->run);
-	struct settlement settlement = { .loss = { run->id, run->next, .was_stored = true } };
+	struct settlement settlement = { .loss = { run->id, run->next,
+						   .cause = FASTPKT_GAP_LOST } };
 
 	run->flags = RUN_END_UNKNOWN;
 	if (batch->flags & FASTPKT_BATCH_ABANDONED) {
@@ -164,7 +195,7 @@ struct admission fastpkt_progress_resume(struct host_progress *progress, uint64_
 
 	if (!run || run->flags != RUN_END_UNKNOWN)
 		return admission;
-	log_gap_if_unfinished(progress, &admission);
+	log_gap_if_unfinished(progress, &admission, FASTPKT_GAP_DIED);
 	move_to_front(progress, run, id);
 	progress->runs[0].flags = 0;
 	return admission;
@@ -174,9 +205,8 @@ void fastpkt_progress_replay_gap(struct host_progress *progress, const struct ga
 {
 	struct run_progress *run = progress->runs;
 
-	progress->gaps++;
-	progress->missing += gap->count;
-	if (gap->was_stored) {
+	count_gap(progress, gap);
+	if (gap->cause == FASTPKT_GAP_LOST) {
 		if (gap->count)
 			fastpkt_progress_replay_packets(
 				progress, gap->run, gap->first + gap->count,
@@ -184,7 +214,10 @@ void fastpkt_progress_replay_gap(struct host_progress *progress, const struct ga
 		return;
 	}
 	move_to_front(progress, find_run(progress, gap->run), gap->run);
-	run->flags = gap->open_ended ? RUN_GAP_LOGGED : 0;
+	if (gap->cause == FASTPKT_GAP_DIED)
+		run->flags = RUN_GAP_LOGGED;
+	else
+		run->flags = gap->open_ended ? RUN_END_UNKNOWN : 0;
 	run->next = MAX(run->next, gap->open_ended ? gap->first : gap->first + gap->count);
 	if (gap->open_ended)
 		run->known = gap->first + gap->count;

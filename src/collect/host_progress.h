@@ -4,6 +4,8 @@
 
 #include "ship/protocol.h"
 
+#include <fastpkt/store.h>
+
 enum run_flag {
 	RUN_ENDED = 1 << 0,
 	RUN_GAP_LOGGED = 1 << 1,  /* its death is in the gaps */
@@ -22,6 +24,11 @@ struct run_progress {
 	uint64_t flags;
 };
 
+/* Where in its source a transport has last read of a host. The words are that transport's own. */
+struct bookmark {
+	uint64_t words[4];
+};
+
 struct host_progress {
 	uint64_t packets;
 	uint64_t bytes;
@@ -29,15 +36,32 @@ struct host_progress {
 	uint64_t missing;
 	uint64_t run_count;
 	struct run_progress runs[REMEMBERED_RUNS]; /* the latest first */
+	uint64_t elsewhere; /* packets that went to another collector, which are not missing */
+	struct bookmark bookmark;
 };
 
 struct gap {
 	uint64_t run;
 	uint64_t first;
 	uint64_t count;
-	bool open_ended;  /* the run died, and may have had more */
-	bool was_stored;  /* the collector had the packets, and they have gone from its files */
+	enum fastpkt_gap_cause cause;
+	bool open_ended;  /* it runs to the end of the run, which may have had more packets */
 	bool is_reported; /* the sender itself says that the run died */
+};
+
+static inline bool gap_is_loss(const struct gap *gap)
+{
+	return gap->cause == FASTPKT_GAP_LOST;
+}
+
+/* What a transport knows of the packets that came before a host's next batch. */
+struct resumption {
+	uint64_t run;
+	uint64_t number; /* the sender has handed on all of the run's packets before this one */
+	/* Why this folder may lack some of those: lost, elsewhere or expired. */
+	enum fastpkt_gap_cause absence;
+	/* What has become of another run whose end is not here: died, elsewhere or expired. */
+	enum fastpkt_gap_cause unfinished;
 };
 
 struct admission {
@@ -45,6 +69,9 @@ struct admission {
 	uint32_t gap_count;
 	struct gap gaps[2];
 };
+
+struct admission fastpkt_progress_admit_resumption(struct host_progress *progress,
+						   const struct resumption *resumption);
 
 /* Before a batch's packets. Those that are not duplicates then belong to runs[0]. */
 struct admission fastpkt_progress_admit(struct host_progress *progress,

@@ -39,6 +39,7 @@ struct host_store {
 	bool journal_is_uncertain; /* a write to the journal failed, so only reading it tells what
 				      it has */
 	uint64_t log_bytes;	   /* as last seen */
+	struct clock_offset clock_offset;
 
 	/* The capture file, if output.fd is open. */
 	char name[CAPTURE_NAME_SIZE];
@@ -487,7 +488,23 @@ static int end_log_change(struct host_store *store, int result, struct fastpkt_e
 
 static int note_gap(struct host_store *store, const struct gap *gap, struct fastpkt_error *error)
 {
+	/* Another folder may have these packets, so the next file's header tells where they end. */
+	store->is_done |= gap->cause != FASTPKT_GAP_DROPPED && gap->cause != FASTPKT_GAP_DIED;
 	return end_log_change(store, fastpkt_gap_log_add(store->folder.fd, gap), error);
+}
+
+static int note_end(struct host_store *store, uint64_t run, uint64_t packets,
+		    struct fastpkt_error *error)
+{
+	int result = fastpkt_ended_log_add(store->folder.fd, run, packets);
+
+	return result ? explain(store, fail(store, result, "write " ENDED_LOG_NAME, error), error)
+		      : 0;
+}
+
+static void note_clock(struct host_store *store, struct clock_offset offset)
+{
+	store->clock_offset = offset;
 }
 
 static int revoke_death(struct host_store *store, uint64_t run, struct fastpkt_error *error)
@@ -573,6 +590,8 @@ const struct storage_calls fastpkt_file_calls = {
 	.open_host_store = open_host_store,
 	.append = append,
 	.note_gap = note_gap,
+	.note_end = note_end,
+	.note_clock = note_clock,
 	.revoke_death = revoke_death,
 	.revoke_loss = revoke_loss,
 	.commit = commit,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The collector's table of hosts, and its reports of senders that it turns away. */
+/* The collector's table of hosts. */
 #include "collect/collector.h"
 
 #include <stdio.h>
@@ -27,20 +27,6 @@ void fastpkt_host_show_progress(struct host *host, const struct host_progress *p
 	host->shown.bytes = progress->bytes;
 	host->shown.gaps = progress->gaps;
 	host->shown.missing = progress->missing;
+	host->shown.elsewhere = progress->elsewhere;
 	host->shown.unfinished = progress_is_unfinished(progress);
-}
-
-void fastpkt_collector_report_refusal(struct fastpkt_collector *collector, const char *peer,
-				      const char *cause)
-{
-	uint64_t now = clock_now();
-	bool reports;
-
-	pthread_mutex_lock(&collector->lock);
-	reports = now >= collector->last_refusal_ns + NS_PER_S;
-	if (reports)
-		collector->last_refusal_ns = now;
-	pthread_mutex_unlock(&collector->lock);
-	if (reports)
-		fastpkt_notify(&collector->notifier, "turned %s away: %s", peer, cause);
 }

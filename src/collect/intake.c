@@ -20,34 +20,56 @@ int fastpkt_intake_commit(struct intake *intake, struct fastpkt_error *error)
 	return of_storage(intake, intake->calls->commit(intake->store, &intake->progress, error));
 }
 
-static int note_gap(struct intake *intake, const struct gap *gap, struct fastpkt_error *error)
+static void report_death(const struct intake *intake, const struct gap *gap)
 {
 	char least[sizeof("18446744073709551615 or more")];
+	const char *doubt =
+		intake->is_shared
+			? ". Or it went on at another collector: search their folders together"
+			: ". Or its folder was restored from a backup, and then whole runs may be missing too";
 
 	snprintf(least, sizeof(least), "%" PRIu64 " or more", gap->count);
-	if (gap->was_stored)
+	fastpkt_notify(
+		intake->notifier,
+		"%s has a gap: it died or could not send its end, and %s packets are missing%s",
+		intake->id, gap->count ? least : "an unknown number of",
+		gap->is_reported ? "" : doubt);
+}
+
+static void report_gap(const struct intake *intake, const struct gap *gap)
+{
+	const char *id = intake->id;
+	char packets[sizeof("18446744073709551615 packets")] = "the last packets of a run";
+
+	if (!gap->open_ended)
+		snprintf(packets, sizeof(packets), "%" PRIu64 " packets", gap->count);
+	if (gap->cause == FASTPKT_GAP_DIED)
+		report_death(intake, gap);
+	else if (gap->cause == FASTPKT_GAP_ELSEWHERE)
+		fastpkt_notify(intake->notifier, "%s is back: %s went to another collector", id,
+			       packets);
+	else if (gap->cause == FASTPKT_GAP_EXPIRED)
 		fastpkt_notify(
 			intake->notifier,
-			"%s has a gap: %" PRIu64
-			" packets were acknowledged, but are not in its folder, as after damage or a restore from a backup",
-			intake->id, gap->count);
-	else if (gap->open_ended)
+			"%s has a gap: Kafka removed %s before they were stored. Give the topic a longer retention",
+			id, packets);
+	else if (gap->cause == FASTPKT_GAP_LOST)
 		fastpkt_notify(
 			intake->notifier,
-			"%s has a gap: it died or could not send its end, and %s packets are missing%s",
-			intake->id, gap->count ? least : "an unknown number of",
-			gap->is_reported
-				? ""
-				: ". Or its folder was restored from a backup, and then whole runs may be missing too");
+			"%s has a gap: %s were acknowledged, but are not in its folder, as after damage or a restore from a backup",
+			id, packets);
 	else if (gap->run != intake->run)
 		fastpkt_notify(
 			intake->notifier,
-			"%s has a gap: %" PRIu64
-			" packets of an earlier run were dropped, or its folder was restored from a backup",
-			intake->id, gap->count);
+			"%s has a gap: %s of an earlier run were dropped, or its folder was restored from a backup",
+			id, packets);
 	else
-		fastpkt_notify(intake->notifier, "%s has a gap: it dropped %" PRIu64 " packets",
-			       intake->id, gap->count);
+		fastpkt_notify(intake->notifier, "%s has a gap: it dropped %s", id, packets);
+}
+
+static int note_gap(struct intake *intake, const struct gap *gap, struct fastpkt_error *error)
+{
+	report_gap(intake, gap);
 	return of_storage(intake, intake->calls->note_gap(intake->store, gap, error));
 }
 
@@ -115,24 +137,22 @@ static int revise_gaps(struct intake *intake, const struct fastpkt_batch_info *b
 		       : 0;
 }
 
-int fastpkt_intake_hello(struct intake *intake, const struct control *hello,
-			 struct fastpkt_error *error)
+int fastpkt_intake_resume(struct intake *intake, const struct resumption *resumption,
+			  struct fastpkt_error *error)
 {
-	const struct fastpkt_batch_info resumption = { .run = hello->run, .first = hello->number };
+	const struct fastpkt_batch_info next = { .run = resumption->run,
+						 .first = resumption->number };
 	struct host_progress admitted;
 	struct admission admission;
 	int result;
 
-	intake->run = hello->run;
-	if (!hello->number || hello->number >= MAX_FIRST)
+	if (resumption->number >= MAX_FIRST)
 		return 0;
-	result = revise_gaps(intake, &resumption, error);
+	result = revise_gaps(intake, &next, error);
 	if (result)
 		return result;
 	admitted = intake->progress;
-	admission = fastpkt_progress_admit(&admitted, &resumption);
-	for (uint32_t i = 0; i < admission.gap_count; i++)
-		admission.gaps[i].was_stored = !admission.gaps[i].open_ended;
+	admission = fastpkt_progress_admit_resumption(&admitted, resumption);
 	return take_admission(intake, &admitted, &admission, error);
 }
 
@@ -158,12 +178,34 @@ static int store(struct intake *intake, const struct fastpkt_batch_info *batch,
 
 		if (taken < 0)
 			return of_storage(intake, taken);
+		if (intake->tap && taken)
+			intake->tap->take(intake->tap->context, batch,
+					  intake->progress.runs[0].next, packets,
+					  (unsigned int)taken);
 		fastpkt_progress_store(&intake->progress, packets, (unsigned int)taken);
 		packets += taken;
 		count -= (unsigned int)taken;
 		if (count)
 			result = fastpkt_intake_commit(intake, error);
 	}
+	return result;
+}
+
+/* The end is noted only once the packets before it are durable. */
+static int close_batch(struct intake *intake, const struct fastpkt_batch_info *batch,
+		       struct fastpkt_error *error)
+{
+	const struct run_progress *run = fastpkt_progress_find(&intake->progress, batch->run);
+	int result = 0;
+
+	if (intake->is_shared && batch->flags & FASTPKT_BATCH_LAST && run &&
+	    !(run->flags & RUN_ENDED)) {
+		result = fastpkt_intake_commit(intake, error);
+		if (!result)
+			result = of_storage(intake, intake->calls->note_end(intake->store, run->id,
+									    run->next, error));
+	}
+	fastpkt_progress_close_batch(&intake->progress, batch);
 	return result;
 }
 
@@ -245,6 +287,5 @@ int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fas
 	}
 	if (count < 0)
 		return FAIL(error, count, "a batch's records are not what its header says");
-	fastpkt_progress_close_batch(&intake->progress, &batch);
-	return result;
+	return result ? result : close_batch(intake, &batch, error);
 }

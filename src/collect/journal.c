@@ -12,9 +12,10 @@
 #define SLOTS 2
 #define SLOT_BYTES (JOURNAL_BYTES / SLOTS)
 
-/* A checkpoint is stored as its 64-bit words, in their order. */
+/* A checkpoint is stored as its 64-bit words. */
 #define WORDS (sizeof(struct checkpoint) / sizeof(uint64_t))
-_Static_assert(WORDS == 142, "a word that moves or changes its meaning needs another version");
+#define WORD_OF(member) (offsetof(struct checkpoint, member) / sizeof(uint64_t))
+_Static_assert(WORDS == 147, "a word that moves or changes its meaning needs another version");
 
 enum {
 	SLOT_CHECKSUM = 4,
@@ -23,18 +24,29 @@ enum {
 	SLOT_WORDS = 24,
 };
 
+/* The origin follows the runs in a slot, and the rest of the progress comes after the origin. */
+static size_t offset_in_slot(size_t word)
+{
+	const size_t rest = WORD_OF(progress.elsewhere), origin = WORD_OF(origin);
+
+	if (word >= origin)
+		word -= origin - rest;
+	else if (word >= rest)
+		word += WORDS - origin;
+	return SLOT_WORDS + word * sizeof(uint64_t);
+}
+
 static void fill_slot(uint8_t slot[SLOT_BYTES], uint64_t generation,
 		      const struct checkpoint *checkpoint)
 {
 	uint64_t words[WORDS];
-	uint8_t *at;
 
 	memcpy(words, checkpoint, sizeof(words));
 	memset(slot, 0, SLOT_BYTES);
 	memcpy(slot, JOURNAL_MAGIC, SLOT_CHECKSUM);
-	at = store_le64(store_le64(slot + SLOT_VERSION, JOURNAL_VERSION), generation);
+	store_le64(store_le64(slot + SLOT_VERSION, JOURNAL_VERSION), generation);
 	for (size_t i = 0; i < WORDS; i++)
-		at = store_le64(at, words[i]);
+		store_le64(slot + offset_in_slot(i), words[i]);
 	store_le32(slot + SLOT_CHECKSUM,
 		   fastpkt_crc32c(slot + SLOT_VERSION, SLOT_BYTES - SLOT_VERSION));
 }
@@ -55,7 +67,7 @@ static int read_slot(struct journal *journal, const uint8_t slot[SLOT_BYTES])
 		return 0;
 	journal->generation = load_le64(slot + SLOT_GENERATION);
 	for (size_t i = 0; i < WORDS; i++)
-		words[i] = load_le64(slot + SLOT_WORDS + 8 * i);
+		words[i] = load_le64(slot + offset_in_slot(i));
 	memcpy(&journal->durable, words, sizeof(words));
 	return journal->durable.progress.run_count <= REMEMBERED_RUNS ? 0 : -EBADMSG;
 }

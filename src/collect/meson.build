@@ -4,10 +4,10 @@ capture_sources += files(
   'file_store.c',
   'file_store_open.c',
   'gap_log.c',
-  'handshake.c',
   'host_folder.c',
   'host_progress.c',
   'host_store.c',
+  'host_writer.c',
   'hosts.c',
   'intake.c',
   'journal.c',
@@ -15,5 +15,5 @@ capture_sources += files(
   'rescue.c',
   'restored.c',
   'scan.c',
-  'session.c',
 )
+subdir('tcp')

@@ -66,7 +66,7 @@ static void replay_gap(void *self, const struct gap *gap)
 {
 	struct recovery *recovery = self;
 
-	if (gap->was_stored)
+	if (gap_is_loss(gap))
 		recovery->logged_loss = *gap;
 	fastpkt_progress_replay_gap(&recovery->next.progress, gap);
 }
@@ -101,7 +101,7 @@ static struct file_origin origin_of_latest(const struct recovery *recovery)
 
 static int log_loss(struct recovery *recovery, const struct gap *gap)
 {
-	if (recovery->logged_loss.was_stored && recovery->logged_loss.run == gap->run &&
+	if (gap_is_loss(&recovery->logged_loss) && recovery->logged_loss.run == gap->run &&
 	    recovery->logged_loss.first == gap->first)
 		return 0;
 	fastpkt_progress_replay_gap(&recovery->next.progress, gap);
@@ -125,7 +125,7 @@ static int account_for_loss(struct recovery *recovery, const struct surviving_co
 	struct file_origin origin = origin_of_latest(recovery);
 	struct file_origin newer = origin_after_latest(recovery);
 	struct scan kept = copy->scan.has_header ? copy->scan : (struct scan){ 0 };
-	struct gap gap = { origin.run, origin.first, .was_stored = true };
+	struct gap gap = { origin.run, origin.first, .cause = FASTPKT_GAP_LOST };
 	uint64_t packets = found->progress.packets, bytes = found->progress.bytes;
 	int result;
 
@@ -178,7 +178,7 @@ static int log_damage(struct recovery *recovery, const struct unknown_part *part
 		      uint64_t first)
 {
 	uint64_t known = range->first + logged->dropped + part->packets;
-	struct gap gap = { range->run, first, .was_stored = true };
+	struct gap gap = { range->run, first, .cause = FASTPKT_GAP_LOST };
 
 	if (range->end == UINT64_MAX) {
 		fastpkt_progress_replay_damage(&recovery->next.progress, range->run, first, known);

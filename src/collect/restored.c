@@ -18,7 +18,7 @@ struct file_span {
 
 static void note_loss(void *has_losses, const struct gap *gap)
 {
-	*(bool *)has_losses |= gap->was_stored && gap->count;
+	*(bool *)has_losses |= gap_is_loss(gap) && gap->count;
 }
 
 static void count_regained(struct checkpoint *state, const struct file_span *span,
@@ -50,7 +50,8 @@ static int shrink_losses(struct host_folder *folder, const struct file_span *spa
 			 const struct surviving_copy *copy, const struct gap_totals *logged,
 			 uint64_t still_lost)
 {
-	struct gap rest = { span->origin.run, span->origin.first, still_lost, .was_stored = true };
+	struct gap rest = { span->origin.run, span->origin.first, still_lost,
+			    .cause = FASTPKT_GAP_LOST };
 	struct checkpoint state = folder->journal.durable;
 	int result = fastpkt_gap_log_remove_losses(folder->fd, &span->numbers);
 

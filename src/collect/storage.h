@@ -19,12 +19,20 @@ struct storage {
 typedef int host_visitor(void *context, const char *id, const struct host_progress *progress,
 			 struct fastpkt_error *error);
 
+/* How far a sender's clock is ahead of the collector's. */
+struct clock_offset {
+	int64_t ns;
+	bool is_known;
+};
+
 /*
  * After a failure the host store is only closed. -ESTALE means that another program has disturbed
  * it: closing repairs that, and what was not committed has to come again.
  */
 struct storage_calls {
-	/* Gives the progress of the last commit. On entry, *progress is what the caller remembers.
+	/*
+	 * Gives the progress of the last commit. On entry, *progress is what the caller remembers.
+	 * Fails with -EWOULDBLOCK while another collector that shares the storage has this host.
 	 */
 	int (*open_host_store)(struct storage *storage, const char *id, struct host_store **store,
 			       struct host_progress *progress, struct fastpkt_error *error);
@@ -35,6 +43,11 @@ struct storage_calls {
 	/* A commit comes before a gap is noted, and another before any more packets. */
 	int (*note_gap)(struct host_store *store, const struct gap *gap,
 			struct fastpkt_error *error);
+	/* The run has ended after so many packets, which other collectors may need to know. */
+	int (*note_end)(struct host_store *store, uint64_t run, uint64_t packets,
+			struct fastpkt_error *error);
+	/* The offset holds for the packets that are appended from now on. */
+	void (*note_clock)(struct host_store *store, struct clock_offset offset);
 	int (*revoke_death)(struct host_store *store, uint64_t run, struct fastpkt_error *error);
 	/* Takes back the run's loss that starts at this number. */
 	int (*revoke_loss)(struct host_store *store, uint64_t run, uint64_t first,
@@ -51,6 +64,9 @@ struct storage_calls {
 	const char *(*open_file)(const struct host_store *store);
 	/* Packets that were not committed are undone. Gives the progress that remains. */
 	void (*close_host_store)(struct host_store *store, struct host_progress *progress);
+	/* These fill in the figures about the disk. Any thread calls them, and they do not wait. */
+	void (*describe_host)(struct storage *storage, struct fastpkt_collector_host *host);
+	void (*describe)(struct storage *storage, struct fastpkt_collector_stats *stats);
 	/* Is called several times a second, also while no host is connected. */
 	void (*maintain)(struct storage *storage);
 	/* Waits for the hooks, or gives -EINTR. No other thread uses the storage any more. */

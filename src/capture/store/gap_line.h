@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define LOG_NAME "gaps.log"
+/* Its lines have the time, the id of a run that ended, and how many packets that run had. */
+#define ENDED_LOG_NAME "ended.log"
 #define JOURNAL_NAME ".state"
 #define GAP_LINE_SIZE 160
 
@@ -19,6 +21,9 @@ struct gap_line {
 
 static inline bool gap_line_parse(const char *line, struct gap_line *gap)
 {
+	static const enum fastpkt_gap_cause causes[] = { FASTPKT_GAP_DROPPED, FASTPKT_GAP_DIED,
+							 FASTPKT_GAP_LOST, FASTPKT_GAP_ELSEWHERE,
+							 FASTPKT_GAP_EXPIRED };
 	uint64_t *const fields[] = { &gap->run, &gap->first, &gap->count };
 	char *at = strchr(line, '\t');
 
@@ -27,11 +32,18 @@ static inline bool gap_line_parse(const char *line, struct gap_line *gap)
 		if (*at != '\t')
 			return false;
 	}
-	if (!at)
-		return false;
-	if (!strcmp(at, "\tdied\n"))
-		gap->cause = FASTPKT_GAP_DIED;
-	else
-		gap->cause = strcmp(at, "\tlost\n") != 0 ? FASTPKT_GAP_DROPPED : FASTPKT_GAP_LOST;
-	return gap->cause != FASTPKT_GAP_DROPPED || !strcmp(at, "\tdropped\n");
+	for (size_t i = 0; at && i < ARRAY_SIZE(causes); i++) {
+		const char *word = fastpkt_gap_cause_name(causes[i]);
+
+		gap->cause = causes[i];
+		if (!strncmp(at + 1, word, strlen(word)) && !strcmp(at + 1 + strlen(word), "\n"))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the gap runs to the end of its run, wherever that is. */
+static inline bool gap_line_is_open_ended(const struct gap_line *gap)
+{
+	return gap->cause == FASTPKT_GAP_DIED || (!gap->count && gap->cause != FASTPKT_GAP_LOST);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Admitting a sender: its key, its hello, and its claim to an id. */
-#include "collect/session.h"
+#include "collect/tcp/session.h"
 
 #include <sys/socket.h>
 
@@ -16,7 +16,7 @@
 static int open_channel(struct session *session, uint64_t deadline, struct fastpkt_error *error)
 {
 	struct channel waiting = { .fd = session->connection->fd, .awaits = POLLIN };
-	SSL_CTX *tls = session->collector->security.tls;
+	SSL_CTX *tls = session->connection->listener->security.tls;
 	int result = fastpkt_channel_await(&waiting, deadline,
 					   &session->collector->run.supervisor.stop, error);
 	uint8_t first;
@@ -86,12 +86,12 @@ static int claim_host(struct session *session, struct fastpkt_error *error)
 	       clock_now() < since_ns + CLAIM_NS) {
 		struct timespec until = clock_timespec(clock_now() + CLAIM_STEP_NS);
 
-		pthread_cond_clockwait(&collector->released, &collector->lock, CLOCK_MONOTONIC,
-				       &until);
+		pthread_cond_clockwait(&connection->listener->released, &collector->lock,
+				       CLOCK_MONOTONIC, &until);
 	}
 	if (host && !host->owner) {
 		host->owner = connection;
-		session->host = host;
+		session->writer.host = host;
 		connection->last_received_ns = clock_now();
 		memcpy(host->shown.address, connection->peer, sizeof(connection->peer));
 	}
@@ -100,7 +100,7 @@ static int claim_host(struct session *session, struct fastpkt_error *error)
 		return refuse(session, REFUSAL_ID_IN_USE,
 			      FAIL(error, -EADDRINUSE, "another live sender has the id '%s'",
 				   session->hello.id));
-	if (!session->host)
+	if (!session->writer.host)
 		return refuse(session, REFUSAL_BUSY,
 			      FAIL(error, -EBUSY, "%s",
 				   host ? "its last connection is still writing to the disk"
@@ -114,7 +114,7 @@ int fastpkt_handshake(struct session *session, struct fastpkt_error *error)
 
 	if (result)
 		return result;
-	fastpkt_clock_estimate_add_hello(&session->clock, session->channel.fd,
+	fastpkt_clock_estimate_add_hello(&session->writer.clock, session->channel.fd,
 					 session->hello.time_ns);
 	return claim_host(session, error);
 }

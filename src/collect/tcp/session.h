@@ -3,23 +3,19 @@
  */
 #pragma once
 
-#include "collect/clock_estimate.h"
-#include "collect/collector.h"
-#include "collect/commit_policy.h"
-#include "collect/intake.h"
+#include "collect/host_writer.h"
+#include "collect/tcp/commit_policy.h"
+#include "collect/tcp/listener.h"
 
 struct session {
 	struct connection *connection;
 	struct fastpkt_collector *collector;
 	struct channel channel;
 	struct control hello;
-	struct host *host;
-	struct intake intake;
+	struct host_writer writer;
 	enum refusal refusal; /* to send before closing, or 0 */
 	uint64_t batches;
 	struct commit_policy commits;
-	struct control heartbeat;
-	struct clock_estimate clock;
 };
 
 /* Serves the connection until it ends or the collector stops. */
@@ -38,7 +34,7 @@ static inline int refuse(struct session *session, enum refusal refusal, int resu
 static inline int refuse_if_malformed(struct session *session, int result)
 {
 	/* That refusal ends a sender, and after the hello another version is only damage. */
-	if (result == -EPROTONOSUPPORT && !session->host)
+	if (result == -EPROTONOSUPPORT && !session->writer.host)
 		return refuse(session, REFUSAL_VERSION, result);
 	if (result == -EPROTONOSUPPORT || result == -EBADMSG || result == -EMSGSIZE)
 		return refuse(session, REFUSAL_BAD_MESSAGE, result);

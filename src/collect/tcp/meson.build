@@ -1,0 +1,5 @@
+capture_sources += files(
+  'handshake.c',
+  'listener.c',
+  'session.c',
+)
