@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef __clang_analyzer__
 /* The analyzer cannot see that libbpf frees it, and would report a leak in the generated code. */
@@ -36,8 +37,11 @@ struct reflector {
 	struct reflections at_open;
 };
 
-/* A module that was built outside the kernel's tree has an O among its taint flags. */
-static bool is_out_of_tree(const char *modules, const char *driver)
+/*
+ * A module that was built outside the kernel's tree has an O among its taint flags. A built-in
+ * driver has no such file, but its absence is evidence only where the modules can be listed.
+ */
+static bool may_be_out_of_tree(const char *modules, const char *driver)
 {
 	char path[PATH_MAX], flags[32];
 	bool is_marked;
@@ -46,7 +50,7 @@ static bool is_out_of_tree(const char *modules, const char *driver)
 	snprintf(path, sizeof(path), "%s/%s/taint", modules, driver);
 	file = fopen(path, "re");
 	if (!file)
-		return false;
+		return errno != ENOENT || access(modules, R_OK | X_OK);
 	is_marked = fgets(flags, sizeof(flags), file) && strchr(flags, 'O');
 	fclose(file);
 	return is_marked;
@@ -60,7 +64,7 @@ bool fastpkt_driver_traces_tx_failures(const char *modules, const char *driver)
 
 	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
 		if (!strcmp(driver, drivers[i]))
-			return !is_out_of_tree(modules, driver);
+			return !may_be_out_of_tree(modules, driver);
 	return false;
 }
 

@@ -50,3 +50,8 @@ int main(void)
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
+
+TEST(no_driver_is_trusted_where_the_modules_cannot_be_listed)
+{
+	assert_false(fastpkt_driver_traces_tx_failures("/nonexistent", "ixgbe"));
+}
