@@ -20,7 +20,7 @@ from wire import Capture, write_pcap
         ("--proto", "udp", "icmp")]],
     (CLIENT, "--method", "raw", "udp"), (CLIENT, "--target-queue", "0", "1"),
     (CAPTURE, "-w", "a.pcap", "b.pcap"), (CAPTURE, "--send", "127.0.0.1:1", "127.0.0.1:2"),
-    (CAPTURE, "--key-file", "a.key", "b.key"), (COLLECT, "--key-file", "a.key", "b.key"),
+    (CAPTURE, "--key-file", "a.key", "b.key"), (COLLECT, "--keys", "a", "b"),
     (LOADTEST, "--setup", "true", "false"), (LOADTEST, "--maps", "a.yaml", "b.yaml"),
 ], ids=lambda value: getattr(value, "name", value))
 def test_a_second_thing_of_a_kind_is_refused_with_both_named(tool, option, first, second):

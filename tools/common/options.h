@@ -42,7 +42,7 @@ enum option_kind {
 /* The values of an option that may be repeated, in the order of the command line. */
 struct text_list {
 	uint32_t count;
-	const char *list[MAX_TEXTS];
+	const char *list[MAX_TEXTS + 1]; /* ended by NULL */
 };
 
 /* Values for libfastpkt-profile, in the order of the command line. There is room for argc. */

@@ -8,6 +8,8 @@
 
 struct settings {
 	struct fastpkt_collector_options collector;
+	struct text_list key_files;
+	bool has_max_age;
 	const char *new_key;
 	const char *metrics;
 };

@@ -41,17 +41,40 @@ static void stop(void *collector)
 	fastpkt_collector_stop(collector);
 }
 
+static void report_listening(const struct fastpkt_collector_options *options, const char *address,
+			     const struct output *output)
+{
+	fprintf(stderr, "%s: listening on %s, %s\n", output->tool, address,
+		options->insecure ? "in plain TCP" : "with TLS");
+	if (output->json)
+		output_json(json_pack("{ss ss so sb}", "type", "ready", "listen", address, "dir",
+				      json_text(options->directory), "tls", !options->insecure));
+}
+
+/* With --insecure, a file of properties may or may not turn TLS on. */
+static void report_reading(const struct fastpkt_collector_options *options,
+			   const struct output *output)
+{
+	bool is_tls_known = !options->insecure || !options->kafka_config;
+
+	fprintf(stderr, "%s: reading %s in the group %s\n", output->tool, options->source,
+		text_safe(options->group).chars);
+	if (output->json)
+		output_json(json_pack("{ss sn so so so so}", "type", "ready", "listen", "dir",
+				      json_text(options->directory), "tls",
+				      is_tls_known ? json_boolean(!options->insecure) : json_null(),
+				      "source", json_text(options->source), "group",
+				      json_text(options->group)));
+}
+
 static void report_ready(const struct settings *settings, const struct fastpkt_collector *collector,
 			 const struct output *output)
 {
-	const char *address = fastpkt_collector_address(collector);
-
-	fprintf(stderr, "%s: listening on %s, %s\n", output->tool, address,
-		settings->collector.insecure ? "in plain TCP" : "with TLS");
-	if (output->json)
-		output_json(json_pack("{ss ss so sb}", "type", "ready", "listen", address, "dir",
-				      json_text(settings->collector.directory), "tls",
-				      !settings->collector.insecure));
+	if (settings->collector.source)
+		report_reading(&settings->collector, output);
+	else
+		report_listening(&settings->collector, fastpkt_collector_address(collector),
+				 output);
 }
 
 static int refuse_metrics(const struct settings *settings, const struct output *output)
@@ -61,19 +84,24 @@ static int refuse_metrics(const struct settings *settings, const struct output *
 			    settings->metrics, strerror(errno));
 }
 
-/* Metrics that cannot be written are no reason to stop storing packets. */
-static void follow(const struct settings *settings, struct fastpkt_collector *collector,
-		   struct screen *screen)
+/*
+ * Returns as fastpkt_collector_wait() does at the end. Metrics that cannot be written are no reason
+ * to stop storing packets.
+ */
+static int follow(const struct settings *settings, struct fastpkt_collector *collector,
+		  struct screen *screen, struct fastpkt_error *error)
 {
 	int64_t start_ms = run_clock_ms(), due_ms = start_ms + PERIOD_MS;
 	bool metrics_work = true;
+	int result = 0;
 
 	for (bool going = true; going;) {
 		int64_t now_ms = run_clock_ms();
 		bool worked = metrics_work;
 
-		going = fastpkt_collector_wait(
-				collector, due_ms > now_ms ? (int)(due_ms - now_ms) : 0, NULL) > 0;
+		result = fastpkt_collector_wait(
+			collector, due_ms > now_ms ? (int)(due_ms - now_ms) : 0, error);
+		going = result > 0;
 		now_ms = run_clock_ms();
 		if (going && now_ms < due_ms)
 			continue;
@@ -89,6 +117,7 @@ static void follow(const struct settings *settings, struct fastpkt_collector *co
 			view_show(&screen->view, &screen->output);
 		pthread_mutex_unlock(&screen->lock);
 	}
+	return result;
 }
 
 /* The first signal has ended the run. Only a second one ends this wait. */
@@ -122,8 +151,12 @@ static int collect(struct settings *settings, struct screen *screen)
 		status = output_failure(output, &error, NULL);
 	if (status == STATUS_DONE) {
 		report_ready(settings, collector, output);
-		follow(settings, collector, screen);
-		status = await_hooks(collector, output);
+		if (follow(settings, collector, screen, &error)) {
+			view_clear(&screen->view);
+			status = output_run_failure(output, &error);
+		} else {
+			status = await_hooks(collector, output);
+		}
 		view_summarise(&screen->view, output);
 	}
 	signals_call(NULL, NULL);

@@ -9,10 +9,18 @@ static const struct reason_hint hints[] = {
 	{ 0 },
 };
 
+static const struct reason_hint kafka_hints[] = {
+	{ FASTPKT_REASON_NO_KEY, "--kafka-config FILE, or --insecure" },
+	{ 0 },
+};
+
 static const char examples[] =
 	"  fastpkt-collect --new-key site.key\n"
 	"  fastpkt-collect --listen :7461 --key-file site.key --dir packets\n"
-	"  fastpkt-collect --key-file site.key --dir packets -G 10m --max-disk 500G\n";
+	"  fastpkt-collect --key-file site.key --dir packets -G 10m --max-disk 500G\n"
+	"  fastpkt-collect --listen :7461 --keys keys --dir packets --max-age 7d\n"
+	"  fastpkt-collect --source kafka://broker:9093/packets --group archive \\\n"
+	"      --kafka-config kafka.conf --dir packets\n";
 
 static int parse(struct settings *settings, int argc, char **argv, struct output *output)
 {
@@ -25,10 +33,21 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 			  "(default: 127.0.0.1:7461)" },
 		{ "new-key", 0, OPTION_TEXT, &settings->new_key, "FILE",
 		  .help = "create a key file to share with the senders, and exit" },
-		{ "key-file", 0, OPTION_TEXT, &collector->key_file, "FILE",
-		  .help = "use TLS with this key, which the senders need too" },
+		{ "key-file", 0, OPTION_TEXTS, &settings->key_files, "FILE",
+		  .help = "use TLS with this key, which the senders need too;\n"
+			  "repeat the option to accept several keys" },
+		{ "keys", 0, OPTION_TEXT, &collector->key_directory, "DIR",
+		  .help = "use TLS with a key for each sender, in DIR/ID.key" },
 		{ "insecure", 0, OPTION_FLAG, &collector->insecure,
 		  .help = "use plain TCP, which anyone can read and send to" },
+		{ "source", 0, OPTION_TEXT, &collector->source, "URL",
+		  .heading = "Reading from Kafka instead:",
+		  .help = "read the topic kafka://BROKER[,BROKER]/TOPIC" },
+		{ "group", 0, OPTION_TEXT, &collector->group, "NAME",
+		  .help = "join this consumer group, whose collectors share the\n"
+			  "senders (required with --source)" },
+		{ "kafka-config", 0, OPTION_TEXT, &collector->kafka_config, "FILE",
+		  .help = "read librdkafka's properties for TLS and SASL here" },
 		{ "dir", 0, OPTION_TEXT, &collector->directory, "DIR",
 		  .heading = "Storing packets:",
 		  .help = "store the packets as DIR/ID/TIME.pcapng (required)" },
@@ -43,6 +62,14 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .help = "delete the oldest files to stay within SIZE, such as\n"
 			  "500G (default: no limit)",
 		  .max = 1 },
+		{ "max-disk-per-host", 0, OPTION_SIZE, &collector->max_host_disk_bytes, "SIZE",
+		  .help = "delete a host's oldest files to keep that host within\n"
+			  "SIZE (default: no limit)",
+		  .max = 1 },
+		{ "max-age", 0, OPTION_DURATION, &collector->max_age_ns, "TIME",
+		  .help = "delete a file this long after it was last written,\n"
+			  "such as 7d (default: no limit)",
+		  .given = &settings->has_max_age },
 		{ "postrotate-command", 'z', OPTION_TEXT, &collector->hook, "PATH",
 		  .help = "run this program on each closed file, without a shell" },
 		{ "metrics", 0, OPTION_TEXT, &settings->metrics, "FILE",
@@ -64,34 +91,95 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 	return options_parse(&command, argc, argv, output);
 }
 
+static bool has_keys(const struct settings *settings)
+{
+	return settings->key_files.count || settings->collector.key_directory;
+}
+
 static bool has_run_options(const struct settings *settings)
 {
 	const struct fastpkt_collector_options *collector = &settings->collector;
 
-	return collector->listen || collector->directory || collector->key_file ||
+	return collector->listen || collector->directory || has_keys(settings) ||
 	       collector->insecure || collector->file_bytes || collector->period_ns ||
-	       collector->max_disk_bytes || collector->hook || settings->metrics;
+	       collector->max_disk_bytes || collector->max_host_disk_bytes ||
+	       settings->has_max_age || collector->source || collector->group ||
+	       collector->kafka_config || collector->hook || settings->metrics;
+}
+
+/* Each check returns what is wrong, or NULL. */
+static const char *check_listening(const struct settings *settings)
+{
+	const struct fastpkt_collector_options *collector = &settings->collector;
+
+	if (collector->group || collector->kafka_config)
+		return "--group and --kafka-config are for reading from Kafka: add --source kafka://BROKER/TOPIC, or leave them out";
+	if (has_keys(settings) == !!collector->insecure)
+		return "give either --key-file FILE, from --new-key FILE, or --keys DIR, or else --insecure on both sides";
+	for (uint32_t i = 0; i < settings->key_files.count; i++)
+		if (!settings->key_files.list[i][0])
+			return "--key-file is empty: give a file from --new-key FILE";
+	return NULL;
+}
+
+static const char *check_kafka(const struct settings *settings)
+{
+	const struct fastpkt_collector_options *collector = &settings->collector;
+
+	if (collector->listen)
+		return "a collector either listens or reads from Kafka: leave out --listen or --source, or run two collectors";
+	if (has_keys(settings))
+		return "Kafka does not use --key-file or --keys: set up TLS and SASL with --kafka-config FILE";
+	if (!collector->group)
+		return "--source needs --group NAME, under which Kafka remembers how far the collectors have read";
+	if (!collector->kafka_config && !collector->insecure)
+		return "--source needs --kafka-config FILE for TLS and SASL, or --insecure for a plain connection";
+	return NULL;
+}
+
+static const char *check_storing(const struct settings *settings)
+{
+	const struct fastpkt_collector_options *collector = &settings->collector;
+
+	if (!collector->directory)
+		return "say where to store the packets, with --dir DIR";
+	if (settings->has_max_age && !collector->max_age_ns)
+		return "--max-age 0 would delete every file at once: give a time such as 7d, or leave it out for no limit";
+	if (collector->max_disk_bytes && collector->max_host_disk_bytes > collector->max_disk_bytes)
+		return "--max-disk-per-host is more than --max-disk, which limits all hosts together: lower it";
+	return NULL;
+}
+
+static const char *check(const struct settings *settings)
+{
+	const char *problem;
+
+	if (settings->new_key)
+		return has_run_options(settings)
+			       ? "--new-key only makes the key: run it alone, then give --key-file"
+			       : NULL;
+	problem = settings->collector.source ? check_kafka(settings) : check_listening(settings);
+	return problem ?: check_storing(settings);
 }
 
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
 {
-	const struct fastpkt_collector_options *collector = &settings->collector;
-	const char *problem = NULL;
+	struct fastpkt_collector_options *collector = &settings->collector;
+	const char *problem;
 	int status;
 
 	*settings = (struct settings){ .collector.struct_size = sizeof(*collector) };
 	status = parse(settings, argc, argv, output);
 	if (status != KEEP_GOING)
 		return status;
-	if (settings->new_key)
-		problem =
-			has_run_options(settings)
-				? "--new-key only makes the key: run it alone, then give --key-file"
-				: NULL;
-	else if (!collector->key_file == !collector->insecure)
-		problem =
-			"give either --key-file FILE, from --new-key FILE, or --insecure on both sides";
-	else if (!collector->directory)
-		problem = "say where to store the packets, with --dir DIR";
-	return problem ? output_error(output, STATUS_USAGE, "%s", problem) : KEEP_GOING;
+	problem = check(settings);
+	if (problem)
+		return output_error(output, STATUS_USAGE, "%s", problem);
+	/* The first key goes into key_file, and any others into key_files. */
+	collector->key_file = settings->key_files.list[0];
+	if (settings->key_files.count > 1)
+		collector->key_files = settings->key_files.list + 1;
+	if (collector->source)
+		output->hints = kafka_hints;
+	return KEEP_GOING;
 }
