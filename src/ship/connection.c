@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The shipper's connection: connecting, sending the backlog, and hearing what is durable. */
-#include "base/random.h"
 #include "channel/tcp.h"
 #include "ship/compress.h"
 #include "ship/shipper.h"
@@ -8,17 +7,17 @@
 #include <stdlib.h>
 
 #define CONNECT_NS (5 * NS_PER_S)
-#define FIRST_RECONNECT_NS (100 * NS_PER_MS)
-#define LONGEST_RECONNECT_NS (4 * NS_PER_S)
 
 struct collector_connection {
+	struct ship_transport transport;
 	struct fastpkt_shipper *shipper;
+	struct security security;
+	struct endpoint endpoint;
 	struct channel channel;
 	bool was_welcomed; /* in this run, or in an earlier one with the same spool */
 	bool is_fatal;	   /* it was never let in, and its setup is what the collector refuses */
-	bool has_reported_failure;
 	bool reads_names, has_reported_names;
-	uint64_t reconnect_ns;
+	struct ship_retry retry;
 	uint64_t bytes_before; /* of earlier connections */
 	uint64_t heartbeat_ns; /* when the next is due */
 	enum fastpkt_batch_codec codec;
@@ -45,7 +44,7 @@ static int connect_to_collector(struct collector_connection *connection,
 				struct fastpkt_error *error)
 {
 	struct addrinfo *found;
-	int fd = fastpkt_endpoint_resolve(&connection->shipper->endpoint, &found, error);
+	int fd = fastpkt_endpoint_resolve(&connection->endpoint, &found, error);
 
 	if (fd)
 		return fd;
@@ -98,7 +97,7 @@ static int explain_handshake_failure(struct collector_connection *connection, in
 	connection->is_fatal = !connection->was_welcomed;
 	return FAIL(
 		error, -EPROTO, "%s",
-		connection->shipper->security.tls
+		connection->security.tls
 			? "it does not speak TLS with a shared key: check the port, and that the collector has a key file"
 			: "what answers is no collector: check the port");
 }
@@ -156,27 +155,19 @@ static int handshake(struct collector_connection *connection, struct fastpkt_err
 
 static void publish(struct collector_connection *connection, bool connected)
 {
-	struct fastpkt_shipper *shipper = connection->shipper;
+	uint64_t bytes = connection->bytes_before + BIO_number_written(connection->channel.socket);
 
-	pthread_mutex_lock(&shipper->lock);
-	shipper->stats.stream_bytes =
-		connection->bytes_before + BIO_number_written(connection->channel.socket);
-	shipper->stats.connections += connected && !shipper->stats.connected;
-	shipper->stats.connected = connected;
-	shipper->stats.codec = connection->codec;
-	pthread_cond_broadcast(&shipper->changed);
-	pthread_mutex_unlock(&shipper->lock);
+	fastpkt_ship_publish(connection->shipper,
+			     (struct ship_status){ connected, bytes, connection->codec });
 }
 
 /* Only an acknowledged batch shows that the collector is back, and not just listening. */
 static void note_recovery(struct collector_connection *connection)
 {
-	if (connection->has_reported_failure)
+	if (fastpkt_ship_note_success(&connection->retry))
 		fastpkt_notify(&connection->shipper->options.notifier,
 			       "the collector at %s is taking packets",
 			       connection->shipper->options.collector);
-	connection->has_reported_failure = false;
-	connection->reconnect_ns = FIRST_RECONNECT_NS;
 }
 
 /* Returns 0 once there is nothing more to read. */
@@ -203,19 +194,8 @@ static int receive_acknowledgements(struct collector_connection *connection,
 
 static size_t write_heartbeat(struct collector_connection *connection, uint64_t now)
 {
-	struct fastpkt_shipper *shipper = connection->shipper;
-	struct backlog_state state = fastpkt_backlog_state(&shipper->backlog);
-	struct control control = {
-		.kind = KIND_HEARTBEAT,
-		.run = shipper->info.run,
-		.time_ns = clock_read(CLOCK_REALTIME),
-		.backlog = state.counts.in_memory + state.counts.spooled,
-		.lag_ns = state.oldest_ns ? subtract_or_zero(now, state.oldest_ns) : 0,
-	};
+	struct control control = fastpkt_ship_heartbeat(connection->shipper);
 
-	pthread_mutex_lock(&shipper->lock);
-	control.number = shipper->numbered;
-	pthread_mutex_unlock(&shipper->lock);
 	connection->heartbeat_ns = now + HEARTBEAT_NS;
 	return fastpkt_control_write(&control, connection->batch);
 }
@@ -313,8 +293,8 @@ static int run_connection(struct collector_connection *connection, struct fastpk
 
 	if (fd < 0)
 		return fd;
-	result = fastpkt_stream_channel_open(&connection->channel, fd,
-					     connection->shipper->security.tls, true, error);
+	result = fastpkt_stream_channel_open(&connection->channel, fd, connection->security.tls,
+					     true, error);
 	if (!result)
 		result = handshake(connection, error);
 	if (!result) {
@@ -331,50 +311,75 @@ static int run_connection(struct collector_connection *connection, struct fastpk
 	return result;
 }
 
-static void give_up(struct fastpkt_shipper *shipper, const struct fastpkt_error *cause)
+static void run(struct ship_transport *transport)
 {
-	pthread_mutex_lock(&shipper->lock);
-	fastpkt_error_set(&shipper->failure, cause->code, "cannot send to %s: %s",
-			  shipper->options.collector, cause->message);
-	pthread_cond_broadcast(&shipper->changed);
-	pthread_mutex_unlock(&shipper->lock);
-}
+	struct collector_connection *connection = (struct collector_connection *)transport;
+	struct fastpkt_shipper *shipper = connection->shipper;
+	struct fastpkt_error failure;
 
-void fastpkt_connection_run(void *self)
-{
-	struct fastpkt_shipper *shipper = self;
-	struct collector_connection *connection = calloc(1, sizeof(*connection));
-	struct fastpkt_error failure = { -ENOMEM, "out of memory: free some" };
-	int last_reported_code = 0;
-
-	if (!connection) {
-		give_up(shipper, &failure);
-		return;
-	}
-	connection->shipper = shipper;
 	/* A file loses nothing if its run ends at once, and whoever ships it is waiting. */
 	connection->was_welcomed =
 		!shipper->options.back_pressure && fastpkt_backlog_was_welcomed(&shipper->backlog);
-	connection->reconnect_ns = FIRST_RECONNECT_NS;
 	while (run_connection(connection, &failure) && !flag_is_raised(&shipper->pool.stop) &&
-	       !connection->is_fatal) {
-		if (!connection->has_reported_failure || failure.code != last_reported_code)
-			fastpkt_notify(
-				&shipper->options.notifier,
-				"cannot send to %s: %s; packets wait, and redialling goes on",
-				shipper->options.collector, failure.message);
-		connection->has_reported_failure = true;
-		last_reported_code = failure.code;
-		/* With jitter, so that a collector's senders do not all come back at once. */
-		if (flag_wait(
-			    &shipper->pool.stop,
-			    clock_now() + connection->reconnect_ns / 2 +
-				    fastpkt_random_below((uint32_t)(connection->reconnect_ns / 2))))
+	       !connection->is_fatal)
+		if (flag_wait(&shipper->pool.stop,
+			      fastpkt_ship_note_failure(shipper, &connection->retry,
+							shipper->options.collector, &failure)))
 			break;
-		connection->reconnect_ns = MIN(2 * connection->reconnect_ns, LONGEST_RECONNECT_NS);
-	}
 	if (connection->is_fatal)
-		give_up(shipper, &failure);
+		fastpkt_ship_give_up(shipper, &failure);
+}
+
+static void close_transport(struct ship_transport *transport)
+{
+	struct collector_connection *connection = (struct collector_connection *)transport;
+
 	fastpkt_batch_compressor_free(&connection->compressor);
+	fastpkt_security_close(&connection->security);
 	free(connection);
+}
+
+static int find_collector(struct collector_connection *connection, struct fastpkt_error *error)
+{
+	struct fastpkt_shipper *shipper = connection->shipper;
+	const char *typed = shipper->options.collector;
+	int result = fastpkt_endpoint_parse(typed, &connection->endpoint, error);
+	struct addrinfo *found;
+	bool unspecified = false;
+
+	if (result)
+		return result;
+	shipper->exclusion.port = connection->endpoint.port;
+	if (fastpkt_endpoint_resolve(&connection->endpoint, &found, NULL))
+		return 0;
+	for (const struct addrinfo *each = found; each; each = each->ai_next) {
+		struct fastpkt_address address = fastpkt_address_of_socket(each->ai_addr);
+
+		unspecified |= !memcmp(address.bytes, &in6addr_any, sizeof(address.bytes));
+		fastpkt_exclusion_add(&shipper->exclusion, each->ai_addr);
+	}
+	freeaddrinfo(found);
+	if (unspecified || !connection->endpoint.port)
+		return FAIL(error, -EINVAL,
+			    "'%.200s' is no one place: give the collector's own address and port",
+			    typed);
+	return 0;
+}
+
+int fastpkt_ship_tcp_open(struct fastpkt_shipper *shipper, struct ship_transport **transport,
+			  struct fastpkt_error *error)
+{
+	static const struct ship_transport_calls calls = { run, close_transport };
+	const struct fastpkt_shipper_options *options = &shipper->options;
+	struct collector_connection *connection = calloc(1, sizeof(*connection));
+	int result;
+
+	if (!connection)
+		return FAIL_NO_MEMORY(error);
+	connection->transport.calls = &calls;
+	connection->shipper = shipper;
+	*transport = &connection->transport;
+	result = fastpkt_security_open(&connection->security, options->key_file, options->insecure,
+				       &options->notifier, error);
+	return result ? result : find_collector(connection, error);
 }

@@ -5,6 +5,7 @@ capture_sources += files(
   'connection.c',
   'exclusion.c',
   'folder.c',
+  'kafka_absent.c',
   'local_senders.c',
   'protocol.c',
   'shipper.c',
@@ -12,4 +13,5 @@ capture_sources += files(
   'spool.c',
   'spool_inspect.c',
   'spool_notes.c',
+  'transport.c',
 )

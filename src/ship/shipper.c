@@ -340,6 +340,13 @@ static void leave_spool(struct fastpkt_shipper *shipper)
 	fastpkt_backlog_sync(backlog);
 }
 
+static void run_transport(void *self)
+{
+	struct fastpkt_shipper *shipper = self;
+
+	shipper->transport->calls->run(shipper->transport);
+}
+
 static void stop_threads(struct fastpkt_shipper *shipper)
 {
 	fastpkt_pool_join(&shipper->pool);
@@ -350,7 +357,7 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
 {
 	const struct worker_task tasks[] = {
 		{ "fastpkt-flush", maintain, shipper, ANY_CPU },
-		{ "fastpkt-ship", fastpkt_connection_run, shipper, ANY_CPU },
+		{ "fastpkt-ship", run_transport, shipper, ANY_CPU },
 		{ "fastpkt-spool", spill_all, shipper, ANY_CPU },
 	};
 	size_t task_count = ARRAY_SIZE(tasks) - !spills(shipper);

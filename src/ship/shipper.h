@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* A shipper's state. shipper.c makes and keeps the batches; connection.c takes them to the
- * collector. */
+/* A shipper's state. shipper.c makes and keeps the batches, and a transport takes them away. */
 #pragma once
 
 #include "base/worker_pool.h"
-#include "channel/channel.h"
-#include "channel/endpoint.h"
 #include "ship/backlog.h"
 #include "ship/exclusion.h"
+#include "ship/transport.h"
 
 #include <fastpkt/shipper.h>
 
 struct fastpkt_shipper {
-	struct fastpkt_shipper_options options; /* with its own copies of collector and spool */
-	struct security security;
-	struct endpoint endpoint;
+	struct fastpkt_shipper_options options; /* of the strings, collector and spool last */
+	struct ship_transport *transport;
 	struct backlog backlog;
 	struct worker_pool pool;
 	bool is_running;
@@ -38,6 +35,3 @@ struct fastpkt_shipper {
 	struct exclusion exclusion;
 	uint8_t filling[FASTPKT_MAX_BATCH_SIZE];
 };
-
-/* The thread that connects and sends, until the pool's stop or a failure. */
-void fastpkt_connection_run(void *shipper);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A shipper's options, and the lookup of its collector. */
+/* A shipper's options, and the choice of its transport. */
 #include "base/random.h"
 #include "ship/shipper.h"
 
@@ -10,33 +10,38 @@
 #define DEFAULT_MEMORY_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_SPOOL_BYTES (UINT64_C(1) << 30)
 #define LEAST_BYTES 1000000
+#define KAFKA_SCHEME "kafka://"
 
-static int find_collector(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
+static bool is_kafka(const char *address)
 {
-	const char *typed = shipper->options.collector;
-	int result = fastpkt_endpoint_parse(typed, &shipper->endpoint, error);
-	struct addrinfo *found;
-	bool unspecified = false;
+	return !strncmp(address, KAFKA_SCHEME, strlen(KAFKA_SCHEME));
+}
 
-	if (result)
-		return result;
-	shipper->exclusion =
-		(struct exclusion){ &shipper->options.notifier, &shipper->lock, shipper->info.run,
-				    .port = shipper->endpoint.port };
-	if (fastpkt_endpoint_resolve(&shipper->endpoint, &found, NULL))
-		return 0;
-	for (const struct addrinfo *each = found; each; each = each->ai_next) {
-		struct fastpkt_address address = fastpkt_address_of_socket(each->ai_addr);
+static int open_transport(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
+{
+	const struct fastpkt_shipper_options *options = &shipper->options;
+	const char *const *fallbacks = options->fallback_collectors;
+	bool has_kafka = is_kafka(options->collector);
+	int result;
 
-		unspecified |= !memcmp(address.bytes, &in6addr_any, sizeof(address.bytes));
-		fastpkt_exclusion_add(&shipper->exclusion, each->ai_addr);
-	}
-	freeaddrinfo(found);
-	if (unspecified || !shipper->endpoint.port)
-		return FAIL(error, -EINVAL,
-			    "'%.200s' is no one place: give the collector's own address and port",
-			    typed);
-	return fastpkt_exclusion_write(&shipper->exclusion, error);
+	for (size_t i = 0; fallbacks && fallbacks[i]; i++)
+		has_kafka |= is_kafka(fallbacks[i]);
+	if (has_kafka && fallbacks && *fallbacks)
+		return FAIL(
+			error, -EINVAL,
+			"Kafka cannot be one of several destinations, because its brokers already stand in for each other: list them as kafka://BROKER,BROKER/TOPIC, and give nothing else");
+	if (!has_kafka && options->kafka_config)
+		return FAIL(
+			error, -EINVAL,
+			"Kafka's properties are of no use with a collector: leave them out, or send to kafka://BROKER/TOPIC");
+	shipper->exclusion.notifier = &options->notifier;
+	shipper->exclusion.lock = &shipper->lock;
+	shipper->exclusion.run = shipper->info.run;
+	result = has_kafka ? fastpkt_ship_kafka_open(shipper, &shipper->transport, error)
+			   : fastpkt_ship_tcp_open(shipper, &shipper->transport, error);
+	if (!result && shipper->exclusion.addresses_seen)
+		result = fastpkt_exclusion_write(&shipper->exclusion, error);
+	return result;
 }
 
 static int name_run(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
@@ -111,11 +116,7 @@ int fastpkt_shipper_open(const struct fastpkt_shipper_options *options,
 	if (!result)
 		result = name_run(shipper, error);
 	if (!result)
-		result = fastpkt_security_open(&shipper->security, shipper->options.key_file,
-					       shipper->options.insecure,
-					       &shipper->options.notifier, error);
-	if (!result)
-		result = find_collector(shipper, error);
+		result = open_transport(shipper, error);
 	if (result)
 		fastpkt_shipper_close(shipper);
 	else
@@ -137,8 +138,9 @@ void fastpkt_shipper_close(struct fastpkt_shipper *shipper)
 		fastpkt_shipper_stop(shipper);
 		fastpkt_shipper_finish(shipper, NULL);
 	}
+	if (shipper->transport)
+		shipper->transport->calls->close(shipper->transport);
 	fastpkt_backlog_free(&shipper->backlog);
-	fastpkt_security_close(&shipper->security);
 	fastpkt_pool_close(&shipper->pool);
 	if (shipper->wake_fd >= 0)
 		close(shipper->wake_fd);

@@ -57,6 +57,18 @@ static int choose_interfaces(struct settings *settings, const struct typed *type
 	return status;
 }
 
+static int choose_destinations(struct settings *settings, const struct output *output)
+{
+	const struct text_list *destinations = &settings->destinations;
+
+	/* The library needs a NULL after the last one. */
+	if (destinations->count == MAX_TEXTS)
+		return output_error(output, STATUS_USAGE, "--send is given too often: give fewer");
+	settings->shipper.collector = destinations->list[0];
+	settings->shipper.fallback_collectors = destinations->list + 1;
+	return KEEP_GOING;
+}
+
 static void set_up_recorder(struct settings *settings, const struct typed *typed,
 			    const struct output *output)
 {
@@ -122,7 +134,9 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	if (status != KEEP_GOING || settings->listing == LIST_INTERFACES)
 		return status;
 	settings->capture.path = search_input_name(&settings->search);
-	status = search_check(&settings->search, typed.interfaces.count, output);
+	status = choose_destinations(settings, output);
+	if (status == KEEP_GOING)
+		status = search_check(&settings->search, typed.interfaces.count, output);
 	if (status == KEEP_GOING)
 		status = command_line_check(settings, &typed, output);
 	if (status == KEEP_GOING)

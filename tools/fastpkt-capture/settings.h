@@ -25,6 +25,7 @@ struct settings {
 	struct fastpkt_capture_options capture;
 	struct fastpkt_recorder_options recorder; /* in use if it has a path */
 	struct fastpkt_shipper_options shipper;	  /* in use if it has a collector */
+	struct text_list destinations;
 	struct print_options print;
 	struct flow_settings flows;
 	const char *user;
