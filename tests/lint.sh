@@ -1,5 +1,5 @@
 #!/bin/bash
-# lint.sh BUILD: the formatter and the linters. BUILD is a finished build by clang.
+# lint.sh BUILD: the formatter and the linters. BUILD is a build by clang that has the libraries.
 set -euo pipefail
 build=$(realpath "$1")
 cd "$(dirname "$0")/.."

@@ -31,8 +31,9 @@ USER, PASSWORD = "capture", "a-secret-password"
 DELETE_RECORDS = 21
 
 # Without the optimizing compiler a broker starts on much less CPU time, and is slower under load.
-CHEAP_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx512m", "-XX:-UsePerfData",
-             "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
+CHEAP_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmx512m",
+             "-XX:-UsePerfData", "-XX:+UnlockDiagnosticVMOptions",
+             "-XX:-BytecodeVerificationRemote"]
 FAST_JVM = ["-Xms1g", "-Xmx1g", "-XX:-UsePerfData"]
 SETTINGS = {
     "process.roles": "broker,controller",

@@ -12,14 +12,6 @@ from lab import ROOT, Process, wait_until
 pytestmark = [pytest.mark.plain_only, pytest.mark.slow, pytest.mark.xdist_group("packaging")]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def without_debug_information():
-    """The builds here then make the same code as a user's, in less time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CFLAGS", "-g0")
-        yield
-
-
 def shell(command, folder, **environment):
     result = subprocess.run(command, shell=True, cwd=folder, text=True, capture_output=True,
                             env=os.environ | {k: str(v) for k, v in environment.items()})
@@ -41,8 +33,8 @@ def prefix(tmp_path_factory):
     checkout = clone_working_tree(folder / "checkout")
     shell("meson setup build && meson dist -C build --no-tests --formats gztar", checkout)
     shell("tar xf checkout/build/meson-dist/libfastpkt-*.tar.gz && rm -r checkout && "
-          f"meson setup build libfastpkt-* --prefix {folder}/usr --libdir lib -Dtests=disabled && "
-          "meson install -C build && rm -r build libfastpkt-*", folder)
+          f"(cd libfastpkt-* && meson setup build --prefix {folder}/usr --libdir lib "
+          "-Dtests=disabled && meson install -C build) && rm -r libfastpkt-*", folder)
     return folder / "usr"
 
 
@@ -216,6 +208,13 @@ def test_the_library_exports_its_api_alone_and_has_no_mutable_globals(prefix):
                       re.MULTILINE) == ["keeper.c"]
 
 
+def test_nothing_installed_needs_librdkafka_to_start_or_to_link(prefix):
+    needed = re.findall(r"NEEDED.*\[(.*)\]", shell("readelf -d bin/* lib/*.so", prefix))
+    assert "libc.so.6" in needed and not [name for name in needed if "kafka" in name]
+    assert " U rd_kafka" not in shell("nm lib/*.a", prefix)
+    assert "rdkafka" not in shell("cat lib/pkgconfig/*.pc", prefix)
+
+
 def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):
     origin = clone_working_tree(tmp_path / "origin")
     project = tmp_path / "project"
@@ -227,7 +226,8 @@ def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):
         "project('user', 'c')\n"
         "executable('send', 'send.c', dependencies: dependency('libfastpkt'))\n")
     shutil.copy(ROOT / "docs/examples/send.c", project)
-    shell("meson setup build --force-fallback-for libfastpkt && ninja -C build", project)
+    shell("meson setup build --force-fallback-for libfastpkt && ninja -C build", project,
+          CFLAGS="-g0")
     assert pair.a.run(project / "build/send", pair.B).out == "sent 100000 frames\n"
 
 
