@@ -55,6 +55,7 @@ channel_dep = declare_dependency(link_with: channel, dependencies: [internals_de
 subdir('control')
 
 capture_sources = []
+subdir('kafka')
 subdir('ship')
 subdir('collect')
 subdir('capture')

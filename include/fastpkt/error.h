@@ -77,6 +77,8 @@ enum fastpkt_reason {
 	FASTPKT_REASON_PROGRAM_IN_USE,
 	/* A load test's loader is not known to be ready. */
 	FASTPKT_REASON_LOADER_NOT_READY,
+	/* A connection to Kafka would have no verified TLS, and the insecure option is not set. */
+	FASTPKT_REASON_KAFKA_WITHOUT_TLS,
 };
 
 /*

@@ -91,6 +91,7 @@ const char *fastpkt_reason_name(uint32_t reason)
 		[FASTPKT_REASON_MAP_TOO_SMALL] = "map_too_small",
 		[FASTPKT_REASON_PROGRAM_IN_USE] = "program_in_use",
 		[FASTPKT_REASON_LOADER_NOT_READY] = "loader_not_ready",
+		[FASTPKT_REASON_KAFKA_WITHOUT_TLS] = "kafka_without_tls",
 	};
 
 	return reason < ARRAY_SIZE(names) ? names[reason] : NULL;

@@ -6,6 +6,7 @@ capture_sources += files(
   'exclusion.c',
   'folder.c',
   'kafka_absent.c',
+  'kafka_message.c',
   'local_senders.c',
   'protocol.c',
   'shipper.c',
