@@ -6,7 +6,7 @@
  */
 #include "encoder.h"
 #include "block.h"
-#include "block_store.h"
+#include "record_store.h"
 
 #include <fastpkt/reader.h>
 #include <inttypes.h>
@@ -18,7 +18,6 @@
 #define MAX_PCAP_FCS 30
 /* By this much, what files repeat may exceed what is new in them. */
 #define REPEAT_ALLOWANCE (UINT64_C(4) << 20)
-#define LAST_PCAP_NS ((UINT32_MAX + UINT64_C(1)) * NS_PER_S - 1)
 
 static uint8_t *store_filter(uint8_t *at, const char *filter, bool swapped)
 {
@@ -44,68 +43,6 @@ static void end_block(struct encoder *encoder, uint32_t type, uint8_t *at)
 
 	output_commit(output, frame_block(output_next(output), type, at, encoder->swapped),
 		      kind_of_block(type));
-}
-
-ALWAYS_INLINE uint8_t *store_pcap_record(uint8_t *at, const struct fastpkt_packet *packet,
-					 uint32_t caplen, bool microseconds, bool swapped)
-{
-	uint32_t seconds = (uint32_t)(packet->time_ns / NS_PER_S);
-	uint32_t fraction = (uint32_t)(packet->time_ns % NS_PER_S);
-
-	at = store_ordered32(at, seconds, swapped);
-	at = store_ordered32(at, microseconds ? fraction / (uint32_t)NS_PER_US : fraction, swapped);
-	at = store_ordered32(store_ordered32(at, caplen, swapped), packet->len, swapped);
-	return mempcpy(at, packet->data, caplen);
-}
-
-static size_t comment_size(const struct fastpkt_annotation *annotation)
-{
-	return annotation && annotation->comment ? strnlen(annotation->comment, MAX_OPTION_TEXT)
-						 : 0;
-}
-
-static uint8_t *store_annotation(uint8_t *at, const struct fastpkt_annotation *annotation,
-				 bool swapped)
-{
-	uint8_t verdict[1 + sizeof(uint64_t)] = { EPB_VERDICT_XDP };
-
-	store_ordered64(verdict + 1, annotation->xdp_verdict, swapped);
-	if (annotation->has_xdp_verdict)
-		at = store_option(at, EPB_VERDICT, verdict, sizeof(verdict), swapped);
-	if (comment_size(annotation))
-		at = store_option(at, OPTION_COMMENT, annotation->comment, comment_size(annotation),
-				  swapped);
-	return at;
-}
-
-ALWAYS_INLINE uint8_t *store_packet_block(uint8_t *block, const struct fastpkt_packet *packet,
-					  const struct fastpkt_annotation *annotation,
-					  uint32_t caplen, uint32_t link, bool swapped)
-{
-	uint32_t direction = packet->direction & EPB_DIRECTION_MASK;
-	uint8_t *at = store_ordered32(block + BLOCK_HEAD, link, swapped);
-
-	at = store_time(at, packet->time_ns, swapped);
-	at = store_ordered32(store_ordered32(at, caplen, swapped), packet->len, swapped);
-	at = store_padded(at, packet->data, caplen);
-	if (direction)
-		at = store_option32(at, EPB_FLAGS, direction, swapped);
-	if (packet->queue)
-		at = store_option32(at, EPB_QUEUE, packet->queue, swapped);
-	if (annotation)
-		at = store_annotation(at, annotation, swapped);
-	if (direction || packet->queue || annotation)
-		at = store_ordered32(at, OPTION_END, swapped);
-	return frame_block(block, BLOCK_PACKET, at, swapped);
-}
-
-static struct link link_of(const struct fastpkt_packet *packet)
-{
-	return (struct link){
-		.type = packet->link_type,
-		.interface = packet->interface,
-		.fcs_bytes = packet->origin ? packet->origin->fcs_bytes : FCS_UNKNOWN,
-	};
 }
 
 /* libpcap cuts records to the header's snaplen, so it must cover all that a file may yet give. */
@@ -234,12 +171,6 @@ static int own_interface(struct encoder *encoder, const struct fastpkt_packet *p
 	encoder->last_link = encoder->link_count;
 	encoder->links[encoder->link_count++] = link;
 	return encoder->output->flushed ? 0 : fastpkt_output_flush(encoder->output, error);
-}
-
-static bool is_link_of(const struct link *link, const struct fastpkt_packet *packet)
-{
-	return link->type == packet->link_type && link->interface == packet->interface &&
-	       link->fcs_bytes == link_of(packet).fcs_bytes;
 }
 
 /* Sets last_link if the section has described the packet's link. */
@@ -470,83 +401,6 @@ unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpk
 	end = encoder->pcapng ? follow(encoder, packets, end, size_limit, true)
 			      : follow(encoder, packets, end, size_limit, false);
 	return (unsigned int)(end - packets);
-}
-
-/* The size of what store_packet_block() stores without an annotation. */
-ALWAYS_INLINE size_t packet_block_size(const struct fastpkt_packet *packet, uint32_t caplen)
-{
-	size_t options =
-		(size_t)((packet->direction & EPB_DIRECTION_MASK) != 0) + (packet->queue != 0);
-
-	return PACKET_HEAD + pad4(caplen) + options * (OPTION_HEAD + sizeof(uint32_t)) +
-	       (options ? OPTION_HEAD : 0) + BLOCK_TAIL;
-}
-
-ALWAYS_INLINE size_t measure(const struct fastpkt_packet *packets, unsigned int count,
-			     uint32_t snaplen, bool pcapng)
-{
-	size_t size = 0;
-
-	for (const struct fastpkt_packet *packet = packets; packet < packets + count; packet++) {
-		uint32_t caplen = MIN(packet->caplen, snaplen);
-
-		if (unlikely(
-			    !packet->data || packet_is_from_file(packet) ||
-			    packet->link_type != packets->link_type ||
-			    (pcapng ? packet->interface != packets->interface : packet->time_ns > LAST_PCAP_NS)))
-			return 0;
-		size += pcapng ? packet_block_size(packet, caplen) : PCAP_RECORD + caplen;
-	}
-	return size;
-}
-
-struct burst fastpkt_encoder_measure(const struct encoder *encoder,
-				     const struct fastpkt_packet *packets, unsigned int count)
-{
-	uint32_t snaplen = encoder->options->snaplen;
-
-	return (struct burst){ .packets = packets,
-			       .count = count,
-			       .size = encoder->pcapng ? measure(packets, count, snaplen, true)
-						       : measure(packets, count, snaplen, false) };
-}
-
-bool fastpkt_encoder_place(const struct encoder *encoder, struct burst *burst)
-{
-	if (!burst->size || !encoder->link_count || encoder->swapped)
-		return false;
-	if (!encoder->pcapng)
-		return encoder->links[0].type == burst->packets->link_type;
-	for (burst->link = 0; burst->link < encoder->link_count; burst->link++)
-		if (is_link_of(&encoder->links[burst->link], burst->packets))
-			return true;
-	return false;
-}
-
-ALWAYS_INLINE void fill(const struct fastpkt_recorder_options *options, const struct burst *burst,
-			struct records records, bool pcapng)
-{
-	const struct fastpkt_packet *packet = burst->packets, *end = packet + burst->count;
-	uint32_t link = burst->link, snaplen = options->snaplen;
-	bool microseconds = options->microseconds;
-
-	for (; packet < end; packet++) {
-		uint32_t caplen = MIN(packet->caplen, snaplen);
-		uint8_t *at = records_end(&records);
-
-		at = pcapng ? store_packet_block(at, packet, NULL, caplen, link, false)
-			    : store_pcap_record(at, packet, caplen, microseconds, false);
-		records_add(&records, at, RECORD_PACKET);
-	}
-}
-
-void fastpkt_encoder_fill(const struct encoder *encoder, const struct burst *burst,
-			  const struct records *claimed)
-{
-	if (encoder->pcapng)
-		fill(encoder->options, burst, *claimed, true);
-	else
-		fill(encoder->options, burst, *claimed, false);
 }
 
 int fastpkt_encoder_note_interfaces(struct encoder *encoder,

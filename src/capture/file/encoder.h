@@ -9,7 +9,6 @@
 #include <fastpkt/recorder.h>
 
 #define MAX_LINKS 256U
-#define MAX_OPTION_TEXT 65000U
 
 /* An interface of the file. pcap has one. */
 struct link {
@@ -17,6 +16,21 @@ struct link {
 	uint32_t interface;
 	int fcs_bytes;
 };
+
+static inline struct link link_of(const struct fastpkt_packet *packet)
+{
+	return (struct link){
+		.type = packet->link_type,
+		.interface = packet->interface,
+		.fcs_bytes = packet->origin ? packet->origin->fcs_bytes : FCS_UNKNOWN,
+	};
+}
+
+static inline bool is_link_of(const struct link *link, const struct fastpkt_packet *packet)
+{
+	return link->type == packet->link_type && link->interface == packet->interface &&
+	       link->fcs_bytes == link_of(packet).fcs_bytes;
+}
 
 /* An interface of a live capture, which each file describes whether or not it has packets. */
 struct noted_interface {
@@ -74,25 +88,6 @@ int fastpkt_encoder_record(struct encoder *encoder, const struct fastpkt_packet 
  */
 unsigned int fastpkt_encoder_follow(struct encoder *encoder, const struct fastpkt_packet *packets,
 				    unsigned int count, uint64_t size_limit);
-
-/* Live packets of one link, which a thread encodes while other threads use the encoder. */
-struct burst {
-	const struct fastpkt_packet *packets;
-	unsigned int count;
-	uint32_t link;
-	size_t size; /* of their records, or 0 if the packets cannot be written as a burst */
-};
-
-/* This and fastpkt_encoder_fill() read only what never changes, and so need no lock. */
-struct burst fastpkt_encoder_measure(const struct encoder *encoder,
-				     const struct fastpkt_packet *packets, unsigned int count);
-
-/* Sets the burst's link. Returns false if the file has to describe that first. */
-bool fastpkt_encoder_place(const struct encoder *encoder, struct burst *burst);
-
-/* Adds the burst to the records that output_claim() gave. */
-void fastpkt_encoder_fill(const struct encoder *encoder, const struct burst *burst,
-			  const struct records *claimed);
 
 /* The drops are those of the first interface, unless interfaces have been noted. */
 int fastpkt_encoder_statistics(struct encoder *encoder, const struct fastpkt_recorder_drops *drops,

@@ -1,5 +1,6 @@
 capture_sources += files(
   'archive.c',
+  'burst.c',
   'chunk.c',
   'damage.c',
   'descriptor.c',

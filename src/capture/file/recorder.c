@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The recorder's calls, and its timers. */
 #include "base/clock.h"
+#include "burst.h"
 #include "next_name.h"
 #include "recorder_options.h"
 #include "rotation.h"
