@@ -2,6 +2,7 @@ capture_sources += files(
   'archive.c',
   'burst.c',
   'chunk.c',
+  'clock_offset.c',
   'damage.c',
   'descriptor.c',
   'encoder.c',
