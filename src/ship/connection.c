@@ -349,7 +349,6 @@ static int find_collector(struct collector_connection *connection, struct fastpk
 
 	if (result)
 		return result;
-	shipper->exclusion.port = connection->endpoint.port;
 	if (fastpkt_endpoint_resolve(&connection->endpoint, &found, NULL))
 		return 0;
 	for (const struct addrinfo *each = found; each; each = each->ai_next) {

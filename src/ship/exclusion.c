@@ -13,21 +13,8 @@
 /* Shorter packets hold no TCP header, and reading beyond one would refuse it. */
 #define LEAST_TCP_PACKET 40
 
-struct fastpkt_address fastpkt_address_of_socket(const struct sockaddr *socket_address)
-{
-	const struct in6_addr *ipv6 = &((const struct sockaddr_in6 *)socket_address)->sin6_addr;
-	struct fastpkt_address address = { .version = 4 };
-	const void *bytes = &((const struct sockaddr_in *)socket_address)->sin_addr;
-
-	if (socket_address->sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(ipv6)) {
-		bytes = &ipv6->s6_addr32[3];
-	} else if (socket_address->sa_family == AF_INET6) {
-		bytes = ipv6;
-		address.version = 6;
-	}
-	memcpy(address.bytes, bytes, address_len(&address));
-	return address;
-}
+/* So many IPv6 addresses, each behind two VLAN tags too, still fit into a kernel's filter. */
+#define MAX_ADDRESSES_IN_EXPRESSION 32
 
 static void report_failure(struct exclusion *exclusion, int cause)
 {
@@ -38,57 +25,105 @@ static void report_failure(struct exclusion *exclusion, int cause)
 			cause == -E2BIG ? "they are too many" : fastpkt_strerror(cause));
 }
 
-void fastpkt_exclusion_add(struct exclusion *exclusion, const struct sockaddr *address)
+static struct excluded_destination *find(struct exclusion *exclusion,
+					 const struct destination *destination)
 {
-	struct destination destination = { fastpkt_address_of_socket(address), exclusion->port };
-	bool known = false;
+	for (uint32_t i = 0; i < exclusion->count; i++)
+		if (destinations_are_equal(&exclusion->destinations[i].destination, destination))
+			return &exclusion->destinations[i];
+	return NULL;
+}
+
+static struct excluded_destination *make_room(struct exclusion *exclusion)
+{
+	struct excluded_destination *oldest = exclusion->destinations;
+
+	if (exclusion->count < MAX_EXCLUDED_DESTINATIONS)
+		return &exclusion->destinations[exclusion->count++];
+	for (uint32_t i = 1; i < exclusion->count; i++)
+		if (exclusion->destinations[i].last_added < oldest->last_added)
+			oldest = &exclusion->destinations[i];
+	if (oldest->announcement >= 0)
+		close(oldest->announcement);
+	return oldest;
+}
+
+static void add(struct exclusion *exclusion, const struct sockaddr *address, bool announces)
+{
+	const struct destination destination = fastpkt_destination_of_socket(address);
+	struct excluded_destination *entry;
 	int result = 0;
 
 	pthread_mutex_lock(exclusion->lock);
-	for (size_t i = 0; i < MAX_COLLECTOR_ADDRESSES; i++)
-		known |= !memcmp(&exclusion->addresses[i], &destination.address,
-				 sizeof(destination.address));
-	if (!known) {
-		uint32_t slot = exclusion->addresses_seen % MAX_COLLECTOR_ADDRESSES;
-
-		if (exclusion->addresses_seen++ != slot && exclusion->announcements[slot] >= 0)
-			close(exclusion->announcements[slot]);
-		exclusion->addresses[slot] = destination.address;
+	entry = find(exclusion, &destination);
+	if (!entry) {
+		entry = make_room(exclusion);
+		*entry = (struct excluded_destination){ destination, .announcement = -1 };
+		setbit(exclusion->ports, destination.port);
+	}
+	entry->last_added = ++exclusion->addresses_seen;
+	if (announces && entry->announcement < 0) {
 		result = fastpkt_local_senders_announce(exclusion->run, &destination);
-		exclusion->announcements[slot] = result;
+		entry->announcement = result;
 	}
 	pthread_mutex_unlock(exclusion->lock);
 	if (result < 0)
 		report_failure(exclusion, result);
 }
 
-int fastpkt_exclusion_write(struct exclusion *exclusion, struct fastpkt_error *error)
+void fastpkt_exclusion_add(struct exclusion *exclusion, const struct sockaddr *address)
+{
+	add(exclusion, address, true);
+}
+
+void fastpkt_exclusion_add_unused(struct exclusion *exclusion, const struct sockaddr *address)
+{
+	add(exclusion, address, false);
+}
+
+static void write_end(FILE *expression, bool is_first, const struct fastpkt_address *address,
+		      const char *ports)
 {
 	char text[FASTPKT_ADDRESS_TEXT_SIZE];
-	size_t size;
-	FILE *expression = open_memstream(&exclusion->expression, &size);
 
+	fastpkt_address_format(address, text);
+	fprintf(expression, "%s(src host %s and src %s) or (dst host %s and dst %s)",
+		is_first ? "" : " or ", text, ports, text, ports);
+}
+
+int fastpkt_exclusion_write(struct exclusion *exclusion, struct fastpkt_error *error)
+{
+	const struct source_ports *source = exclusion->source_ports;
+	char ports[sizeof("portrange 65535-65535")];
+	uint32_t written = 0;
+	size_t size;
+	FILE *expression;
+
+	if (!exclusion->count && !(source && source->address_count))
+		return 0;
+	expression = open_memstream(&exclusion->expression, &size);
 	if (!expression)
 		return FAIL_NO_MEMORY(error);
 	fprintf(expression, "greater %d and tcp and (", LEAST_TCP_PACKET);
-	for (uint32_t i = 0; i < MIN(exclusion->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++) {
-		fastpkt_address_format(&exclusion->addresses[i], text);
-		fprintf(expression,
-			"%s(src host %s and src port %u) or (dst host %s and dst port %u)",
-			i ? " or " : "", text, exclusion->port, text, exclusion->port);
+	for (; source && written < source->address_count; written++) {
+		snprintf(ports, sizeof(ports), "portrange %u-%u", source->first,
+			 (uint16_t)(source->first + SOURCE_PORT_COUNT - 1));
+		write_end(expression, !written, &source->addresses[written], ports);
+	}
+	for (uint32_t i = 0; i < exclusion->count && written < MAX_ADDRESSES_IN_EXPRESSION; i++) {
+		struct excluded_destination *entry = &exclusion->destinations[i];
+
+		snprintf(ports, sizeof(ports), "port %u", entry->destination.port);
+		write_end(expression, !written++, &entry->destination.address, ports);
+		entry->is_in_expression = true;
 	}
 	fputc(')', expression);
-	exclusion->addresses_in_expression = exclusion->addresses_seen;
+	if (!source && written < exclusion->count)
+		fastpkt_notify(
+			exclusion->notifier,
+			"the collectors have %u addresses, and a capture's filter leaves out only the first %u: the xdp backend would take the answers of the others",
+			exclusion->count, written);
 	return fclose(expression) ? FAIL_NO_MEMORY(error) : 0;
-}
-
-static bool is_own(const struct exclusion *exclusion, const struct destination *destination)
-{
-	for (size_t i = 0; destination->port == exclusion->port && i < MAX_COLLECTOR_ADDRESSES; i++)
-		if (!memcmp(&exclusion->addresses[i], &destination->address,
-			    sizeof(destination->address)))
-			return true;
-	return false;
 }
 
 void fastpkt_exclusion_refresh(struct exclusion *exclusion)
@@ -102,7 +137,7 @@ void fastpkt_exclusion_refresh(struct exclusion *exclusion)
 		report_failure(exclusion, result);
 	pthread_mutex_lock(exclusion->lock);
 	for (uint32_t i = 0; i < found.count; i++)
-		if (!is_own(exclusion, &found.destinations[i]))
+		if (!find(exclusion, &found.destinations[i]))
 			found.destinations[count++] = found.destinations[i];
 	found.count = count;
 	exclusion->local_senders = found;
@@ -135,12 +170,27 @@ static bool has_end(const struct fastpkt_decoded *packet, const struct fastpkt_a
 	       is_end(packet, packet->destination, packet->destination_port, address, port);
 }
 
+static bool has_known_end(const struct exclusion *exclusion, const struct fastpkt_decoded *packet)
+{
+	if (packet->has_ports && isclr(exclusion->ports, packet->source_port) &&
+	    isclr(exclusion->ports, packet->destination_port))
+		return false;
+	for (uint32_t i = 0; i < exclusion->count; i++) {
+		const struct excluded_destination *entry = &exclusion->destinations[i];
+
+		/* A snaplen may have cut the ports off, after the filter had looked at them. */
+		if ((packet->has_ports || !entry->is_in_expression) &&
+		    has_end(packet, &entry->destination.address, entry->destination.port))
+			return true;
+	}
+	return false;
+}
+
 /* A capture's filter knows only the first addresses, and no tags behind a cooked header. */
 bool fastpkt_exclusion_matches(struct exclusion *exclusion, const struct fastpkt_packet *packet)
 {
 	const struct local_senders *local_senders = &exclusion->local_senders;
 	struct fastpkt_decoded decoded;
-	uint32_t first;
 
 	if (packet_is_from_file(packet))
 		return false;
@@ -148,13 +198,8 @@ bool fastpkt_exclusion_matches(struct exclusion *exclusion, const struct fastpkt
 	if (decoded.protocol != IPPROTO_TCP)
 		return false;
 	exclusion->has_seen_tcp = true;
-	/* A snaplen may have cut the ports off, after the filter had looked at them. */
-	first = decoded.has_ports || exclusion->addresses_seen > MAX_COLLECTOR_ADDRESSES
-			? 0
-			: exclusion->addresses_in_expression;
-	for (uint32_t i = first; i < MIN(exclusion->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++)
-		if (has_end(&decoded, &exclusion->addresses[i], exclusion->port))
-			return true;
+	if (has_known_end(exclusion, &decoded))
+		return true;
 	for (uint32_t i = 0; i < local_senders->count; i++)
 		if (has_end(&decoded, &local_senders->destinations[i].address,
 			    local_senders->destinations[i].port))
@@ -164,8 +209,8 @@ bool fastpkt_exclusion_matches(struct exclusion *exclusion, const struct fastpkt
 
 void fastpkt_exclusion_free(struct exclusion *exclusion)
 {
-	for (uint32_t i = 0; i < MIN(exclusion->addresses_seen, MAX_COLLECTOR_ADDRESSES); i++)
-		if (exclusion->announcements[i] >= 0)
-			close(exclusion->announcements[i]);
+	for (uint32_t i = 0; i < exclusion->count; i++)
+		if (exclusion->destinations[i].announcement >= 0)
+			close(exclusion->destinations[i].announcement);
 	free(exclusion->expression);
 }

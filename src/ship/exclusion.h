@@ -3,36 +3,45 @@
 #pragma once
 
 #include "ship/local_senders.h"
+#include "ship/source_ports.h"
 
 #include <fastpkt/packet.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
-/* The collector's addresses that are remembered. The oldest makes room for a new one. */
-#define MAX_COLLECTOR_ADDRESSES 16
+/* The destinations that are remembered. The one that was added longest ago makes room. */
+#define MAX_EXCLUDED_DESTINATIONS 512
+
+struct excluded_destination {
+	struct destination destination;
+	uint64_t last_added; /* the value of addresses_seen then */
+	int announcement;    /* or negative */
+	bool is_in_expression;
+};
 
 struct exclusion {
 	const struct fastpkt_notifier *notifier;
 	pthread_mutex_t *lock; /* the shipper's, for all below */
 	uint64_t run;
-	uint16_t port;
-	char *expression; /* for a capture's filter, or NULL */
-	uint32_t addresses_seen;
-	uint32_t addresses_in_expression; /* the first ones */
-	struct fastpkt_address addresses[MAX_COLLECTOR_ADDRESSES];
-	int announcements[MAX_COLLECTOR_ADDRESSES];
+	const struct source_ports *source_ports; /* or NULL */
+	char *expression;			 /* for a capture's filter, or NULL */
+	uint64_t addresses_seen;		 /* repeats too */
+	uint32_t count;
+	struct excluded_destination destinations[MAX_EXCLUDED_DESTINATIONS];
+	uint8_t ports[(UINT16_MAX + 1) / NBBY]; /* a bit for each that was ever a destination's */
 	struct local_senders local_senders;
 	bool has_seen_tcp; /* since the neighbours were last looked for */
 	bool has_reported_failure;
 };
 
-/* The address of an IPv4 or IPv6 socket. */
-struct fastpkt_address fastpkt_address_of_socket(const struct sockaddr *address);
-
-/* From now on, packets to and from the collector's port at this address are the stream's own. */
+/* From now on, TCP to and from this address and port is a stream. Other senders are told so. */
 void fastpkt_exclusion_add(struct exclusion *exclusion, const struct sockaddr *address);
 
-/* Makes the expression from the addresses so far. */
+/* The same for a place that this sender does not connect to, so other senders are not told. */
+void fastpkt_exclusion_add_unused(struct exclusion *exclusion, const struct sockaddr *address);
+
+/* Makes the expression from the source ports, and from as many destinations as a filter can hold.
+ */
 int fastpkt_exclusion_write(struct exclusion *exclusion, struct fastpkt_error *error);
 
 /* Looks for this host's other senders, and tells of new ones. One thread at a time calls it. */

@@ -60,9 +60,7 @@ bool fastpkt_local_senders_have(const struct local_senders *local_senders,
 				const struct destination *destination)
 {
 	for (uint32_t i = 0; i < local_senders->count; i++)
-		if (local_senders->destinations[i].port == destination->port &&
-		    !memcmp(&local_senders->destinations[i].address, &destination->address,
-			    sizeof(destination->address)))
+		if (destinations_are_equal(&local_senders->destinations[i], destination))
 			return true;
 	return false;
 }

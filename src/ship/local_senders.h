@@ -5,17 +5,9 @@
  */
 #pragma once
 
-#include "base/base.h"
-
-#include <fastpkt/address.h>
+#include "ship/destination.h"
 
 #define MAX_LOCAL_SENDERS 256
-
-/* Where a stream goes to. */
-struct destination {
-	struct fastpkt_address address;
-	uint16_t port;
-};
 
 struct local_senders {
 	uint32_t count;

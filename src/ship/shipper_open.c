@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A shipper's options, and the choice of its transport. */
 #include "base/random.h"
+#include "kafka/address.h"
 #include "ship/shipper.h"
 
 #include <inttypes.h>
@@ -10,22 +11,16 @@
 #define DEFAULT_MEMORY_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_SPOOL_BYTES (UINT64_C(1) << 30)
 #define LEAST_BYTES 1000000
-#define KAFKA_SCHEME "kafka://"
-
-static bool is_kafka(const char *address)
-{
-	return !strncmp(address, KAFKA_SCHEME, strlen(KAFKA_SCHEME));
-}
 
 static int open_transport(struct fastpkt_shipper *shipper, struct fastpkt_error *error)
 {
 	const struct fastpkt_shipper_options *options = &shipper->options;
 	const char *const *fallbacks = options->fallback_collectors;
-	bool has_kafka = is_kafka(options->collector);
+	bool has_kafka = is_kafka_address(options->collector);
 	int result;
 
 	for (size_t i = 0; fallbacks && fallbacks[i]; i++)
-		has_kafka |= is_kafka(fallbacks[i]);
+		has_kafka |= is_kafka_address(fallbacks[i]);
 	if (has_kafka && fallbacks && *fallbacks)
 		return FAIL(
 			error, -EINVAL,
@@ -39,7 +34,7 @@ static int open_transport(struct fastpkt_shipper *shipper, struct fastpkt_error 
 	shipper->exclusion.run = shipper->info.run;
 	result = has_kafka ? fastpkt_ship_kafka_open(shipper, &shipper->transport, error)
 			   : fastpkt_ship_tcp_open(shipper, &shipper->transport, error);
-	if (!result && shipper->exclusion.addresses_seen)
+	if (!result)
 		result = fastpkt_exclusion_write(&shipper->exclusion, error);
 	return result;
 }
