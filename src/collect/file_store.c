@@ -61,6 +61,7 @@ void fastpkt_file_store_maintain(struct storage *storage)
 {
 	struct file_store *file_store = (struct file_store *)storage;
 
+	fastpkt_locks_maintain(&file_store->locks);
 	/* New senders must not wait while another thread deletes a large file. */
 	if (pthread_mutex_trylock(&file_store->lock))
 		return;
@@ -92,30 +93,6 @@ void fastpkt_file_store_note_closed(struct file_store *file_store, const char *p
 	pthread_mutex_unlock(&file_store->lock);
 }
 
-int fastpkt_file_store_directory(struct file_store *file_store)
-{
-	int result = 0;
-
-	pthread_mutex_lock(&file_store->lock);
-	if (!fastpkt_folder_is_at(file_store->folder, AT_FDCWD, file_store->path)) {
-		result = fastpkt_folder_claim(file_store->path, "collector's directory", NULL);
-		if (result >= 0) {
-			close(file_store->folder);
-			file_store->folder = result;
-			fastpkt_notify(
-				&file_store->retention.notifier,
-				"the directory '%.200s' was deleted or moved: it is made again",
-				file_store->path);
-		}
-	}
-	if (result >= 0) {
-		result = fcntl(file_store->folder, F_DUPFD_CLOEXEC, 0);
-		result = result < 0 ? last_error() : result;
-	}
-	pthread_mutex_unlock(&file_store->lock);
-	return result;
-}
-
 int fastpkt_file_store_finish(struct storage *storage, struct fastpkt_error *error)
 {
 	struct file_store *file_store = (struct file_store *)storage;
@@ -138,8 +115,7 @@ void fastpkt_file_store_close(struct storage *storage)
 	if (!file_store->has_awaited_hooks)
 		fastpkt_archive_reap(&file_store->archive, true);
 	fastpkt_archive_free(&file_store->archive);
-	if (file_store->folder >= 0)
-		close(file_store->folder);
+	fastpkt_locks_close(&file_store->locks);
 	pthread_mutex_destroy(&file_store->lock);
 	free((char *)file_store->retention.hook);
 	free(file_store->path);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/file/archive.h"
+#include "collect/directory_locks.h"
 #include "collect/storage.h"
 
 #include <limits.h>
@@ -14,12 +15,12 @@ struct file_store {
 	char *path;
 	uint64_t file_bytes;
 	uint64_t period_ns;
+	struct directory_locks locks;
 
 	pthread_mutex_t lock;			   /* for all below */
 	struct fastpkt_recorder_options retention; /* what the archive goes by */
 	struct archive archive;
 	uint64_t open_bytes;
-	int folder;
 	uint64_t excess_notice_due_ns, backlog_notice_due_ns;
 	bool has_awaited_hooks;
 };
@@ -34,9 +35,6 @@ void fastpkt_file_store_note_closed(struct file_store *file_store, const char *p
 
 /* Fails with -EBUSY while the hook is so far behind that no new file may be begun. */
 int fastpkt_file_store_admit_file(struct file_store *file_store, struct fastpkt_error *error);
-
-/* A new descriptor of the directory, which is made again if it has gone. Or a negative errno. */
-int fastpkt_file_store_directory(struct file_store *file_store);
 
 /* Brings a host's state and its files to agree. Gives the file that was open, or "". */
 int fastpkt_host_store_repair(struct file_store *file_store, const char *id,

@@ -56,7 +56,7 @@ static bool note_old_file(struct inventory *inventory, const char *id, const cha
 /* A folder without a state may be where a user keeps closed files, which are not ours to delete. */
 static bool has_own_files(const struct file_store *file_store, const char *id)
 {
-	int folder = openat(file_store->folder, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int folder = openat(file_store->locks.directory, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct scan newest = { .origin_only = true };
 	struct capture_list list;
 
@@ -86,6 +86,12 @@ static int inventory_host(struct inventory *inventory, const char *id, struct fa
 	    (access(path, F_OK) && !has_own_files(inventory->file_store, id)))
 		return 0;
 	result = fastpkt_host_store_repair(inventory->file_store, id, &progress, repaired, error);
+	if (result == -EWOULDBLOCK) {
+		struct checkpoint state = { 0 };
+
+		fastpkt_host_state_peek(inventory->file_store->path, id, &state);
+		return inventory->visit(inventory->context, id, &state.progress, error);
+	}
 	if (!result)
 		result = inventory->visit(inventory->context, id, &progress, error);
 	*strrchr(path, '/') = '\0';
@@ -131,7 +137,7 @@ static int inventory_hosts(struct file_store *file_store, host_visitor *visit, v
 				       .visit = visit,
 				       .context = context };
 	struct dirent **entries = NULL;
-	int count = scandirat(file_store->folder, ".", &entries, NULL, versionsort);
+	int count = scandirat(file_store->locks.directory, ".", &entries, NULL, versionsort);
 	int result = count < 0 ? last_error() : 0;
 
 	if (result)
@@ -171,7 +177,6 @@ int fastpkt_file_store_open(const struct fastpkt_collector_options *options, hos
 	if (!file_store)
 		return FAIL_NO_MEMORY(error);
 	file_store->storage.calls = &fastpkt_file_calls;
-	file_store->folder = -1;
 	pthread_mutex_init(&file_store->lock, NULL);
 	fastpkt_archive_init(&file_store->archive, &file_store->retention);
 	file_store->archive.never_waits = true;
@@ -187,7 +192,9 @@ int fastpkt_file_store_open(const struct fastpkt_collector_options *options, hos
 	result = options->hook ? fastpkt_hook_check(options->hook, error) : 0;
 	if (result)
 		return result;
-	file_store->folder = fastpkt_folder_claim(file_store->path, "collector's directory", error);
-	return file_store->folder < 0 ? file_store->folder
-				      : inventory_hosts(file_store, visit, context, error);
+	file_store->locks =
+		(struct directory_locks){ file_store->path, &file_store->retention.notifier,
+					  .is_shared = options->source };
+	return fastpkt_locks_open(&file_store->locks, error)
+		       ?: inventory_hosts(file_store, visit, context, error);
 }

@@ -24,6 +24,27 @@ void fastpkt_host_folder_close(struct host_folder *folder)
 	folder->fd = folder->journal.fd = -1;
 }
 
+int fastpkt_host_state_peek(const char *directory, const char *id, struct checkpoint *state)
+{
+	struct journal journal = { .fd = -1 };
+	char path[PATH_MAX];
+	int folder, result;
+
+	snprintf(path, sizeof(path), "%s/%s", directory, id);
+	folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0)
+		return last_error();
+	/* Opening would make a state that is missing. */
+	result = faccessat(folder, JOURNAL_NAME, F_OK, 0) ? last_error()
+							  : fastpkt_journal_open(&journal, folder);
+	if (!result)
+		*state = journal.durable;
+	if (journal.fd >= 0)
+		close(journal.fd);
+	close(folder);
+	return result;
+}
+
 const char *fastpkt_host_folder_path(const struct host_folder *folder, const char *name,
 				     char path[PATH_MAX])
 {

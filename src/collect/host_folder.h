@@ -31,6 +31,9 @@ struct capture_list {
 int fastpkt_host_folder_open(struct host_folder *folder, int parent);
 void fastpkt_host_folder_close(struct host_folder *folder);
 
+/* Reads the state of a host that another collector may be writing. */
+int fastpkt_host_state_peek(const char *directory, const char *id, struct checkpoint *state);
+
 const char *fastpkt_host_folder_path(const struct host_folder *folder, const char *name,
 				     char path[PATH_MAX]);
 

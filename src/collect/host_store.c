@@ -40,6 +40,8 @@ struct host_store {
 				      it has */
 	uint64_t log_bytes;	   /* as last seen */
 	struct clock_offset clock_offset;
+	bool is_locked;
+	uint64_t lock_generation;
 
 	/* The capture file, if output.fd is open. */
 	char name[CAPTURE_NAME_SIZE];
@@ -64,6 +66,9 @@ static int fail(const struct host_store *store, int result, const char *doing,
 {
 	const char *remedy = "Free some space, and check the disk and its permissions";
 
+	if (result == -EWOULDBLOCK)
+		return FAIL(error, result, "another collector is writing to %.200s/%s",
+			    store->file_store->path, store->folder.id);
 	if (result == -EBADMSG)
 		remedy = "It is damaged: delete " JOURNAL_NAME
 			 " there, and it is made again from the files";
@@ -77,12 +82,31 @@ static void free_host_store(struct host_store *store)
 {
 	fastpkt_host_folder_close(&store->folder);
 	fastpkt_output_free(&store->output);
+	if (store->is_locked)
+		fastpkt_unlock(&store->file_store->locks, LOCK_WRITING, store->folder.id);
 	free(store);
+}
+
+/* Returns a new descriptor of the directory, or a negative errno. */
+static int lock_host(struct host_store *store)
+{
+	struct directory_locks *locks = &store->file_store->locks;
+	int parent = fastpkt_locks_directory(locks), result;
+
+	if (parent < 0)
+		return parent;
+	store->lock_generation = counter_read(&locks->generation);
+	result = fastpkt_lock(locks, LOCK_WRITING, store->folder.id);
+	store->is_locked = !result;
+	if (!result)
+		return parent;
+	close(parent);
+	return result;
 }
 
 static int open_folder(struct host_store *store)
 {
-	int parent = fastpkt_file_store_directory(store->file_store), result;
+	int parent = lock_host(store), result;
 
 	if (parent < 0)
 		return parent;
@@ -248,7 +272,8 @@ static enum file_state state_of_journal(const struct host_store *store)
 
 static bool is_disturbed(struct host_store *store)
 {
-	return state_of_file(store) != FILE_INTACT || state_of_journal(store) != FILE_INTACT;
+	return state_of_file(store) != FILE_INTACT || state_of_journal(store) != FILE_INTACT ||
+	       store->lock_generation != counter_read(&store->file_store->locks.generation);
 }
 
 static bool has_compressed_copy(const struct host_store *store)
@@ -573,10 +598,23 @@ static const char *open_file(const struct host_store *store)
 	return store->output.fd < 0 ? NULL : store->name;
 }
 
+/* If the lock file has been replaced, another collector may have taken the host since. */
+static bool keeps_host(struct host_store *store)
+{
+	int parent;
+
+	if (!store->file_store->locks.is_shared)
+		return true;
+	parent = lock_host(store);
+	if (parent >= 0)
+		close(parent);
+	return parent >= 0;
+}
+
 static void close_host_store(struct host_store *store, struct host_progress *progress)
 {
 	await_compressor(store);
-	if (store->journal_is_uncertain)
+	if (store->journal_is_uncertain || !keeps_host(store))
 		release_file(store, NULL);
 	else if (is_disturbed(store))
 		repair(store);

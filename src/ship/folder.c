@@ -30,7 +30,8 @@ static int make_durably(const char *path)
 	return 0;
 }
 
-int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_error *error)
+static int lock_folder(const char *path, const char *what, int operation,
+		       struct fastpkt_error *error)
 {
 	uint64_t deadline = clock_now() + LOCK_WAIT_NS;
 	int result = make_durably(path);
@@ -38,7 +39,7 @@ int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_erro
 
 	if (!result && (fd < 0 || faccessat(fd, ".", W_OK | X_OK, AT_EACCESS)))
 		result = last_error();
-	while (!result && flock(fd, LOCK_EX | LOCK_NB))
+	while (!result && flock(fd, operation | LOCK_NB))
 		result = errno == EWOULDBLOCK ? clock_pause(LOCK_PAUSE_NS, deadline) : last_error();
 	if (!result)
 		return fd;
@@ -52,6 +53,16 @@ int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_erro
 		error, result,
 		"cannot use '%.200s' as the %s: %s. Name a folder that this user can write or make",
 		path, what, fastpkt_strerror(result));
+}
+
+int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_error *error)
+{
+	return lock_folder(path, what, LOCK_EX, error);
+}
+
+int fastpkt_folder_share(const char *path, const char *what, struct fastpkt_error *error)
+{
+	return lock_folder(path, what, LOCK_SH, error);
 }
 
 bool fastpkt_folder_is_at(int folder, int parent, const char *path)

@@ -10,6 +10,9 @@
 /* Makes it if need be, and locks it until the descriptor that it returns is closed. */
 int fastpkt_folder_claim(const char *path, const char *what, struct fastpkt_error *error);
 
+/* The same, but the lock keeps out only those who claim the folder for themselves. */
+int fastpkt_folder_share(const char *path, const char *what, struct fastpkt_error *error);
+
 /* Whether this path, relative to the parent as in openat(2), still leads to the open folder. */
 bool fastpkt_folder_is_at(int folder, int parent, const char *path);
 
