@@ -189,6 +189,22 @@ static int explain_topic(const struct report *report, rd_kafka_resp_err_t code,
 	}
 }
 
+/* When a producer stops because a message has failed, only its text tells why. */
+static rd_kafka_resp_err_t find_cause(const struct report *report, rd_kafka_resp_err_t otherwise)
+{
+	static const rd_kafka_resp_err_t causes[] = {
+		RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+		RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
+		RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+		RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
+		if (says(report, report->kafka->rd.err2str(causes[i])))
+			return causes[i];
+	return otherwise;
+}
+
 int fastpkt_kafka_explain(const struct kafka *kafka, rd_kafka_resp_err_t code, const char *detail,
 			  struct fastpkt_error *error)
 {
@@ -196,6 +212,8 @@ int fastpkt_kafka_explain(const struct kafka *kafka, rd_kafka_resp_err_t code, c
 				 .text = detail && *detail ? detail : kafka->rd.err2str(code) };
 
 	take_apart(&report);
+	if (code == RD_KAFKA_RESP_ERR__GAPLESS_GUARANTEE)
+		code = find_cause(&report, code);
 	switch (code) {
 	case RD_KAFKA_RESP_ERR_NO_ERROR:
 	case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:

@@ -18,9 +18,11 @@
 	X(ConfigResource_new)                                                                      \
 	X(DescribeConfigs)                                                                         \
 	X(DescribeConfigs_result_resources)                                                        \
+	X(brokers_add)                                                                             \
 	X(conf_destroy)                                                                            \
 	X(conf_new)                                                                                \
 	X(conf_set)                                                                                \
+	X(conf_set_closesocket_cb)                                                                 \
 	X(conf_set_connect_cb)                                                                     \
 	X(conf_set_dr_msg_cb)                                                                      \
 	X(conf_set_error_cb)                                                                       \

@@ -6,7 +6,6 @@ capture_sources += files(
   'destination.c',
   'exclusion.c',
   'folder.c',
-  'kafka_absent.c',
   'kafka_message.c',
   'local_senders.c',
   'protocol.c',
@@ -18,3 +17,9 @@ capture_sources += files(
   'spool_notes.c',
   'transport.c',
 )
+
+if has_kafka
+  capture_sources += files('kafka_link.c', 'kafka_producer.c', 'kafka_topic.c')
+else
+  capture_sources += files('kafka_absent.c')
+endif

@@ -20,6 +20,7 @@ static const struct reason_hint hints[] = {
 	{ FASTPKT_REASON_DISK_LIMIT, "--max-disk" },
 	{ FASTPKT_REASON_NO_KEY,
 	  "--key-file with a file from `fastpkt-collect --new-key FILE`, or --insecure" },
+	{ FASTPKT_REASON_KAFKA_WITHOUT_TLS, "--kafka-config FILE, or --insecure" },
 	{ 0 },
 };
 

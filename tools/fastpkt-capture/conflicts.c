@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Options that need each other, or that do not go together. */
 #include "command_line.h"
+#include "kafka.h"
 #include "retention_options.h"
 
 #include <string.h>
@@ -42,7 +43,15 @@ static int check_shipping(const struct settings *settings, const struct typed *t
 			output, STATUS_USAGE,
 			"--id, --key-file, --insecure, --compress, --codec, --spool and --memory "
 			"are about a collector: add --send HOST:PORT");
-	if (shipper->collector && !shipper->key_file == !shipper->insecure)
+	if (!shipper->collector && shipper->kafka_config)
+		return output_error(output, STATUS_USAGE,
+				    "--kafka-config needs --send kafka://BROKER/TOPIC");
+	if (sends_to_kafka(settings) && shipper->key_file)
+		return output_error(
+			output, STATUS_USAGE,
+			"--key-file is for a collector: Kafka takes its TLS and SASL from --kafka-config FILE");
+	if (shipper->collector && !sends_to_kafka(settings) && !shipper->kafka_config &&
+	    !shipper->key_file == !shipper->insecure)
 		return output_error(
 			output, STATUS_USAGE,
 			"--send needs either --key-file FILE, from `fastpkt-collect --new-key FILE`, "

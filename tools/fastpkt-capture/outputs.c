@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens and finishes the places that packets go to: files, a collector, and the printers. */
 #include "daemon.h"
+#include "kafka.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,6 +10,13 @@ static const struct hint shipping_hints[] = {
 	{ -EADDRINUSE, "--id" },
 	{ -ENOTCONN, "--spool" },
 	{ -EPROTO, "--key-file or --insecure, alike on both sides" },
+	{ 0 },
+};
+
+static const struct hint kafka_hints[] = {
+	{ -ENOTCONN, "--spool" },
+	{ -EPROTO, "--kafka-config" },
+	{ -EKEYREJECTED, "--kafka-config" },
 	{ 0 },
 };
 
@@ -129,7 +137,8 @@ static int finish_shipping(struct daemon *daemon, int status)
 
 	if (!fastpkt_shipper_finish(daemon->shipper, &error))
 		return status;
-	return output_failure(&daemon->output, &error, shipping_hints);
+	return output_failure(&daemon->output, &error,
+			      sends_to_kafka(&daemon->settings) ? kafka_hints : shipping_hints);
 }
 
 /* The first signal ends the capture. Only a second one ends the wait for the last hooks. */
