@@ -133,6 +133,21 @@ const char *fastpkt_packet_interface(const struct fastpkt_packet *packet);
 const char *fastpkt_packet_host(const struct fastpkt_packet *packet);
 
 /*
+ * Tells how far the clock of a packet's sender was ahead of the collector's clock.
+ *
+ * The files of a collector record this offset, and so do the pcapng files that are made from them.
+ * It is the collector's estimate at the time when it stored the packet, in whole milliseconds. The
+ * packet's timestamp is never corrected. Subtract the offset to get the collector's time.
+ *
+ * @param packet A packet from a reader, a store or a capture.
+ * @param offset_ns Receives the offset in nanoseconds, which is negative if the sender's clock was
+ *     behind. It is left as it is if no offset was recorded.
+ * @return 1 if an offset was recorded, and otherwise 0.
+ * @threads Thread-safe.
+ */
+int fastpkt_packet_clock_offset(const struct fastpkt_packet *packet, int64_t *offset_ns);
+
+/*
  * Closes a capture file, and frees the reader.
  *
  * Standard input stays open.

@@ -96,6 +96,13 @@ struct fastpkt_store_info {
 	uint32_t link_type;
 	/* The number of senders' folders that were found. It is 0 unless a collector wrote them. */
 	uint32_t hosts;
+	/* Packets of the window that were passed over, because another file had given them. */
+	uint64_t repeats;
+	/*
+	 * Files whose packets may have been returned twice. They overlap another file of the same
+	 * sender in time, and do not number all their packets. It is set at the end of the search.
+	 */
+	uint64_t files_unnumbered;
 };
 
 /* Why packets are missing. */
@@ -167,6 +174,10 @@ int fastpkt_store_open(const struct fastpkt_store_options *options, struct fastp
  * next. fastpkt_packet_host() and fastpkt_packet_interface() say where it was captured. Its
  * `interface` counts the distinct interfaces of the whole search.
  *
+ * A packet that several collectors' files hold is returned once. It is recognised by its sender,
+ * its run and its number in that run, and never by its bytes. With in_given_order, every copy is
+ * returned.
+ *
  * As with fastpkt_reader_next(), a record whose data is NULL is not a packet. Pass those on to a
  * recorder too, and it writes a pcapng file with all interfaces, names and decryption secrets.
  *
@@ -204,6 +215,8 @@ void fastpkt_store_set_timeout(struct fastpkt_store *store, int timeout_ms);
  * The gaps are those in a collector's logs, the drops that pcapng files record, the ends of a
  * ring's runs that were killed, and the files that could not be read. Call this after the last
  * packet, because the first call makes the list from what the search has seen by then.
+ *
+ * Where several folders have packets of one sender, a gap is only what none of them holds.
  *
  * @param store The store.
  * @param gap Receives the gap. Set its struct_size first.

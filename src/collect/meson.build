@@ -2,6 +2,7 @@ capture_sources += files(
   'clock_estimate.c',
   'collector.c',
   'directory_locks.c',
+  'file_labels.c',
   'file_store.c',
   'file_store_open.c',
   'gap_log.c',

@@ -18,6 +18,7 @@ struct rescue {
 	FILE *draft;
 	struct file_origin origin;
 	uint64_t skipping; /* packets that a copy has */
+	bool is_damaged;
 };
 
 static int copy_block(void *self, uint8_t *block, uint32_t size)
@@ -30,6 +31,8 @@ static int copy_block(void *self, uint8_t *block, uint32_t size)
 	}
 	if (fastpkt_scan_has_origin(block, size))
 		origin_store(&rescue->origin, block + ORIGIN_AT);
+	if (rescue->is_damaged && load_ordered32(block, false) == BLOCK_SECTION)
+		block_withdraw_numbering(block, false);
 	return fwrite(block, size, 1, rescue->draft) == 1 ? 0 : last_error();
 }
 
@@ -49,6 +52,39 @@ static int write_rest(int folder, int fd, struct rescue *rescue, const char *nam
 	if (result)
 		unlinkat(folder, DRAFT_NAME, 0);
 	return result;
+}
+
+struct first_rescued {
+	struct scan scan;
+	uint64_t copied; /* packets */
+	struct numbering numbering;
+};
+
+static int note_first_rescued(void *self, uint8_t *block, uint32_t size)
+{
+	struct first_rescued *first = self;
+
+	if (load_ordered32(block, false) == BLOCK_PACKET &&
+	    first->scan.packets == first->copied + 1)
+		first->numbering = first->scan.numbering;
+	return 0;
+}
+
+/* The file's own drop counts are better than the gap log, which may have been rotated. */
+static int number_first_packet(int folder, int fd, struct rescue *rescue)
+{
+	struct first_rescued first = { { .visit = note_first_rescued, .context = &first },
+				       .copied = rescue->skipping };
+	int result = fastpkt_scan(fd, &first.scan);
+
+	if (result)
+		return result;
+	rescue->is_damaged = first.scan.holes;
+	if (first.numbering.state != NUMBERING_COUNTING)
+		return fastpkt_gap_log_advance(folder, rescue->origin.run, rescue->skipping,
+					       &rescue->origin.first);
+	rescue->origin.first = first.numbering.next - 1;
+	return 0;
 }
 
 /* Leaves *copy empty unless the folder has a readable copy of the file's beginning. */
@@ -87,8 +123,7 @@ int fastpkt_rescue(const struct host_folder *folder, int fd, struct rescued_file
 	if (result || rescue.origin.packets_before >= state->progress.packets)
 		return result;
 	capture_name(MAX(file_time_now(), state->file_us + 1), name);
-	result = fastpkt_gap_log_advance(folder->fd, rescue.origin.run, copy.packets,
-					 &rescue.origin.first);
+	result = number_first_packet(folder->fd, fd, &rescue);
 	if (!result)
 		result = write_rest(folder->fd, fd, &rescue, name);
 	if (result)

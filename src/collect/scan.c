@@ -8,9 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* pcapng leaves block types with the top bit set to local use. */
-#define BLOCK_FILLER 0x80000001U
-
 #define LEAST_BLOCK (BLOCK_HEAD + BLOCK_TAIL)
 #define MOST_PACKET_OPTIONS 32U
 #define LARGEST_BLOCK (PACKET_HEAD + FASTPKT_MAX_SNAPLEN + MOST_PACKET_OPTIONS + BLOCK_TAIL)
@@ -117,6 +114,31 @@ bool fastpkt_scan_has_origin(const uint8_t *block, uint32_t size)
 	       load_ordered16(block + SECTION_HEAD + 2, false) == STORED_ORIGIN_SIZE;
 }
 
+static uint64_t drop_count_of(const struct block *packet)
+{
+	size_t at = PACKET_HEAD + pad4(load_ordered32(packet->bytes + PACKET_CAPLEN_AT, false));
+	struct block_option option;
+
+	while (block_next_option(packet, &at, &option))
+		if (option.code == EPB_DROP_COUNT && option.size == sizeof(uint64_t))
+			return load_ordered64(option.value, false);
+	return 0;
+}
+
+static void number_block(struct scan *scan, struct block block, uint64_t offset)
+{
+	uint64_t dropped;
+
+	if (block.type != BLOCK_PACKET) {
+		scan->fillers += block.type == BLOCK_FILLER;
+		fastpkt_numbering_take_block(&scan->numbering, &block, offset);
+		return;
+	}
+	dropped = drop_count_of(&block);
+	numbering_take_packets(&scan->numbering, 1, dropped);
+	scan->numbers_after_hole += 1 + (scan->numbers_after_hole ? dropped : 0);
+}
+
 static void count_packet(struct walk *walk, uint32_t caplen)
 {
 	struct scan *scan = walk->scan;
@@ -152,6 +174,7 @@ static int take_block(struct walk *walk, uint32_t size)
 		walk->is_unbroken = false;
 	if (type == BLOCK_PACKET)
 		count_packet(walk, load_ordered32(block + PACKET_CAPLEN_AT, false));
+	number_block(scan, block_at(block, false), walk->offset);
 	result = scan->visit ? scan->visit(scan->context, block, size) : 0;
 	return result ? result : advance(walk, size);
 }
@@ -202,6 +225,9 @@ static int pass_damage(struct walk *walk)
 	if (result || walk->at == walk->filled)
 		return result;
 	walk->scan->holes++;
+	walk->scan->hole_offset = start;
+	walk->scan->numbers_after_hole = 0;
+	numbering_break(&walk->scan->numbering);
 	walk->scan->is_shifted |= walk->offset % 4 != 0;
 	walk->is_unbroken &= walk->offset <= walk->scan->boundary;
 	return may_repair(walk) ? write_skip_block(walk->fd, start, walk->offset) : 0;
@@ -273,4 +299,25 @@ int fastpkt_scan_at(int folder, const char *name, struct scan *scan)
 		result = last_error();
 	close(fd);
 	return result;
+}
+
+void fastpkt_scan_number_after_hole(int folder, const char *name, const struct scan *scan,
+				    uint64_t end)
+{
+	uint8_t head[BLOCK_HEAD], body[FILLER_NUMBER_SIZE];
+	int fd;
+
+	if (scan->holes != 1 || scan->fillers || scan->numbering.state != NUMBERING_BROKEN ||
+	    end < scan->numbering.next + scan->numbers_after_hole)
+		return;
+	fd = openat(folder, name, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return;
+	fastpkt_numbering_store_in_filler(body, end - scan->numbers_after_hole);
+	if (pread(fd, head, sizeof(head), (off_t)scan->hole_offset) == sizeof(head) &&
+	    block_at(head, false).type == BLOCK_FILLER &&
+	    block_at(head, false).size >= LEAST_BLOCK + sizeof(body) &&
+	    !fastpkt_write_at(fd, body, sizeof(body), scan->hole_offset + BLOCK_HEAD))
+		fdatasync(fd);
+	close(fd);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/store/file_origin.h"
+#include "capture/store/numbering.h"
 #include "ship/protocol.h"
 
 /* Where a section header has the origin's bytes. */
@@ -27,6 +28,11 @@ struct scan {
 	uint64_t following_packets;	     /* those that follow the boundary without a break */
 	uint64_t holes;			     /* damaged stretches with whole blocks behind them */
 	uint64_t packets_before_hole;	     /* the first hole; all packets if there is none */
+	struct numbering numbering;	     /* up to the block that is visited, and with it */
+	uint64_t hole_offset;		     /* of the latest hole */
+	uint64_t fillers;		     /* holes that were repaired before */
+	uint64_t numbers_after_hole; /* the packets since the latest hole, and the drops between
+					them */
 };
 
 /*
@@ -36,6 +42,14 @@ struct scan {
  */
 int fastpkt_scan(int fd, struct scan *scan);
 int fastpkt_scan_at(int folder, const char *name, struct scan *scan);
+
+/*
+ * For a file whose only hole the scan has just repaired: notes in the filler which number the next
+ * packet has, so that a search can tell the rest of the file from its copies. `end` is the number
+ * after the file's last packet. A failure only leaves those packets without numbers.
+ */
+void fastpkt_scan_number_after_hole(int folder, const char *name, const struct scan *scan,
+				    uint64_t end);
 
 /* Whether this whole block is a section header with room for an origin. */
 bool fastpkt_scan_has_origin(const uint8_t *block, uint32_t size);

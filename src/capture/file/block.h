@@ -43,3 +43,14 @@ static inline bool block_next_option(const struct block *block, size_t *at,
 	*at += OPTION_HEAD + pad4(option->size);
 	return option->code != OPTION_END && *at <= end;
 }
+
+/* For the header of a section that may lack some of the packets that it had. */
+static inline void block_withdraw_numbering(uint8_t *header, bool swapped)
+{
+	struct block block = block_at(header, swapped);
+	struct block_option option;
+
+	for (size_t at = SECTION_HEAD; block_next_option(&block, &at, &option);)
+		if (option.code == SHB_NUMBERING && option.size == sizeof(uint32_t))
+			memset(header + (option.value - header), 0, option.size);
+}

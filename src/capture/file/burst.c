@@ -54,7 +54,7 @@ ALWAYS_INLINE void fill(const struct fastpkt_recorder_options *options, const st
 		uint32_t caplen = MIN(packet->caplen, snaplen);
 		uint8_t *at = records_end(&records);
 
-		at = pcapng ? store_packet_block(at, packet, NULL, caplen, link, false)
+		at = pcapng ? store_packet_block(at, packet, NULL, 0, caplen, link, false)
 			    : store_pcap_record(at, packet, caplen, microseconds, false);
 		records_add(&records, at, RECORD_PACKET);
 	}

@@ -19,7 +19,7 @@ static size_t format(char text[TEXT_SIZE], bool is_behind, uint64_t ms)
 				(unsigned int)(MIN(ms, LARGEST_MS) % MS_PER_SECOND));
 }
 
-uint8_t *fastpkt_clock_offset_store(uint8_t *at, struct clock_offset offset, bool swapped)
+uint8_t *fastpkt_clock_offset_store(uint8_t *at, struct recorded_offset offset, bool swapped)
 {
 	uint64_t ns = offset.ns < 0 ? -(uint64_t)offset.ns : (uint64_t)offset.ns;
 	char text[TEXT_SIZE];
@@ -31,7 +31,7 @@ uint8_t *fastpkt_clock_offset_store(uint8_t *at, struct clock_offset offset, boo
 	return store_option(at, OPTION_COMMENT, text, size, swapped);
 }
 
-struct clock_offset fastpkt_clock_offset_parse(const uint8_t *comment, size_t size)
+struct recorded_offset fastpkt_clock_offset_parse(const uint8_t *comment, size_t size)
 {
 	const size_t sign_at = strlen(PREFIX);
 	char expected[TEXT_SIZE];
@@ -39,12 +39,12 @@ struct clock_offset fastpkt_clock_offset_parse(const uint8_t *comment, size_t si
 	bool is_behind;
 
 	if (size <= sign_at || size >= TEXT_SIZE)
-		return (struct clock_offset){ 0 };
+		return (struct recorded_offset){ 0 };
 	is_behind = comment[sign_at] == '-';
 	for (size_t i = sign_at; i < size; i++)
 		if (comment[i] >= '0' && comment[i] <= '9')
 			ms = ms * 10 + (comment[i] - '0');
 	if (format(expected, is_behind, ms) != size || memcmp(expected, comment, size) != 0)
-		return (struct clock_offset){ 0 };
-	return (struct clock_offset){ (is_behind ? -1 : 1) * (int64_t)(ms * NS_PER_MS), true };
+		return (struct recorded_offset){ 0 };
+	return (struct recorded_offset){ (is_behind ? -1 : 1) * (int64_t)(ms * NS_PER_MS), true };
 }

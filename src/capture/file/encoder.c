@@ -133,9 +133,18 @@ static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_err
 	if (encoder->section_option_size)
 		at = store_option(at, encoder->section_option_code, encoder->section_option,
 				  encoder->section_option_size, swapped);
+	if (encoder->is_numbered)
+		at = store_option32(at, SHB_NUMBERING, NUMBERING_VERSION, swapped);
 	at = store_option(at, SHB_APPLICATION, APPLICATION, strlen(APPLICATION), swapped);
 	end_block(encoder, BLOCK_SECTION, store_ordered32(at, OPTION_END, swapped));
 	return 0;
+}
+
+static struct recorded_offset clock_offset_of(const struct encoder *encoder,
+					      const struct fastpkt_packet *packet)
+{
+	return fastpkt_packet_host(packet) ? packet->origin->names->clock_offset
+					   : encoder->clock_offset;
 }
 
 static int own_interface(struct encoder *encoder, const struct fastpkt_packet *packet,
@@ -162,6 +171,7 @@ static int own_interface(struct encoder *encoder, const struct fastpkt_packet *p
 		at = store_option(at, IF_NAME, name, strnlen(name, MAX_OPTION_TEXT), swapped);
 	if (host)
 		at = store_host(at, host, swapped);
+	at = fastpkt_clock_offset_store(at, clock_offset_of(encoder, packet), swapped);
 	at = store_option(at, IF_TSRESOL, &resolution, 1, swapped);
 	if (filter && *filter)
 		at = store_filter(at, filter, swapped);
@@ -226,8 +236,10 @@ static int own_packet(struct encoder *encoder, const struct fastpkt_packet *pack
 				      error);
 	if (unlikely(code))
 		return code;
-	at = store_packet_block(output_next(encoder->output), packet, encoder->annotation, caplen,
-				encoder->last_link, encoder->swapped);
+	at = store_packet_block(output_next(encoder->output), packet, encoder->annotation,
+				encoder->dropped_before, caplen, encoder->last_link,
+				encoder->swapped);
+	encoder->dropped_before = 0;
 	output_commit(encoder->output, at, RECORD_PACKET);
 	return 0;
 }
@@ -383,7 +395,7 @@ ALWAYS_INLINE const struct fastpkt_packet *follow(struct encoder *encoder,
 				     : packet->link_type != link.type ||
 					       packet->time_ns > LAST_PCAP_NS)))
 			break;
-		at = pcapng ? store_packet_block(at, packet, NULL, caplen, number, false)
+		at = pcapng ? store_packet_block(at, packet, NULL, 0, caplen, number, false)
 			    : store_pcap_record(at, packet, caplen, microseconds, false);
 		records_add(&records, at, RECORD_PACKET);
 	}

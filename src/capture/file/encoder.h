@@ -46,7 +46,11 @@ struct encoder {
 	/* One more option for each section header of our own, if the size is not 0. */
 	uint16_t section_option_code, section_option_size;
 	const void *section_option;
-	const char *host; /* of packets that do not name their own, or NULL */
+	const char *host;		     /* of packets that do not name their own, or NULL */
+	struct recorded_offset clock_offset; /* of that host */
+	/* The caller sets dropped_before wherever it leaves packets out, and the header says so. */
+	bool is_numbered;
+	uint64_t dropped_before; /* the next fastpkt_encoder_record() stores this, and clears it */
 	const struct fastpkt_annotation *annotation; /* of the packet being written, or NULL */
 
 	bool swapped;

@@ -28,6 +28,8 @@
 #define BLOCK_STATISTICS 5U
 #define BLOCK_PACKET 6U
 #define BLOCK_SECRETS 10U
+/* Recovery covers damage with this. pcapng leaves types with the top bit set to local use. */
+#define BLOCK_FILLER 0x80000001U
 
 #define PCAPNG_MAGIC 0x1a2b3c4dU
 #define PCAPNG_MAJOR 1
@@ -51,6 +53,7 @@
 #define IF_FCSLEN 13
 #define IF_TSOFFSET 14
 #define EPB_FLAGS 2
+#define EPB_DROP_COUNT 4
 #define EPB_QUEUE 6
 #define EPB_VERDICT 7
 #define ISB_START 2
@@ -58,6 +61,13 @@
 #define ISB_RECEIVED 4
 #define ISB_INTERFACE_DROPS 5
 #define ISB_KERNEL_DROPS 7
+
+/*
+ * A local option with a 32-bit version. It promises that the section's packets are consecutive ones
+ * of their run, except where a drop count says how many are left out. Version 0 promises nothing.
+ */
+#define SHB_NUMBERING 0x8002
+#define NUMBERING_VERSION 1U
 
 /* In a recorder's comment on its statistics, this follows a number. */
 #define UNCERTAIN_DROPS " of the interface's drops are uncertain"

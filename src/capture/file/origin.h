@@ -2,6 +2,7 @@
 /* What the reader hands to the recorder with each record. */
 #pragma once
 
+#include "clock_offset.h"
 #include "format.h"
 
 #include <fastpkt/packet.h>
@@ -22,6 +23,7 @@ struct context {
 struct place_names {
 	char *interface;
 	char *host;
+	struct recorded_offset clock_offset; /* of that host */
 };
 
 /* pcapng has no option for the host of an interface, so its description is this and the host. */
@@ -31,6 +33,7 @@ struct fastpkt_origin {
 	const struct place_names *names; /* may be NULL */
 	const struct context *context;	 /* NULL in pcap */
 	const uint8_t *block;		 /* NULL in pcap */
+	uint64_t dropped_before;	 /* by the packet's drop count */
 	uint32_t block_size;
 	uint32_t snaplen;
 	int fcs_bytes;

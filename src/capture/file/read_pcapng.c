@@ -125,6 +125,8 @@ static bool parse_names(const struct block *block, struct place_names *names)
 			 !memcmp(option.value, HOST_DESCRIPTION, prefix))
 			is_done &= take_name(&names->host, option.value + prefix,
 					     option.size - prefix);
+		else if (option.code == OPTION_COMMENT && !names->clock_offset.is_known)
+			names->clock_offset = fastpkt_clock_offset_parse(option.value, option.size);
 	}
 	return is_done;
 }
@@ -211,8 +213,9 @@ static int read_section(struct fastpkt_reader *reader, const struct block *block
 	code = add_to_context(reader, block, error);
 	if (code)
 		return code;
-	/* A copy may be filtered or split, so its length is "not given". */
+	/* A copy may be filtered or split, so neither its length nor its numbers are given. */
 	store_ordered64(reader->context.blocks + SECTION_LENGTH_AT, UINT64_MAX, false);
+	block_withdraw_numbering(reader->context.blocks, block->swapped);
 	return 0;
 }
 
@@ -262,7 +265,8 @@ static int read_extras(struct fastpkt_reader *reader, const struct block *block,
 	return add_to_context(reader, block, error);
 }
 
-static void read_packet_options(const struct block *block, struct fastpkt_packet *packet)
+static void read_packet_options(const struct block *block, struct fastpkt_packet *packet,
+				struct fastpkt_origin *origin)
 {
 	struct block_option option;
 
@@ -270,8 +274,12 @@ static void read_packet_options(const struct block *block, struct fastpkt_packet
 	     block_next_option(block, &at, &option);) {
 		uint32_t value;
 
-		if (option.size != sizeof(value))
+		if (option.size != sizeof(value)) {
+			if (option.code == EPB_DROP_COUNT && option.size == sizeof(uint64_t))
+				origin->dropped_before =
+					load_ordered64(option.value, block->swapped);
 			continue;
+		}
 		value = load_ordered32(option.value, block->swapped);
 		if (option.code == EPB_FLAGS && (value & EPB_DIRECTION_MASK) != EPB_DIRECTION_MASK)
 			packet->direction = value & EPB_DIRECTION_MASK;
@@ -311,8 +319,9 @@ static int read_packet(struct fastpkt_reader *reader, const struct block *block,
 	if (unlikely(packet->caplen > block->size - head - BLOCK_TAIL))
 		return fastpkt_damage_report(&reader->input, "a packet is longer than its block",
 					     error);
+	reader->origin.dropped_before = 0;
 	if (likely(!simple))
-		read_packet_options(block, packet);
+		read_packet_options(block, packet, &reader->origin);
 	packet->data = bytes + head;
 	packet->link_type = interface->link_type;
 	packet->interface = reader->earlier_interfaces + number;

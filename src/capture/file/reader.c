@@ -256,3 +256,13 @@ const char *fastpkt_packet_host(const struct fastpkt_packet *packet)
 {
 	return packet->origin && packet->origin->names ? packet->origin->names->host : NULL;
 }
+
+int fastpkt_packet_clock_offset(const struct fastpkt_packet *packet, int64_t *offset_ns)
+{
+	const struct place_names *names = packet->origin ? packet->origin->names : NULL;
+
+	if (!names || !names->clock_offset.is_known)
+		return 0;
+	*offset_ns = names->clock_offset.ns;
+	return 1;
+}

@@ -44,7 +44,8 @@ static inline uint8_t *store_annotation(uint8_t *at, const struct fastpkt_annota
 
 ALWAYS_INLINE uint8_t *store_packet_block(uint8_t *block, const struct fastpkt_packet *packet,
 					  const struct fastpkt_annotation *annotation,
-					  uint32_t caplen, uint32_t link, bool swapped)
+					  uint64_t dropped_before, uint32_t caplen, uint32_t link,
+					  bool swapped)
 {
 	uint32_t direction = packet->direction & EPB_DIRECTION_MASK;
 	uint8_t *at = store_ordered32(block + BLOCK_HEAD, link, swapped);
@@ -56,14 +57,16 @@ ALWAYS_INLINE uint8_t *store_packet_block(uint8_t *block, const struct fastpkt_p
 		at = store_option32(at, EPB_FLAGS, direction, swapped);
 	if (packet->queue)
 		at = store_option32(at, EPB_QUEUE, packet->queue, swapped);
+	if (dropped_before)
+		at = store_option64(at, EPB_DROP_COUNT, dropped_before, swapped);
 	if (annotation)
 		at = store_annotation(at, annotation, swapped);
-	if (direction || packet->queue || annotation)
+	if (direction || packet->queue || dropped_before || annotation)
 		at = store_ordered32(at, OPTION_END, swapped);
 	return frame_block(block, BLOCK_PACKET, at, swapped);
 }
 
-/* The size of what store_packet_block() stores without an annotation. */
+/* The size of what store_packet_block() stores without an annotation or a drop count. */
 ALWAYS_INLINE size_t packet_block_size(const struct fastpkt_packet *packet, uint32_t caplen)
 {
 	size_t options =

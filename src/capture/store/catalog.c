@@ -65,7 +65,8 @@ static bool has_entry(const struct folder *folder, const char *name)
 
 static int recognise_host(struct folder *folder)
 {
-	bool has_log = has_entry(folder, LOG_NAME), has_captures = false;
+	bool has_log = has_entry(folder, LOG_NAME) || has_entry(folder, ENDED_LOG_NAME),
+	     has_captures = false;
 	const struct stored_file *file;
 	char path[PATH_MAX];
 

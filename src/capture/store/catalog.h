@@ -14,6 +14,9 @@ struct catalog {
 	struct fastpkt_notifier notifier;
 };
 
+/* The cause of a gap that has turned out to be none. It is taken out when the gaps are sorted. */
+#define GAP_WITHDRAWN UINT32_MAX
+
 #define CATALOG_FOR_EACH_FILE(file, folder, catalog)                                               \
 	ARRAY_FOR_EACH(folder, &(catalog)->folders)                                                \
 		ARRAY_FOR_EACH(file, &(*(folder))->files)

@@ -78,6 +78,7 @@ static NEVER_INLINE bool skip_segments(struct cursor *cursor)
 		fastpkt_snapshot_seek(&cursor->snapshot, cursor->reader,
 				      cursor->outline.segments[next].offset);
 		cursor->packets = cursor->outline.segments[next].packets_before;
+		cursor->numbering = cursor->outline.segments[next].numbering;
 	}
 	find_boundary(cursor, next);
 	return true;
@@ -151,6 +152,14 @@ static bool is_other_file(const struct cursor *cursor, const struct fastpkt_pack
 	return summary->packets && summary->first_ns != first->time_ns;
 }
 
+static NEVER_INLINE void number_block(struct cursor *cursor, uint64_t offset)
+{
+	const struct fastpkt_origin *origin = &cursor->reader->origin;
+	struct block block = block_at(origin->block, origin->swapped);
+
+	fastpkt_numbering_take_block(&cursor->numbering, &block, offset);
+}
+
 int fastpkt_cursor_next(struct cursor *cursor, struct fastpkt_packet *record,
 			struct fastpkt_error *error)
 {
@@ -168,7 +177,15 @@ int fastpkt_cursor_next(struct cursor *cursor, struct fastpkt_packet *record,
 		return end_reading(cursor, offset, code);
 	if (unlikely(!cursor->packets) && record->data && is_other_file(cursor, record))
 		return fastpkt_snapshot_fail_as_replaced(&cursor->snapshot, error);
-	cursor->packets += record->data != NULL;
+	/* This is a pcap file, or one was joined to the file. */
+	if (!reader->origin.context)
+		numbering_break(&cursor->numbering);
+	if (likely(record->data)) {
+		cursor->packets++;
+		numbering_take_packets(&cursor->numbering, 1, reader->origin.dropped_before);
+	} else {
+		number_block(cursor, offset);
+	}
 	if (cursor->makes_outline)
 		fastpkt_outline_add_record(&cursor->outline, offset, reader, record,
 					   reader->origin.in_context ||

@@ -14,16 +14,13 @@ struct cursor {
 	struct outline outline;
 	bool makes_outline;
 	uint64_t opened_ns;
-	uint64_t wanted;	   /* segments */
-	uint64_t boundary;	   /* the offset of the next segment that is not wanted */
-	unsigned int next_segment; /* and its index */
-	uint64_t pcap_start;	   /* of the joined file that is being read */
-	/*
-	 * How many packets the file has up to and including the current one. With the summary's
-	 * run and first number and with the gap log, this gives the packet's number in its run.
-	 */
-	uint64_t packets;
-	struct period unread; /* after a failure: the times that it may have cost */
+	uint64_t wanted;	    /* segments */
+	uint64_t boundary;	    /* the offset of the next segment that is not wanted */
+	unsigned int next_segment;  /* and its index */
+	uint64_t pcap_start;	    /* of the joined file that is being read */
+	uint64_t packets;	    /* that the file has up to and including the current one */
+	struct numbering numbering; /* likewise */
+	struct period unread;	    /* after a failure: the times that it may have cost */
 };
 
 /* Loads the file's outline, and wants all of it. The file is opened by the first read. */

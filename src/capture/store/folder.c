@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "folder.h"
 #include "capture/file/names.h"
+#include "file_time.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -59,6 +60,22 @@ const char *fastpkt_folder_path(const struct folder *folder, const char *name, c
 {
 	snprintf(path, PATH_MAX, "%s%s", folder->path, name);
 	return path;
+}
+
+bool fastpkt_is_hosts_file(const struct stored_file *file)
+{
+	return file->role == ROLE_CAPTURE && file->summary.packets && capture_file_time(file->name);
+}
+
+struct stored_file *fastpkt_folder_neighbour(const struct stored_file *file, int step)
+{
+	const struct folder *folder = file->folder;
+
+	for (size_t i = (size_t)(file - folder_file(folder, 0) + step); i < folder->files.count;
+	     i += (size_t)step)
+		if (fastpkt_is_hosts_file(folder_file(folder, i)))
+			return folder_file(folder, i);
+	return NULL;
 }
 
 int fastpkt_folder_init(struct folder *folder, const char *path)

@@ -30,10 +30,18 @@ struct stored_file {
 	bool is_in_cache;
 	bool is_stream; /* it is a pipe, which can be read only once */
 	uint8_t role;
+	/* What the merge has found. */
+	bool is_read;
+	bool has_holes;
+	bool has_unnumbered_packets;
+	bool has_failed;
+	uint64_t failed_at; /* the first number that it could not read, if the file has numbers */
+	size_t failure_gap; /* the index of the catalog's gap for that, or NO_GAP */
 	struct fastpkt_reader *stream_reader;
 };
 
 #define NOT_INDEXED UINT64_MAX
+#define NO_GAP SIZE_MAX
 
 struct folder {
 	char *path;	  /* it is empty, or ends in a slash */
@@ -69,6 +77,16 @@ static inline struct stored_file *folder_file(const struct folder *folder, size_
 {
 	return (struct stored_file *)folder->files.items + index;
 }
+
+/* Whether the file says which numbers its packets have in their run. */
+static inline bool file_is_numbered(const struct stored_file *file)
+{
+	return file->role == ROLE_CAPTURE && file->summary.numbering.state != NUMBERING_NONE;
+}
+
+/* The host's nearest file with packets after this one, or for a step of -1 before it, or NULL. */
+struct stored_file *fastpkt_folder_neighbour(const struct stored_file *file, int step);
+bool fastpkt_is_hosts_file(const struct stored_file *file);
 
 /* The length of a name without a compressor's ending. */
 size_t fastpkt_stem_length(const char *name);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "gaps.h"
 #include "killed_runs.h"
-#include "logged_gaps.h"
+#include "run_gaps.h"
 
 static int by_capture(const void *left, const void *right)
 {
@@ -63,14 +63,26 @@ static int by_start(const void *left, const void *right)
 	return compare(a->from_ns, b->from_ns) ?: compare(a->to_ns, b->to_ns) ?: strcmp(a->path, b->path);
 }
 
+static void remove_withdrawn(struct array *gaps)
+{
+	struct fastpkt_gap *gap;
+	size_t kept = 0;
+
+	ARRAY_FOR_EACH(gap, gaps) {
+		if (gap->cause == GAP_WITHDRAWN)
+			free((char *)gap->path);
+		else
+			((struct fastpkt_gap *)gaps->items)[kept++] = *gap;
+	}
+	gaps->count = kept;
+}
+
 int fastpkt_gaps_collect(struct catalog *catalog)
 {
-	int result = add_recorded_drops(catalog);
+	int result = add_recorded_drops(catalog) ?: fastpkt_gaps_of_runs(catalog);
 	struct folder **folder;
 
-	ARRAY_FOR_EACH(folder, &catalog->folders)
-		if (!result && (*folder)->log_path)
-			result = fastpkt_gaps_from_log(catalog, *folder);
+	remove_withdrawn(&catalog->gaps);
 	ARRAY_FOR_EACH(folder, &catalog->folders)
 		if (!result && (*folder)->is_listed)
 			result = fastpkt_gaps_from_ledgers(catalog, *folder);

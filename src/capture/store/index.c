@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 /*
- * This is "FIX1", whose digit is the format's version. Raise it with any change to struct record or
+ * This is "FIX2", whose digit is the format's version. Raise it with any change to struct record or
  * to the structs in it. A host of the other byte order sees another number too.
  */
-#define RECORD_MAGIC 0x31584946U
+#define RECORD_MAGIC 0x32584946U
 
 /* The index is rewritten once it has this many more useless records than useful ones. */
 #define SPARE_RECORDS 64U
@@ -36,7 +36,7 @@ struct record {
 
 #define RECORD_HEAD offsetof(struct record, rest)
 
-_Static_assert(RECORD_HEAD == 152 && sizeof(struct segment) == 32,
+_Static_assert(RECORD_HEAD == 168 && sizeof(struct segment) == 48,
 	       "a new layout needs a new RECORD_MAGIC");
 
 static size_t segments_size(const struct summary *summary)

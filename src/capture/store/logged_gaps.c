@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "logged_gaps.h"
 #include "cursor.h"
+#include "file_origin.h"
 #include "file_period.h"
 #include "file_time.h"
 #include "gap_line.h"
@@ -16,7 +17,9 @@ struct logged_gap {
 	struct period period;
 };
 
-static int read_log(const char *path, struct array *gaps)
+typedef bool line_parser(const char *line, struct gap_line *gap);
+
+static int read_lines(const char *path, line_parser *parse, struct array *gaps)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), result = 0;
 	FILE *log = fd < 0 ? NULL : fdopen(fd, "r");
@@ -31,12 +34,41 @@ static int read_log(const char *path, struct array *gaps)
 	while (!result && fgets(line, sizeof(line), log)) {
 		struct logged_gap gap = { .noted_us = file_time_parse(line) };
 
-		if (gap_line_parse(line, &gap.line) && !ARRAY_APPEND(gaps, gap))
+		if (parse(line, &gap.line) && gap.line.first < NUMBER_LIMIT &&
+		    gap.line.count < NUMBER_LIMIT && !ARRAY_APPEND(gaps, gap))
 			result = -ENOMEM;
 	}
 	result = result ?: ferror(log) ? last_error() : 0;
 	fclose(log);
 	return result;
+}
+
+/* Gives the run, and the number of its packets as the first number. */
+static bool parse_end(const char *line, struct gap_line *end)
+{
+	char *at = strchr(line, '\t');
+
+	if (!at)
+		return false;
+	end->run = strtoull(at + 1, &at, 16);
+	if (at[0] != '\t' || at[1] < '0' || at[1] > '9')
+		return false;
+	end->first = strtoull(at + 1, &at, 10);
+	return *at == '\n';
+}
+
+static int read_log(struct catalog *catalog, const struct folder *folder, const char *name,
+		    line_parser *parse, struct array *lines)
+{
+	struct fastpkt_error cause;
+	char path[PATH_MAX];
+	int result = read_lines(fastpkt_folder_path(folder, name, path), parse, lines);
+
+	if (!result)
+		return 0;
+	fastpkt_error_set(&cause, result, "cannot read %s: %s; gaps may go untold", path,
+			  fastpkt_strerror(result));
+	return fastpkt_catalog_note_failure(catalog, path, folder->host, ANY_TIME, &cause);
 }
 
 static int by_number(const void *left, const void *right)
@@ -47,23 +79,6 @@ static int by_number(const void *left, const void *right)
 	if (a->run != b->run)
 		return a->run < b->run ? -1 : 1;
 	return (a->first > b->first) - (a->first < b->first);
-}
-
-static bool is_hosts_file(const struct stored_file *file)
-{
-	return file->role == ROLE_CAPTURE && file->summary.packets && capture_file_time(file->name);
-}
-
-/* The host's nearest file after this one, or for a step of -1 before it. */
-static struct stored_file *neighbour(const struct stored_file *file, int step)
-{
-	const struct folder *folder = file->folder;
-
-	for (size_t i = (size_t)(file - folder_file(folder, 0) + step); i < folder->files.count;
-	     i += (size_t)step)
-		if (is_hosts_file(folder_file(folder, i)))
-			return folder_file(folder, i);
-	return NULL;
 }
 
 static bool is_of_run(const struct stored_file *file, uint64_t run)
@@ -111,7 +126,7 @@ static uint64_t noted_ns(const struct logged_gap *gap)
 /* A gap with no packet after it was over when it was logged, unless the two clocks disagree. */
 static uint64_t end_after(const struct logged_gap *gap, const struct stored_file *file)
 {
-	const struct stored_file *next = neighbour(file, 1);
+	const struct stored_file *next = fastpkt_folder_neighbour(file, 1);
 
 	if (next)
 		return next->summary.first_ns;
@@ -124,10 +139,10 @@ static struct period place_roughly(const struct folder *folder, const struct log
 	const struct stored_file *file, *last = NULL, *before;
 
 	ARRAY_FOR_EACH(file, &folder->files) {
-		if (!is_hosts_file(file))
+		if (!fastpkt_is_hosts_file(file))
 			continue;
 		if (is_of_run(file, gap->line.run)) {
-			before = neighbour(file, -1);
+			before = fastpkt_folder_neighbour(file, -1);
 			return (struct period){ before ? before->summary.last_ns : 0,
 						file->summary.first_ns };
 		}
@@ -215,22 +230,57 @@ static void place_exactly(struct catalog *catalog, struct logged_gap *gap,
 	fastpkt_cursor_close(&cursor);
 }
 
-static int add_gap(struct catalog *catalog, const struct folder *folder,
-		   const struct logged_gap *logged)
+static bool numbers_all_packets(const struct stored_file *file)
 {
-	const struct gap_line *line = &logged->line;
-	struct period period = in_order(logged->period);
-	const struct fastpkt_gap gap = {
-		.host = folder->host,
-		.path = folder->log_path,
-		.from_ns = period.earliest_ns,
-		.to_ns = period.latest_ns,
-		.packets = line->count,
-		.cause = line->cause,
-		.packets_incomplete = line->cause == FASTPKT_GAP_DIED || !line->count,
-	};
+	return file->summary.numbering.state == NUMBERING_COUNTING;
+}
 
-	return fastpkt_catalog_add_gap(catalog, &gap);
+static bool may_touch(const struct logged_gap *gap, struct period window)
+{
+	struct period period = in_order(gap->period);
+
+	if (gap->file && numbers_all_packets(gap->file))
+		period = periods_join(period, fastpkt_file_period(gap->file));
+	return periods_overlap(period, window);
+}
+
+/* Where a file numbers its packets, its holdings give the exact times later. */
+static void place_in_file(struct catalog *catalog, struct logged_gap *first,
+			  const struct logged_gap *end)
+{
+	struct stored_file *file = first->file;
+	bool is_damaged = false;
+
+	for (struct logged_gap *gap = first; gap < end; gap++) {
+		gap->period = (struct period){ fastpkt_file_period(file).earliest_ns,
+					       end_after(gap, file) };
+		is_damaged |=
+			gap->line.cause == FASTPKT_GAP_LOST && may_touch(gap, catalog->window);
+	}
+	/* The index of a file that was open does not know what recovery has done to it. */
+	if (is_damaged && file_is_numbered(file))
+		fastpkt_cursor_survey(file, &catalog->info.bytes_read);
+	if (is_damaged || !numbers_all_packets(file))
+		place_exactly(catalog, first, end);
+}
+
+static void place_all(struct catalog *catalog, const struct folder *folder, struct array *gaps)
+{
+	struct logged_gap *gap, *first = gaps->items;
+
+	if (gaps->count)
+		qsort(gaps->items, gaps->count, sizeof(*gap), by_number);
+	ARRAY_FOR_EACH(gap, gaps)
+		find_file(folder, gap, gap_index ? gap - 1 : NULL);
+	ARRAY_FOR_EACH(gap, gaps) {
+		if (gap->file && gap_index + 1 < gaps->count && gap[1].file == gap->file)
+			continue;
+		if (gap->file)
+			place_in_file(catalog, first, gap + 1);
+		else
+			gap->period = place_roughly(folder, gap);
+		first = gap + 1;
+	}
 }
 
 /* Of a file that was named alone, only the gaps in it or right at its end are of interest. */
@@ -239,36 +289,87 @@ static bool is_relevant(const struct folder *folder, const struct logged_gap *ga
 	return folder->is_listed || (gap->file && gap->position <= gap->file->summary.packets);
 }
 
-int fastpkt_gaps_from_log(struct catalog *catalog, struct folder *folder)
+/* A copy of a host's folder may have another name, and then its files tell whose it is. */
+static uint64_t host_of(const struct folder *folder)
 {
-	struct logged_gap *gap, *first;
-	struct array gaps = { 0 };
-	struct fastpkt_error cause;
-	int result = read_log(folder->log_path, &gaps);
+	uint64_t named = origin_host(folder->host), found = named;
+	const struct stored_file *file;
 
-	if (result) {
-		fastpkt_error_set(&cause, result, "cannot read %s: %s; gaps may go untold",
-				  folder->log_path, fastpkt_strerror(result));
-		result = fastpkt_catalog_note_failure(catalog, folder->log_path, folder->host,
-						      ANY_TIME, &cause);
+	ARRAY_FOR_EACH(file, &folder->files) {
+		if (file->summary.host == named)
+			return named;
+		found = file->summary.host ?: found;
 	}
-	if (gaps.count)
-		qsort(gaps.items, gaps.count, sizeof(*gap), by_number);
-	ARRAY_FOR_EACH(gap, &gaps)
-		find_file(folder, gap, gap_index ? gap - 1 : NULL);
-	first = gaps.items;
+	return found;
+}
+
+/* Several holes in a file are logged as one loss, whose numbers are then not those of the holes. */
+static enum claim_kind kind_of(const struct logged_gap *gap)
+{
+	if (gap_line_is_open_ended(&gap->line))
+		return CLAIM_REST;
+	if (gap->line.cause == FASTPKT_GAP_LOST &&
+	    (!gap->line.count ||
+	     (gap->file && gap->file->summary.numbering.state < NUMBERING_GIVEN)))
+		return CLAIM_VAGUE;
+	return CLAIM_RANGE;
+}
+
+/* A loss counts stored packets, so it reaches over the drops that lay between them. */
+static uint64_t end_of(const struct logged_gap *gap, const struct logged_gap *last)
+{
+	const struct gap_line *line = &gap->line;
+	uint64_t end = line->first + line->count;
+
+	while (line->cause == FASTPKT_GAP_LOST && gap++ < last && gap->line.run == line->run &&
+	       gap->line.first < end)
+		if (gap->line.cause == FASTPKT_GAP_DROPPED)
+			end = MIN(end + gap->line.count, NUMBER_LIMIT);
+	return end;
+}
+
+static struct claim claim_of(const struct folder *folder, uint64_t host,
+			     const struct logged_gap *gap, enum claim_kind kind)
+{
+	return (struct claim){
+		.host = host,
+		.run = gap->line.run,
+		.first = gap->line.first,
+		.count = gap->line.count,
+		.kind = kind,
+		.cause = gap->line.cause,
+		.folder = folder,
+		.file = gap->file,
+		.is_logged = true,
+		.period = gap->period,
+		.noted_ns = noted_ns(gap),
+	};
+}
+
+int fastpkt_claims_from_logs(struct catalog *catalog, struct folder *folder, struct array *claims)
+{
+	struct array gaps = { 0 }, ends = { 0 };
+	uint64_t host = host_of(folder);
+	const struct logged_gap *gap;
+	int result = read_log(catalog, folder, LOG_NAME, gap_line_parse, &gaps)
+			     ?: read_log(catalog, folder, ENDED_LOG_NAME, parse_end, &ends);
+
+	place_all(catalog, folder, &gaps);
 	ARRAY_FOR_EACH(gap, &gaps) {
-		if (gap->file && gap_index + 1 < gaps.count && gap[1].file == gap->file)
-			continue;
-		if (gap->file)
-			place_exactly(catalog, first, gap + 1);
-		else
-			gap->period = place_roughly(folder, gap);
-		first = gap + 1;
+		struct claim claim = claim_of(folder, host, gap, kind_of(gap));
+
+		claim.end = end_of(gap, (struct logged_gap *)gaps.items + gaps.count - 1);
+		claim.may_touch_window = may_touch(gap, catalog->window);
+		if (!result && is_relevant(folder, gap) && !ARRAY_APPEND(claims, claim))
+			result = -ENOMEM;
 	}
-	ARRAY_FOR_EACH(gap, &gaps)
-		if (!result && is_relevant(folder, gap))
-			result = add_gap(catalog, folder, gap);
+	ARRAY_FOR_EACH(gap, &ends) {
+		struct claim claim = claim_of(folder, host, gap, CLAIM_END);
+
+		if (!result && !ARRAY_APPEND(claims, claim))
+			result = -ENOMEM;
+	}
 	free(gaps.items);
+	free(ends.items);
 	return result;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Placing the gaps of a collector's log in time. The log has the numbers of the missing packets,
- * and each file has the number of its first. So a gap lies between two packets that can be found.
+ * Reading a host's logs in one folder, and placing each line among that folder's files. A file that
+ * does not number its packets is counted through with the help of the lines before.
  */
 #pragma once
 
-#include "catalog.h"
+#include "claim.h"
 
-/* Adds those that touch the window to the catalog's gaps. Returns 0 or -ENOMEM. */
-int fastpkt_gaps_from_log(struct catalog *catalog, struct folder *folder);
+/* Appends to an array of struct claim. Returns 0 or -ENOMEM. */
+int fastpkt_claims_from_logs(struct catalog *catalog, struct folder *folder, struct array *claims);

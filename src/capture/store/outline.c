@@ -10,6 +10,7 @@ void fastpkt_outline_begin(struct outline *outline)
 {
 	outline->summary = (struct summary){ .period = NO_TIME, .drops_period = NO_TIME };
 	outline->segment_bytes = FIRST_SEGMENT_BYTES;
+	outline->dropped_before = 0;
 }
 
 /* The first segment is read by every search, so it stays as small as it is. */
@@ -37,7 +38,7 @@ static void start_segment(struct outline *outline, uint64_t offset, struct perio
 	struct summary *summary = &outline->summary;
 
 	outline->segments[summary->segment_count++] =
-		(struct segment){ offset, summary->packets, period };
+		(struct segment){ offset, summary->packets, period, summary->numbering };
 }
 
 /* The first segment ends with the first packet. One place is left for an unknown part. */
@@ -75,6 +76,8 @@ void fastpkt_outline_add_packets(struct outline *outline, uint64_t offset,
 	summary->period = periods_join(summary->period, period);
 	summary->last_ns = packets[count - 1].time_ns;
 	summary->packets += count;
+	numbering_take_packets(&summary->numbering, count, outline->dropped_before);
+	outline->dropped_before = 0;
 	summary->drops = 0;
 	summary->drops_period = NO_TIME;
 }
@@ -136,12 +139,16 @@ void fastpkt_outline_add_record(struct outline *outline, uint64_t offset,
 {
 	struct block block;
 
+	if (!reader->origin.context)
+		numbering_break(&outline->summary.numbering);
 	if (likely(record->data)) {
+		outline_add_drops(outline, record->origin->dropped_before);
 		fastpkt_outline_add_packets(outline, offset, record, 1, has_context);
 		return;
 	}
 	segment_for(outline, offset, has_context);
 	block = block_at(record->origin->block, record->origin->swapped);
+	fastpkt_numbering_take_block(&outline->summary.numbering, &block, offset);
 	if (block.type == BLOCK_SECTION && !offset)
 		note_origin(&outline->summary, &block);
 	else if (block.type == BLOCK_STATISTICS)

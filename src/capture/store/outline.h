@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/file/reading.h"
+#include "numbering.h"
 
 /* A set of segments is a 64-bit mask. */
 #define MAX_SEGMENTS 64U
@@ -33,6 +34,7 @@ struct summary {
 	uint64_t packets;		  /* that were seen */
 	uint64_t context_segments;	  /* those with blocks that later packets depend on */
 	uint64_t host, run, first_number; /* as in struct file_origin */
+	struct numbering numbering;	  /* after the packets that were seen */
 	uint64_t drops;			  /* by the statistics after the last packet */
 	struct period drops_period;
 	uint32_t link_type;
@@ -45,12 +47,13 @@ struct segment {
 	uint64_t offset; /* in the uncompressed file */
 	uint64_t packets_before;
 	struct period period;
+	struct numbering numbering; /* before its first record */
 };
 
 struct outline {
 	struct summary summary;
 	struct segment segments[MAX_SEGMENTS];
-	uint64_t segment_bytes; /* while it is being made */
+	uint64_t segment_bytes, dropped_before; /* while it is being made */
 };
 
 static inline bool periods_overlap(struct period a, struct period b)
@@ -69,6 +72,12 @@ void fastpkt_outline_begin(struct outline *outline);
 void fastpkt_outline_add_packets(struct outline *outline, uint64_t offset,
 				 const struct fastpkt_packet *packets, unsigned int count,
 				 bool has_context);
+
+/* For a writer: the first of the packets that are noted next has this drop count. */
+static inline void outline_add_drops(struct outline *outline, uint64_t count)
+{
+	outline->dropped_before = count;
+}
 
 /* Notes any record that a reader has returned. */
 void fastpkt_outline_add_record(struct outline *outline, uint64_t offset,

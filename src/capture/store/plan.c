@@ -118,7 +118,9 @@ static int open_stream(struct catalog *catalog, struct stored_file *file,
 
 static bool is_gap_log(const struct stored_file *file)
 {
-	return file->folder->is_listed && !strncmp(file->name, LOG_NAME, strlen(LOG_NAME));
+	return file->folder->is_listed &&
+	       (!strncmp(file->name, LOG_NAME, strlen(LOG_NAME)) ||
+		!strncmp(file->name, ENDED_LOG_NAME, strlen(ENDED_LOG_NAME)));
 }
 
 static int count_files(struct catalog *catalog, const char *first_path, struct fastpkt_error *error)
@@ -226,7 +228,7 @@ static int add_to_plan(struct array *plan, struct stored_file *file, uint64_t du
 {
 	const struct planned_file planned = { file,
 					      options->in_given_order ? file->folder->input : 0,
-					      due_ns };
+					      .due_ns = due_ns };
 
 	return ARRAY_APPEND(plan, planned) ? 0 : -ENOMEM;
 }

@@ -8,6 +8,8 @@ struct planned_file {
 	struct stored_file *file;
 	size_t turn;	 /* all files of one turn are read before those of the next */
 	uint64_t due_ns; /* the merge opens it when it has come to this time */
+	struct delivered
+		*delivered; /* of its run, or NULL if no other file can repeat its packets */
 };
 
 /* Looks at each file that no index describes, and sets aside what is no capture or is a copy. */

@@ -6,6 +6,8 @@
 #include "capture/file/block_store.h"
 
 #define MAX_INTERFACES 65536U
+/* Each clock offset makes another interface, which must leave room for those that are real. */
+#define MAX_INTERFACES_WITH_OFFSETS (MAX_INTERFACES / 2)
 #define MAX_EXTRAS ((size_t)FASTPKT_MAX_RECORD)
 #define BLOCK_ROOM 1024U /* for what is added to a block: fixed fields and a host's id */
 
@@ -76,7 +78,8 @@ static struct block find_description(const struct fastpkt_reader *reader, uint32
 }
 
 /* Only text means the same in the other byte order. */
-static uint8_t *copy_interface_options(uint8_t *to, const struct block *block, bool has_new_host)
+static uint8_t *copy_interface_options(uint8_t *to, const struct block *block, bool has_new_host,
+				       bool keeps_offset)
 {
 	struct block_option option;
 
@@ -84,6 +87,9 @@ static uint8_t *copy_interface_options(uint8_t *to, const struct block *block, b
 		uint16_t code = option.code;
 		bool is_text = code == OPTION_COMMENT || code == IF_NAME || code == IF_DESCRIPTION;
 
+		if (code == OPTION_COMMENT && !keeps_offset &&
+		    fastpkt_clock_offset_parse(option.value, option.size).is_known)
+			continue;
 		if (code != IF_TSRESOL && code != IF_TSOFFSET && code != IF_FCSLEN &&
 		    !(code == IF_DESCRIPTION && has_new_host) && (is_text || !block->swapped))
 			to = store_option(to, code, option.value, option.size, false);
@@ -93,7 +99,7 @@ static uint8_t *copy_interface_options(uint8_t *to, const struct block *block, b
 
 /* All interfaces get one snapshot length, because libpcap refuses a file in which they differ. */
 static int describe(struct section *section, const struct fastpkt_reader *reader,
-		    const struct fastpkt_packet *packet, const char *new_host)
+		    const struct fastpkt_packet *packet, const char *new_host, bool keeps_offset)
 {
 	uint8_t resolution = TSRESOL_NANO, fcs_bits = (uint8_t)(reader->origin.fcs_bytes * 8), *at;
 	struct block source = { 0 };
@@ -105,7 +111,7 @@ static int describe(struct section *section, const struct fastpkt_reader *reader
 	at = store_ordered16(section->block + BLOCK_HEAD, (uint16_t)packet->link_type, false);
 	at = store_ordered32(store_ordered16(at, 0, false), FASTPKT_MAX_SNAPLEN, false);
 	if (source.size)
-		at = copy_interface_options(at, &source, new_host);
+		at = copy_interface_options(at, &source, new_host, keeps_offset);
 	if (new_host)
 		at = store_host(at, new_host, false);
 	at = store_option(at, IF_TSRESOL, &resolution, 1, false);
@@ -115,11 +121,13 @@ static int describe(struct section *section, const struct fastpkt_reader *reader
 	return 0;
 }
 
-static uint32_t find_interface(const struct section *section, const struct merged_interface *model)
+/* Looks for the interface that has just been described, and gives the model its checksum. */
+static uint32_t find_interface(const struct section *section, struct merged_interface *model)
 {
 	uint32_t size = block_at(section->block, false).size;
 	const struct merged_interface *known;
 
+	model->checksum = fastpkt_crc32c(section->block, size);
 	ARRAY_FOR_EACH(known, &section->interfaces) {
 		const uint8_t *block = section->context.blocks + known->offset;
 
@@ -145,8 +153,8 @@ static int add_interface(struct section *section, struct merged_interface *inter
 	added = ARRAY_APPEND(&section->interfaces, *interface);
 	if (!added)
 		return -ENOMEM;
-	added->names =
-		(struct place_names){ name ? strdup(name) : NULL, host ? strdup(host) : NULL };
+	added->names.interface = name ? strdup(name) : NULL;
+	added->names.host = host ? strdup(host) : NULL;
 	section->origin.names = &added->names;
 	return !name == !added->names.interface && !host == !added->names.host ? 0 : -ENOMEM;
 }
@@ -180,6 +188,17 @@ static void check_byte_order(struct section *section, const struct fastpkt_reade
 	section->reported_byte_order = true;
 }
 
+static void give_up_offset(struct section *section, struct recorded_offset *offset)
+{
+	if (!section->reported_offsets)
+		fastpkt_notify(section->notifier,
+			       "further clock offsets are left out, because the result has %u "
+			       "interfaces already: search fewer files or a shorter time",
+			       MAX_INTERFACES_WITH_OFFSETS);
+	section->reported_offsets = true;
+	offset->is_known = false;
+}
+
 /* Returns 1 if the section has the interface already, and 0 with a record if it is new. */
 static NEVER_INLINE int map_interface(struct section *section, struct interface_map *map,
 				      const struct fastpkt_reader *reader,
@@ -189,18 +208,25 @@ static NEVER_INLINE int map_interface(struct section *section, struct interface_
 	const char *name = fastpkt_packet_interface(packet), *host = fastpkt_packet_host(packet);
 	uint32_t index = packet->interface - reader->earlier_interfaces, number;
 	struct merged_interface interface = { .twin = name ? 0 : index };
+	struct recorded_offset *offset = &interface.names.clock_offset;
+	const char *new_host = host ? NULL : map->host;
 	int result;
 
 	if (map->first != reader->earlier_interfaces)
 		map->count = 0;
 	map->first = reader->earlier_interfaces;
-	result = make_room_in_map(map, index)
-			 ?: describe(section, reader, packet, host ? NULL : map->host);
+	offset->is_known = fastpkt_packet_clock_offset(packet, &offset->ns);
+	result = make_room_in_map(map, index) ?: describe(section, reader, packet, new_host, true);
 	if (result)
 		return result;
 	check_byte_order(section, reader, packet->link_type);
-	interface.checksum = fastpkt_crc32c(section->block, block_at(section->block, false).size);
 	number = find_interface(section, &interface);
+	if (offset->is_known && number >= MAX_INTERFACES_WITH_OFFSETS) {
+		give_up_offset(section, offset);
+		if (describe(section, reader, packet, new_host, false))
+			return -ENOMEM;
+		number = find_interface(section, &interface);
+	}
 	result = number < section->interfaces.count
 			 ? 1
 			 : add_interface(section, &interface, name, host ?: map->host, record);

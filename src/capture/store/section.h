@@ -16,7 +16,7 @@ struct section {
 	uint8_t *block; /* of the latest record */
 	size_t block_capacity;
 	const struct fastpkt_notifier *notifier;
-	bool reported_byte_order;
+	bool reported_byte_order, reported_offsets;
 };
 
 /* The section's numbers for the interfaces of one reader's current section. Free `numbers`. */

@@ -5,6 +5,7 @@
 #include "file_period.h"
 #include "gaps.h"
 #include "plan.h"
+#include "repeats.h"
 #include "section.h"
 #include "window.h"
 
@@ -18,7 +19,8 @@
 struct lane {
 	struct fastpkt_packet packet;
 	size_t turn;
-	size_t rank; /* its place in the plan, which decides between equal times */
+	size_t rank;		     /* its place in the plan, which decides between equal times */
+	struct delivered *delivered; /* as in struct planned_file */
 	struct interface_map interfaces;
 	struct cursor cursor;
 };
@@ -27,16 +29,18 @@ struct fastpkt_store {
 	struct catalog catalog;
 	struct section section;
 	struct array plan;
-	size_t opened;		/* of the plan's files */
-	struct lane **heap;	/* of the lanes that have a packet, the oldest first */
-	size_t lanes;		/* in the heap */
-	struct lane *advancing; /* the lane that has to read on before the heap is right */
+	struct delivered *delivered; /* a list */
+	size_t opened;		     /* of the plan's files */
+	struct lane **heap;	     /* of the lanes that have a packet, the oldest first */
+	size_t lanes;		     /* in the heap */
+	struct lane *advancing;	     /* the lane that has to read on before the heap is right */
 	size_t most_descriptors;
 	uint64_t previous_ns;
 	size_t previous_turn;
 	int timeout_ms;
 	bool has_ended;
 	bool has_gaps;
+	bool keeps_repeats;
 	size_t next_gap;
 };
 
@@ -112,7 +116,9 @@ static int prepare(struct fastpkt_store *store, const struct fastpkt_store_optio
 
 	if (result)
 		return result;
-	if (fastpkt_plan_make(catalog, options, &store->plan))
+	store->keeps_repeats = options->in_given_order;
+	if (fastpkt_plan_make(catalog, options, &store->plan) ||
+	    (!store->keeps_repeats && fastpkt_repeats_prepare(&store->plan, &store->delivered)))
 		return FAIL_NO_MEMORY(error);
 	store->heap = calloc(store->plan.count + 1, sizeof(struct lane *));
 	if (!store->heap)
@@ -212,6 +218,7 @@ static NEVER_INLINE int open_lane(struct fastpkt_store *store, struct fastpkt_er
 	if (!lane)
 		return FAIL_NO_MEMORY(error);
 	lane->turn = next->turn;
+	lane->delivered = next->delivered;
 	lane->rank = store->opened++;
 	lane->interfaces.host = fastpkt_catalog_host_of(next->file);
 	fastpkt_cursor_init(&lane->cursor, next->file, &catalog->info.bytes_read);
@@ -223,19 +230,37 @@ static NEVER_INLINE int open_lane(struct fastpkt_store *store, struct fastpkt_er
 	return 0;
 }
 
+static int note_failure(struct catalog *catalog, const struct lane *lane,
+			const struct fastpkt_error *cause)
+{
+	struct stored_file *file = lane->cursor.file;
+	size_t gaps = catalog->gaps.count;
+	char path[PATH_MAX];
+	int result = fastpkt_catalog_note_failure(
+		catalog, fastpkt_folder_path(file->folder, file->name, path), lane->interfaces.host,
+		lane->cursor.unread, cause);
+
+	file->has_failed = true;
+	file->failed_at =
+		lane->cursor.packets ? lane->cursor.numbering.next : file->summary.first_number;
+	file->failure_gap = catalog->gaps.count > gaps ? gaps : NO_GAP;
+	return result;
+}
+
 static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 				 const struct fastpkt_error *cause, struct fastpkt_error *error)
 {
 	struct lane *lane = store->advancing;
-	const struct stored_file *file = lane->cursor.file;
-	char path[PATH_MAX];
+	const struct numbering *numbering = &lane->cursor.numbering;
+	struct stored_file *file = lane->cursor.file;
 
 	if (code == -EAGAIN || code == -EINTR)
 		return FAIL_LIKE(error, code, cause);
+	file->is_read = true;
+	file->has_holes = numbering->holes;
+	file->has_unnumbered_packets = numbering->state < NUMBERING_GIVEN;
 	if (code)
-		code = fastpkt_catalog_note_failure(
-			&store->catalog, fastpkt_folder_path(file->folder, file->name, path),
-			lane->interfaces.host, lane->cursor.unread, cause);
+		code = note_failure(&store->catalog, lane, cause);
 	close_lane(lane);
 	store->advancing = NULL;
 	return code ? FAIL_NO_MEMORY(error) : 0;
@@ -280,10 +305,24 @@ static void tell_extent(struct catalog *catalog)
 	fastpkt_window_tell_extent(&catalog->notifier, catalog->window, extent);
 }
 
+static int collect_gaps(struct fastpkt_store *store)
+{
+	bool is_first_call = !store->has_gaps;
+
+	store->has_gaps = true;
+	return is_first_call ? fastpkt_gaps_collect(&store->catalog) : 0;
+}
+
 static NEVER_INLINE int finish(struct fastpkt_store *store, struct fastpkt_error *error)
 {
 	const struct fastpkt_store_info *info = &store->catalog.info;
 
+	if (!store->has_ended && !store->keeps_repeats &&
+	    fastpkt_repeats_tell_doubts(&store->catalog))
+		return FAIL_NO_MEMORY(error);
+	/* A file that failed is forgiven if the gaps show that other files had its packets. */
+	if (info->files_failed && collect_gaps(store))
+		return FAIL_NO_MEMORY(error);
 	if (info->out_of_order && !store->has_ended)
 		fastpkt_notify(&store->catalog.notifier,
 			       "time goes back at %" PRIu64
@@ -302,6 +341,25 @@ static NEVER_INLINE int finish(struct fastpkt_store *store, struct fastpkt_error
 		    info->files_failed == 1 ? "it" : "them");
 }
 
+static bool is_compared(const struct lane *lane)
+{
+	return lane->delivered && lane->cursor.numbering.state == NUMBERING_COUNTING;
+}
+
+/* Takes the oldest packet out of the heap if another file has given it already. */
+static bool pass_over_repeat(struct fastpkt_store *store)
+{
+	const struct lane *lane = store->heap[0];
+
+	if (!is_compared(lane) ||
+	    !fastpkt_is_repeat(lane->delivered, lane->cursor.numbering.next - 1,
+			       lane->packet.time_ns))
+		return false;
+	store->catalog.info.repeats++;
+	store->advancing = heap_pop(store);
+	return true;
+}
+
 static int deliver(struct fastpkt_store *store, struct fastpkt_packet *record,
 		   struct fastpkt_error *error)
 {
@@ -312,6 +370,10 @@ static int deliver(struct fastpkt_store *store, struct fastpkt_packet *record,
 
 	if (unlikely(result <= 0))
 		return result ?: 1;
+	if (is_compared(lane) &&
+	    fastpkt_note_delivery(lane->delivered, lane->cursor.numbering.next - 1,
+				  record->time_ns))
+		return FAIL_NO_MEMORY(error);
 	info->packets++;
 	info->out_of_order +=
 		record->time_ns < store->previous_ns && lane->turn == store->previous_turn;
@@ -331,9 +393,12 @@ int fastpkt_store_next(struct fastpkt_store *store, struct fastpkt_packet *packe
 
 		if (unlikely(result))
 			return result;
-		if (likely(!store->advancing && !next_file_is_due(store)))
-			return likely(store->lanes) ? deliver(store, packet, error)
-						    : finish(store, error);
+		if (likely(!store->advancing && !next_file_is_due(store))) {
+			if (unlikely(!store->lanes))
+				return finish(store, error);
+			if (likely(!pass_over_repeat(store)))
+				return deliver(store, packet, error);
+		}
 		result = store->advancing ? 0 : open_lane(store, error);
 		if (result)
 			return result;
@@ -359,10 +424,8 @@ int fastpkt_store_next_gap(struct fastpkt_store *store, struct fastpkt_gap *gap,
 			   struct fastpkt_error *error)
 {
 	const struct array *gaps = &store->catalog.gaps;
-	bool is_first_call = !store->has_gaps;
 
-	store->has_gaps = true;
-	if (is_first_call && fastpkt_gaps_collect(&store->catalog))
+	if (collect_gaps(store))
 		return FAIL_NO_MEMORY(error);
 	if (store->next_gap == gaps->count)
 		return 0;
@@ -394,6 +457,7 @@ void fastpkt_store_close(struct fastpkt_store *store)
 		close_lane(store->heap[--store->lanes]);
 	fastpkt_section_free(&store->section);
 	fastpkt_catalog_free(&store->catalog);
+	fastpkt_repeats_free(store->delivered);
 	free(store->plan.items);
 	free(store->heap);
 	free(store);

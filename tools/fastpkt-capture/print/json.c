@@ -252,10 +252,13 @@ void print_json(struct line *line, const struct view *view, const char *interfac
 	const struct fastpkt_packet *packet = view->packet;
 	struct members members = { .object = json_object() };
 	ptrdiff_t start = line->at - line->start;
+	int64_t clock_offset_ns;
 
 	set_string(&members, "type", "packet");
 	set_time(&members, "time", packet->time_ns);
 	set_string(&members, "host", fastpkt_packet_host(packet));
+	if (fastpkt_packet_clock_offset(packet, &clock_offset_ns))
+		set_value(&members, "clock_offset_ns", json_integer(clock_offset_ns));
 	/* Linux allows almost any bytes in an interface's name. */
 	if (interface)
 		set_value(&members, "interface", json_text(interface));

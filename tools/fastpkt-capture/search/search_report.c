@@ -98,16 +98,36 @@ static json_t *gap_json(const struct fastpkt_gap *gap)
 			 !gap->packets_incomplete, "file", json_text(gap->path));
 }
 
+static void print_remarks(const struct search *search, const struct output *output,
+			  bool has_gap_elsewhere)
+{
+	struct fastpkt_store_info info = info_of(search);
+
+	if (has_gap_elsewhere)
+		fprintf(stderr,
+			"%s: the packets that are missing as `elsewhere` went to another collector: add its folder with another -r. If you have, that collector has deleted them\n",
+			output->tool);
+	if (info.repeats)
+		fprintf(stderr, "%s repeated packet%s passed over\n",
+			text_count(info.repeats).chars, plural(info.repeats));
+	if (info.files_presumed)
+		fprintf(stderr,
+			"%s: passed over %s unindexed file%s by the times at the start and the end. If a clock was stepped, packets of the window may be among them: --exhaustive reads them all\n",
+			output->tool, text_count(info.files_presumed).chars,
+			plural(info.files_presumed));
+}
+
 int search_finish(struct search *search, const struct output *output, int status)
 {
 	struct fastpkt_gap gap = { .struct_size = sizeof(gap) };
 	struct fastpkt_error error;
-	uint64_t presumed;
+	bool has_gap_elsewhere = false;
 	int result;
 
 	if (!search->store)
 		return status;
 	while ((result = fastpkt_store_next_gap(search->store, &gap, &error)) > 0) {
+		has_gap_elsewhere |= gap.cause == FASTPKT_GAP_ELSEWHERE;
 		if (search->gaps++ < MOST_GAP_LINES)
 			print_gap(&gap);
 		if (output->json)
@@ -116,11 +136,7 @@ int search_finish(struct search *search, const struct output *output, int status
 	if (search->gaps > MOST_GAP_LINES)
 		fprintf(stderr, "gap: and %s more, which --json lists\n",
 			text_count(search->gaps - MOST_GAP_LINES).chars);
-	presumed = info_of(search).files_presumed;
-	if (presumed)
-		fprintf(stderr,
-			"%s: passed over %s unindexed file%s by the times at the start and the end. If a clock was stepped, packets of the window may be among them: --exhaustive reads them all\n",
-			output->tool, text_count(presumed).chars, plural(presumed));
+	print_remarks(search, output, has_gap_elsewhere);
 	if (result)
 		return output_run_failure(output, &error);
 	/* A gap log is read only now, so its failure has not ended the capture. */
@@ -131,11 +147,13 @@ json_t *search_summary(const struct search *search)
 {
 	struct fastpkt_store_info info = info_of(search);
 
-	return json_pack(
-		"{so so so so so so so so so so}", "from", time_json(info.from_ns), "to",
-		time_json(info.to_ns), "files", json_count(info.files), "files_read",
-		json_count(info.files_read), "files_presumed", json_count(info.files_presumed),
-		"files_failed", json_count(info.files_failed), "files_ignored",
-		json_count(info.files_ignored), "bytes_read", json_count(info.bytes_read),
-		"out_of_order", json_count(info.out_of_order), "gaps", json_count(search->gaps));
+	return json_pack("{so so so so so so so so so so so so}", "from", time_json(info.from_ns),
+			 "to", time_json(info.to_ns), "files", json_count(info.files), "files_read",
+			 json_count(info.files_read), "files_presumed",
+			 json_count(info.files_presumed), "files_failed",
+			 json_count(info.files_failed), "files_ignored",
+			 json_count(info.files_ignored), "bytes_read", json_count(info.bytes_read),
+			 "out_of_order", json_count(info.out_of_order), "gaps",
+			 json_count(search->gaps), "repeats", json_count(info.repeats),
+			 "files_unnumbered", json_count(info.files_unnumbered));
 }

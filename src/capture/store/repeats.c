@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: MIT */
+#include "repeats.h"
+#include "file_origin.h"
+#include "file_period.h"
+
+static const struct summary *summary_of(const void *entry)
+{
+	return &(*(const struct planned_file *const *)entry)->file->summary;
+}
+
+static int compare_runs(const struct summary *a, const struct summary *b)
+{
+	return compare(a->host, b->host) ?: compare(a->run, b->run);
+}
+
+static int by_number(const void *left, const void *right)
+{
+	const struct summary *a = summary_of(left), *b = summary_of(right);
+
+	return compare_runs(a, b) ?: compare(a->first_number, b->first_number);
+}
+
+static bool ends_before(const struct summary *file, const struct summary *next)
+{
+	return file->evidence == EVIDENCE_WHOLE && file->numbering.state != NUMBERING_BROKEN &&
+	       file->numbering.next <= next->first_number;
+}
+
+/* The files are one run's, in order. Most runs are in one folder, and then cost nothing more. */
+static int prepare_run(struct planned_file **files, size_t count, struct delivered **list)
+{
+	struct delivered *run;
+	size_t apart = 1;
+
+	while (apart < count &&
+	       ends_before(summary_of(files + apart - 1), summary_of(files + apart)))
+		apart++;
+	if (apart == count)
+		return 0;
+	run = calloc(1, sizeof(*run));
+	if (!run)
+		return -ENOMEM;
+	run->next = *list;
+	*list = run;
+	for (size_t i = apart - 1; i < count; i++)
+		files[i]->delivered = run;
+	return 0;
+}
+
+int fastpkt_repeats_prepare(struct array *plan, struct delivered **list)
+{
+	struct planned_file **files = calloc(plan->count + 1, sizeof(struct planned_file *)),
+			    *planned;
+	size_t count = 0;
+	int result = 0;
+
+	if (!files)
+		return -ENOMEM;
+	ARRAY_FOR_EACH(planned, plan)
+		if (file_is_numbered(planned->file))
+			files[count++] = planned;
+	qsort(files, count, sizeof(struct planned_file *), by_number);
+	for (size_t first = 0, end = 0; !result && first < count; first = end) {
+		while (end < count &&
+		       !compare_runs(summary_of(files + first), summary_of(files + end)))
+			end++;
+		result = prepare_run(files + first, end - first, list);
+	}
+	free(files);
+	return result;
+}
+
+void fastpkt_repeats_free(struct delivered *list)
+{
+	while (list) {
+		struct delivered *next = list->next;
+
+		free(list->ranges.items);
+		free(list);
+		list = next;
+	}
+}
+
+/* The index of the first range that ends at the number or later. */
+ALWAYS_INLINE size_t find_range(const struct delivered *run, uint64_t number)
+{
+	const struct number_range *ranges = run->ranges.items;
+	size_t low = 0, high = run->ranges.count;
+
+	if (likely(high && ranges[run->latest].first <= number &&
+		   number <= ranges[run->latest].end))
+		return run->latest;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (ranges[middle].end < number)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+bool fastpkt_is_repeat(const struct delivered *run, uint64_t number, uint64_t time_ns)
+{
+	const struct number_range *ranges = run->ranges.items;
+	size_t at;
+
+	/* A copy has its original's time, so a newer packet is new whatever its file claims. */
+	if (time_ns > run->newest_ns)
+		return false;
+	at = find_range(run, number);
+	return at < run->ranges.count && ranges[at].first <= number && number < ranges[at].end;
+}
+
+static int insert_range(struct array *array, size_t at, struct number_range range)
+{
+	struct number_range *ranges;
+
+	if (!ARRAY_APPEND(array, range))
+		return -ENOMEM;
+	ranges = array->items;
+	memmove(ranges + at + 1, ranges + at, (array->count - 1 - at) * sizeof(range));
+	ranges[at] = range;
+	return 0;
+}
+
+int fastpkt_note_delivery(struct delivered *run, uint64_t number, uint64_t time_ns)
+{
+	struct number_range *ranges = run->ranges.items;
+	size_t at = find_range(run, number), count = run->ranges.count;
+
+	run->newest_ns = MAX(run->newest_ns, time_ns);
+	if (unlikely(at == count || ranges[at].first > number + 1)) {
+		if (insert_range(&run->ranges, at, (struct number_range){ number, number + 1 }))
+			return -ENOMEM;
+	} else if (unlikely(at + 1 < count && ranges[at + 1].first == number + 1)) {
+		ranges[at].end = ranges[at + 1].end;
+		memmove(ranges + at + 1, ranges + at + 2, (count - at - 2) * sizeof(*ranges));
+		run->ranges.count--;
+	} else {
+		ranges[at].first = MIN(ranges[at].first, number);
+		ranges[at].end = MAX(ranges[at].end, number + 1);
+	}
+	run->latest = at;
+	return 0;
+}
+
+struct read_file {
+	const struct stored_file *file;
+	uint64_t host;
+	struct period period;
+	bool is_in_doubt;
+};
+
+static int by_host_and_time(const void *left, const void *right)
+{
+	const struct read_file *a = left, *b = right;
+
+	return compare(a->host, b->host) ?: compare(a->period.earliest_ns, b->period.earliest_ns);
+}
+
+static int list_read_files(const struct catalog *catalog, struct array *files)
+{
+	const struct stored_file *file;
+	struct folder **folder;
+
+	CATALOG_FOR_EACH_FILE(file, folder, catalog) {
+		const char *id = file->is_read ? fastpkt_catalog_host_of(file) : NULL;
+		const struct summary *summary = &file->summary;
+		struct read_file item = { file, id ? origin_host(id) : summary->host,
+					  .period = summary->period };
+
+		if (file->is_read && item.host && summary->packets && !ARRAY_APPEND(files, item))
+			return -ENOMEM;
+	}
+	if (files->count)
+		qsort(files->items, files->count, sizeof(struct read_file), by_host_and_time);
+	return 0;
+}
+
+/* A collector's own files follow each other, even where their times overlap. */
+static bool are_in_one_sequence(const struct stored_file *a, const struct stored_file *b)
+{
+	return a->folder->device == b->folder->device && a->folder->inode == b->folder->inode &&
+	       fastpkt_is_hosts_file(a) && fastpkt_is_hosts_file(b);
+}
+
+/* Compares a file with the host's later ones that begin before it ends. */
+static void find_doubts(struct read_file *file, const struct read_file *end)
+{
+	for (struct read_file *other = file + 1; other < end && other->host == file->host &&
+						 periods_overlap(file->period, other->period);
+	     other++) {
+		if (are_in_one_sequence(file->file, other->file))
+			continue;
+		file->is_in_doubt |= file->file->has_unnumbered_packets;
+		other->is_in_doubt |= other->file->has_unnumbered_packets;
+	}
+}
+
+int fastpkt_repeats_tell_doubts(struct catalog *catalog)
+{
+	const struct stored_file *example = NULL;
+	struct array files = { 0 };
+	struct read_file *file;
+	int result = list_read_files(catalog, &files);
+
+	ARRAY_FOR_EACH(file, &files) {
+		find_doubts(file, (struct read_file *)files.items + files.count);
+		if (file->is_in_doubt && !catalog->info.files_unnumbered++)
+			example = file->file;
+	}
+	if (example)
+		fastpkt_notify(
+			&catalog->notifier,
+			"packets may appear twice, because %ju of the files, such as %s%s, "
+			"overlap others of the same sender and do not number all their "
+			"packets: they are from the first release, or were edited or repaired",
+			(uintmax_t)catalog->info.files_unnumbered, example->folder->path,
+			example->name);
+	free(files.items);
+	return result;
+}
