@@ -19,6 +19,9 @@
 extern "C" {
 #endif
 
+/* The most collectors that one shipper can have, including the first. */
+#define FASTPKT_MAX_COLLECTORS 16
+
 /* The options of fastpkt_shipper_open(). Set either key_file or insecure. */
 struct fastpkt_shipper_options {
 	/* Set this to the sizeof the struct. */
@@ -27,7 +30,11 @@ struct fastpkt_shipper_options {
 	const char *collector;
 	/* The id under which the collector stores this host's packets. Default: the host name. */
 	const char *id;
-	/* The path of a copy of the collector's key file, from fastpkt_key_create(). */
+	/*
+	 * The path of a file with a key that the collector accepts, from fastpkt_key_create(). The
+	 * file is read again for each connection. If it has several keys, they are tried from the
+	 * last to the first.
+	 */
 	const char *key_file;
 	/* The spool directory. It is created if its parent exists. Default: no spool. */
 	const char *spool;
@@ -67,7 +74,8 @@ struct fastpkt_shipper_options {
 	uint32_t reserved2;
 	/*
 	 * More collectors, as HOST:PORT and ended by NULL. The shipper uses the first of collector
-	 * and these that takes its packets. Default: none.
+	 * and these that takes its packets, and goes back to an earlier one once that works again.
+	 * Default: none.
 	 */
 	const char *const *fallback_collectors;
 	/* Kafka only: the path of a file of librdkafka's properties, for TLS and SASL. */
@@ -119,6 +127,16 @@ struct fastpkt_shipper_stats {
 	uint32_t codec;
 	/* Reserved. It must be zero. */
 	uint32_t reserved2;
+	/* How often another collector has taken over. A start at a fallback collector counts too.
+	 */
+	uint64_t collector_changes;
+	/*
+	 * The collector of the latest connection: 0 for the option collector, and N for
+	 * fallback_collectors[N - 1]. It is 0 before the first connection.
+	 */
+	uint32_t collector_index;
+	/* Reserved. It must be zero. */
+	uint32_t reserved3;
 };
 
 /* A shipper, which is good for one run. */
@@ -182,14 +200,15 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
  *
  * If the collector refuses a shipper that it has never accepted, this call fails, and so do all
  * later calls. A shipper that was accepted before sends a notice instead, and reconnects. Without
- * back_pressure, having been accepted in an earlier run with the same spool counts too.
+ * back_pressure, having been accepted in an earlier run with the same spool counts too. With
+ * fallback_collectors, the call fails only if every collector refuses.
  *
  * @param shipper The shipper.
  * @param packets The packets, which the shipper copies. Records without data are skipped.
  * @param count The number of packets, which may be 0.
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
- * @error -EKEYREJECTED The collector has a different key.
+ * @error -EKEYREJECTED The collector does not accept the key, or not for this id.
  * @error -EPROTO The other end is not a compatible collector, or only one side uses TLS.
  * @error -EADDRINUSE Another running shipper has the same id.
  * @error -EINVAL The shipper has not been started, or has already finished.
@@ -228,8 +247,8 @@ int fastpkt_shipper_finish(struct fastpkt_shipper *shipper, struct fastpkt_error
 /*
  * Makes a shipper stop waiting for the collector.
  *
- * The first call ends back-pressure, and limits the wait in fastpkt_shipper_finish() to 5 s. A
- * second call ends that wait at once.
+ * The first call ends back-pressure, and limits the wait in fastpkt_shipper_finish() to 5 s for
+ * each collector. A second call ends that wait at once.
  *
  * @param shipper The shipper.
  * @threads Thread-safe, and safe in a signal handler.

@@ -2,11 +2,12 @@
 /* The key that both ends of a channel share, and TLS 1.3 set up to use it and nothing else. */
 #pragma once
 
-#include "base/base.h"
+#include "channel/key_file.h"
 
 #include <openssl/ssl.h>
 
-#define KEY_SIZE 32
+/* TLS sends this in clear text, so it is the same for every key. */
+#define KEY_IDENTITY "fastpkt"
 
 struct security {
 	SSL_CTX *tls; /* NULL: plain TCP */
@@ -18,5 +19,6 @@ int fastpkt_security_open(struct security *security, const char *key_file, bool 
 			  const struct fastpkt_notifier *notifier, struct fastpkt_error *error);
 void fastpkt_security_close(struct security *security);
 
-/* Writes a new key to a file that only its owner can read. An existing file is never replaced. */
-int fastpkt_security_create_key(const char *path, struct fastpkt_error *error);
+/* The two steps of opening, for a caller that sets the key itself before each handshake. */
+int fastpkt_security_check_choice(bool has_key, bool insecure, struct fastpkt_error *error);
+int fastpkt_security_open_tls(struct security *security, struct fastpkt_error *error);

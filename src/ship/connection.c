@@ -1,217 +1,198 @@
 /* SPDX-License-Identifier: MIT */
-/* The shipper's connection: connecting, sending the backlog, and hearing what is durable. */
-#include "channel/tcp.h"
-#include "ship/compress.h"
+#include "ship/connection.h"
 #include "ship/shipper.h"
 
-#include <stdlib.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 
-#define CONNECT_NS (5 * NS_PER_S)
+/* More than heartbeats alone leave in the socket. */
+#define LEAST_QUEUED_BYTES 4096
 
-struct collector_connection {
-	struct ship_transport transport;
-	struct fastpkt_shipper *shipper;
-	struct security security;
-	struct endpoint endpoint;
-	struct channel channel;
-	bool was_welcomed; /* in this run, or in an earlier one with the same spool */
-	bool is_fatal;	   /* it was never let in, and its setup is what the collector refuses */
-	bool reads_names, has_reported_names;
-	struct ship_retry retry;
-	uint64_t bytes_before; /* of earlier connections */
-	uint64_t heartbeat_ns; /* when the next is due */
-	enum fastpkt_batch_codec codec;
-	struct batch_compressor compressor;
-	const uint8_t *unsent;
-	size_t unsent_size;
-	uint8_t batch[FASTPKT_MAX_BATCH_SIZE];
-	uint8_t packed[FASTPKT_MAX_BATCH_SIZE];
-};
+#define FAREWELL_NS (500 * NS_PER_MS)
 
-static int connect_to(struct collector_connection *connection, const struct addrinfo *address,
-		      struct fastpkt_error *error)
+static struct fastpkt_shipper *shipper_of(const struct collector_connection *connection)
 {
-	int fd;
-
-	fastpkt_exclusion_add(&connection->shipper->exclusion, address->ai_addr);
-	fd = fastpkt_tcp_connect(address, clock_now() + CONNECT_NS,
-				 &connection->shipper->pool.stop);
-	return fd < 0 ? FAIL(error, -ENOTCONN, "%s", fastpkt_strerror(fd)) : fd;
+	return connection->collectors->shipper;
 }
 
-/* Returns a descriptor. */
-static int connect_to_collector(struct collector_connection *connection,
-				struct fastpkt_error *error)
+static uint32_t index_of(const struct collector_connection *connection)
 {
-	struct addrinfo *found;
-	int fd = fastpkt_endpoint_resolve(&connection->endpoint, &found, error);
-
-	if (fd)
-		return fd;
-	fd = -1;
-	for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next)
-		fd = connect_to(connection, each, error);
-	freeaddrinfo(found);
-	return fd;
-}
-
-static int explain_refusal(struct collector_connection *connection, uint64_t reason,
-			   struct fastpkt_error *error)
-{
-	/* For a sender that has been let in before, it is the collector that has changed. */
-	connection->is_fatal = reason <= REFUSAL_ID_IN_USE && !connection->was_welcomed;
-	switch (reason) {
-	case REFUSAL_NEEDS_TLS:
-		return FAIL(error, -EPROTO,
-			    "it takes only TLS: give the key file in place of the insecure option");
-	case REFUSAL_VERSION:
-		return FAIL(error, -EPROTO, "it is of an older version: upgrade it first");
-	case REFUSAL_ID_IN_USE:
-		return FAIL(error, -EADDRINUSE,
-			    "another live sender has the id '%s': give each its own",
-			    connection->shipper->info.id);
-	case REFUSAL_STORAGE:
-		return FAIL(
-			error, -ENOSPC,
-			"it cannot store packets, as when its disk is full or its hook hangs: see its log");
-	default:
-		return FAIL(error, -ECONNREFUSED, "it turned this sender away: see its log");
-	}
-}
-
-static int explain_handshake_failure(struct collector_connection *connection, int result,
-				     struct fastpkt_error *error)
-{
-	int reason = connection->channel.tls_reason;
-
-	if (reason == SSL_R_TLSV1_ALERT_DECRYPT_ERROR ||
-	    reason == SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER) {
-		connection->is_fatal = !connection->was_welcomed;
-		return FAIL(
-			error, -EKEYREJECTED,
-			"it has another key: copy its key file to this host, and start this sender again");
-	}
-	if (result != -EPROTO && result != -EBADMSG && result != -EMSGSIZE &&
-	    result != -EPROTONOSUPPORT)
-		return result;
-	connection->is_fatal = !connection->was_welcomed;
-	return FAIL(
-		error, -EPROTO, "%s",
-		connection->security.tls
-			? "it does not speak TLS with a shared key: check the port, and that the collector has a key file"
-			: "what answers is no collector: check the port");
+	return (uint32_t)(connection->collector - connection->collectors->list);
 }
 
 /* Every collector reads zlib, also one that announces no codecs. */
 static void choose_codec(struct collector_connection *connection, uint64_t readable)
 {
-	const struct fastpkt_shipper_options *options = &connection->shipper->options;
+	const struct fastpkt_shipper_options *options = &shipper_of(connection)->options;
+	struct known_collector *collector = connection->collector;
 	bool falls_back =
 		options->codec > FASTPKT_BATCH_ZLIB && !(readable & CODEC_BIT(options->codec));
 
-	if (falls_back && connection->codec != FASTPKT_BATCH_ZLIB)
+	if (falls_back && !collector->has_reported_codec)
 		fastpkt_notify(&options->notifier,
 			       "the collector at %s cannot read %s, so it gets zlib, which takes "
 			       "several times the CPU time: upgrade the collector",
-			       options->collector,
+			       collector->address,
 			       options->codec == FASTPKT_BATCH_LZ4 ? "lz4" : "zstd");
+	collector->has_reported_codec = falls_back;
 	connection->codec = falls_back ? FASTPKT_BATCH_ZLIB : options->codec;
 }
 
-static int handshake(struct collector_connection *connection, struct fastpkt_error *error)
+static int say_hello(struct collector_connection *connection, struct fastpkt_error *error)
 {
-	const struct fastpkt_shipper *shipper = connection->shipper;
-	struct backlog_state state = fastpkt_backlog_state(&connection->shipper->backlog);
+	struct fastpkt_shipper *shipper = shipper_of(connection);
+	struct backlog_state state = fastpkt_backlog_state(&shipper->backlog);
+	bool was_marked = fastpkt_backlog_was_welcomed(&shipper->backlog);
 	struct control control = {
 		.kind = KIND_HELLO,
-		.run = shipper->info.run,
 		.number = state.acknowledged_run == shipper->info.run ? state.acknowledged_end : 0,
+		.backlog = fastpkt_collectors_hello_flags(connection->collectors),
 	};
-	uint64_t deadline = clock_now() + SILENCE_S * NS_PER_S;
-	int result =
-		fastpkt_channel_secure(&connection->channel, deadline, &shipper->pool.stop, error);
+	int result;
 
 	/* The mark comes first, so that no kill can fall between the welcome and the mark. */
-	if (!result && !connection->was_welcomed)
-		fastpkt_backlog_set_welcomed(&connection->shipper->backlog, true);
-	memcpy(control.id, shipper->info.id, sizeof(control.id));
-	control.time_ns = clock_read(CLOCK_REALTIME);
-	if (!result)
-		result = fastpkt_control_send(&connection->channel, &control, deadline,
-					      &shipper->pool.stop, error);
-	if (!result)
-		result = fastpkt_control_receive(&connection->channel, &control, deadline,
-						 &shipper->pool.stop, error);
-	if (!result && control.kind == KIND_REFUSAL)
-		return explain_refusal(connection, control.number, error);
-	if (!result && control.kind != KIND_WELCOME)
-		result = -EBADMSG;
+	if (!connection->was_welcomed)
+		fastpkt_backlog_set_welcomed(&shipper->backlog, true);
+	result = fastpkt_dialer_greet(&connection->dialer, &control, error);
+	if (result && !connection->was_welcomed && !was_marked)
+		fastpkt_backlog_set_welcomed(&shipper->backlog, false);
 	if (result)
-		return explain_handshake_failure(connection, result, error);
+		return result;
+	connection->was_welcomed = true;
+	pthread_mutex_lock(&shipper->lock);
+	shipper->stats.collector_index = index_of(connection);
+	pthread_mutex_unlock(&shipper->lock);
 	choose_codec(connection, control.number);
 	connection->reads_names = control.backlog & READS_NAMES;
+	connection->knows_failover = control.backlog & KNOWS_FAILOVER;
+	if (connection->collectors->count > 1 && !connection->knows_failover)
+		fastpkt_collectors_report_age(connection->collectors, connection->collector);
 	return 0;
 }
 
 static void publish(struct collector_connection *connection, bool connected)
 {
-	uint64_t bytes = connection->bytes_before + BIO_number_written(connection->channel.socket);
-
-	fastpkt_ship_publish(connection->shipper,
-			     (struct ship_status){ connected, bytes, connection->codec });
+	fastpkt_ship_publish(shipper_of(connection),
+			     (struct ship_status){ connected,
+						   dialer_bytes_written(&connection->dialer),
+						   connection->codec });
 }
 
 /* Only an acknowledged batch shows that the collector is back, and not just listening. */
-static void note_recovery(struct collector_connection *connection)
+static void note_taking(struct collector_connection *connection)
 {
-	if (fastpkt_ship_note_success(&connection->retry))
-		fastpkt_notify(&connection->shipper->options.notifier,
-			       "the collector at %s is taking packets",
-			       connection->shipper->options.collector);
+	struct fastpkt_shipper *shipper = shipper_of(connection);
+	struct known_collector *collector = connection->collector;
+	uint32_t index = index_of(connection);
+	bool had_failed = __atomic_exchange_n(&collector->reported_code, 0, __ATOMIC_RELAXED);
+
+	connection->taking_since_ns = clock_now();
+	__atomic_store_n(&connection->collectors->in_use, index, __ATOMIC_RELEASE);
+	pthread_mutex_lock(&shipper->lock);
+	shipper->stats.collector_changes += index != connection->last_used;
+	shipper->have_all_collectors_failed = false;
+	pthread_mutex_unlock(&shipper->lock);
+	if (had_failed || index != connection->last_used)
+		fastpkt_notify(&shipper->options.notifier, "the collector at %s is taking packets",
+			       collector->address);
+	connection->last_used = index;
+}
+
+static int take_acknowledgement(struct collector_connection *connection, uint64_t batches,
+				struct fastpkt_error *error)
+{
+	struct backlog *backlog = &shipper_of(connection)->backlog;
+	struct ack_watch *acks = &connection->acks;
+
+	if (!fastpkt_backlog_acknowledge(backlog, batches))
+		return FAIL(error, -EBADMSG, "it acknowledged what was never sent");
+	if (batches > acks->acknowledged) {
+		acks->acknowledged = batches;
+		acks->progress_ns = clock_now();
+		acks->written_when_moved = dialer_bytes_written(&connection->dialer);
+	}
+	if (!connection->taking_since_ns && (batches || !fastpkt_backlog_state(backlog).batches))
+		note_taking(connection);
+	publish(connection, true);
+	return 0;
 }
 
 /* Returns 0 once there is nothing more to read. */
 static int receive_acknowledgements(struct collector_connection *connection,
 				    struct fastpkt_error *error)
 {
-	struct backlog *backlog = &connection->shipper->backlog;
+	struct channel *channel = &connection->dialer.channel;
 	struct control control;
 	int result;
 
-	while (!(result = fastpkt_channel_read(&connection->channel, error)) &&
-	       !(result = fastpkt_control_read(connection->channel.inbox, &control, error))) {
+	while (!(result = fastpkt_channel_read(channel, error)) &&
+	       !(result = fastpkt_control_read(channel->inbox, &control, error))) {
 		if (control.kind == KIND_REFUSAL)
-			return explain_refusal(connection, control.number, error);
-		if (control.kind != KIND_ACK ||
-		    !fastpkt_backlog_acknowledge(backlog, control.number))
+			return fastpkt_dialer_explain_refusal(&connection->dialer, control.number,
+							      error);
+		if (control.kind != KIND_ACK)
 			return FAIL(error, -EBADMSG, "it acknowledged what was never sent");
-		if (control.number || !fastpkt_backlog_state(backlog).batches)
-			note_recovery(connection);
-		publish(connection, true);
+		result = take_acknowledgement(connection, control.number, error);
+		if (result)
+			break;
 	}
 	return result == -EAGAIN ? 0 : result;
 }
 
-static size_t write_heartbeat(struct collector_connection *connection, uint64_t now)
+/* On a slow link, the next batch to be acknowledged may still be on its way. */
+static bool is_link_still_delivering(struct collector_connection *connection)
 {
-	struct control control = fastpkt_ship_heartbeat(connection->shipper);
+	struct ack_watch *acks = &connection->acks;
+	uint64_t before = acks->delivered;
+	int queued = 0;
 
-	connection->heartbeat_ns = now + HEARTBEAT_NS;
-	return fastpkt_control_write(&control, connection->batch);
+	ioctl(connection->dialer.channel.fd, SIOCOUTQ, &queued);
+	acks->delivered =
+		subtract_or_zero(dialer_bytes_written(&connection->dialer), (uint64_t)queued);
+	return queued > LEAST_QUEUED_BYTES && acks->delivered > before &&
+	       acks->delivered < acks->written_when_moved + 2 * (uint64_t)FASTPKT_MAX_BATCH_SIZE;
+}
+
+/* With a single collector, leaving one that still answers would gain nothing. */
+static int check_liveness(struct collector_connection *connection, uint64_t now,
+			  struct fastpkt_error *error)
+{
+	uint64_t patience_ns = connection->dialer.patience_ns;
+	unsigned int seconds = (unsigned int)(patience_ns / NS_PER_S);
+	struct ack_watch *acks = &connection->acks;
+
+	if (now > connection->dialer.channel.last_received_ns + patience_ns)
+		return FAIL(error, -ETIMEDOUT, "it has been silent for %u s", seconds);
+	if (acks->sent == acks->acknowledged || connection->collectors->count == 1) {
+		acks->progress_ns = now;
+	} else if (now >= acks->look_ns) {
+		acks->look_ns = now + HEARTBEAT_NS;
+		if (is_link_still_delivering(connection))
+			acks->progress_ns = now;
+	}
+	if (now > acks->progress_ns + patience_ns)
+		return FAIL(error, -ETIMEDOUT, "it has acknowledged nothing for %u s", seconds);
+	return 0;
 }
 
 static size_t remove_names(struct collector_connection *connection, size_t size)
 {
-	const struct fastpkt_shipper_options *options = &connection->shipper->options;
+	struct known_collector *collector = connection->collector;
 	size_t left = fastpkt_batch_remove_names(connection->batch, size);
 
-	if (left < size && !connection->has_reported_names)
+	if (left < size && !collector->has_reported_names)
 		fastpkt_notify(
-			&options->notifier,
+			&shipper_of(connection)->options.notifier,
 			"the collector at %s stores the name of only the first interface: upgrade the collector",
-			options->collector);
-	connection->has_reported_names |= left < size;
+			collector->address);
+	collector->has_reported_names |= left < size;
 	return left;
+}
+
+static bool is_going_back(const struct collector_connection *connection)
+{
+	return __atomic_load_n(&connection->collectors->recovered, __ATOMIC_ACQUIRE) <
+	       index_of(connection);
 }
 
 /* Leaves nothing unsent if there is nothing to send. */
@@ -223,12 +204,18 @@ static int take_next_message(struct collector_connection *connection, uint64_t n
 
 	connection->unsent = connection->batch;
 	if (now >= connection->heartbeat_ns) {
-		connection->unsent_size = write_heartbeat(connection, now);
+		struct control heartbeat = fastpkt_ship_heartbeat(shipper_of(connection));
+
+		connection->heartbeat_ns = now + HEARTBEAT_NS;
+		connection->unsent_size = fastpkt_control_write(&heartbeat, connection->batch);
 		return 0;
 	}
-	size = fastpkt_backlog_next(&connection->shipper->backlog, connection->batch);
+	if (is_going_back(connection))
+		return 0;
+	size = fastpkt_backlog_next(&shipper_of(connection)->backlog, connection->batch);
 	if (size < 0)
 		return FAIL(error, size, "cannot read the spool: %s", fastpkt_strerror(size));
+	connection->acks.sent += size > 0;
 	if (size && !connection->reads_names)
 		size = (int)remove_names(connection, (size_t)size);
 	if (size)
@@ -241,8 +228,8 @@ static int take_next_message(struct collector_connection *connection, uint64_t n
 
 static void wait_for_io(const struct collector_connection *connection, uint64_t now)
 {
-	const struct fastpkt_shipper *shipper = connection->shipper;
-	struct pollfd fds[] = { { connection->channel.fd,
+	const struct fastpkt_shipper *shipper = shipper_of(connection);
+	struct pollfd fds[] = { { connection->dialer.channel.fd,
 				  connection->unsent_size ? POLLIN | POLLOUT : POLLIN, 0 },
 				{ shipper->pool.stop.fd, POLLIN, 0 },
 				{ shipper->wake_fd, POLLIN, 0 } };
@@ -255,130 +242,90 @@ static void wait_for_io(const struct collector_connection *connection, uint64_t 
 	eventfd_read(shipper->wake_fd, &wakes);
 }
 
+static int send_or_wait(struct collector_connection *connection, uint64_t now,
+			struct fastpkt_error *error)
+{
+	int result = connection->unsent_size ? 0 : take_next_message(connection, now, error);
+	ssize_t written = -EAGAIN;
+
+	if (result)
+		return result;
+	if (connection->unsent_size)
+		written = fastpkt_channel_write(&connection->dialer.channel, connection->unsent,
+						connection->unsent_size, error);
+	if (written == -EAGAIN) {
+		wait_for_io(connection, now);
+		return 0;
+	}
+	if (written < 0)
+		return (int)written;
+	connection->unsent += written;
+	connection->unsent_size -= (size_t)written;
+	return 0;
+}
+
+/* The collector closes once it has read this. A reset before then could overtake the message. */
+static void say_farewell(struct collector_connection *connection)
+{
+	const struct flag *stop = &shipper_of(connection)->pool.stop;
+	struct channel *channel = &connection->dialer.channel;
+	struct control control = { .kind = KIND_FAREWELL };
+	uint64_t deadline = clock_now() + FAREWELL_NS;
+	int result = fastpkt_control_send(channel, &control, deadline, stop, NULL);
+
+	while (!result && clock_now() < deadline)
+		result = fastpkt_control_receive(channel, &control, deadline, stop, NULL);
+}
+
 static int send_backlog(struct collector_connection *connection, struct fastpkt_error *error)
 {
+	struct fastpkt_shipper *shipper = shipper_of(connection);
+	struct ack_watch *acks = &connection->acks;
+	uint64_t written = dialer_bytes_written(&connection->dialer);
 	int result = 0;
 
 	connection->unsent_size = 0;
 	connection->heartbeat_ns = 0;
-	fastpkt_backlog_rewind(&connection->shipper->backlog);
-	while (!result && !flag_is_raised(&connection->shipper->pool.stop)) {
+	*acks = (struct ack_watch){ .delivered = written, .written_when_moved = written };
+	fastpkt_backlog_rewind(&shipper->backlog);
+	while (!result && !flag_is_raised(&shipper->pool.stop)) {
 		uint64_t now = clock_now();
-		ssize_t written = -EAGAIN;
 
 		result = receive_acknowledgements(connection, error);
-		if (!result && now > connection->channel.last_received_ns + SILENCE_S * NS_PER_S)
-			return FAIL(error, -ETIMEDOUT, "it has been silent for %d s", SILENCE_S);
-		if (!result && !connection->unsent_size)
-			result = take_next_message(connection, now, error);
-		if (!result && connection->unsent_size)
-			written = fastpkt_channel_write(&connection->channel, connection->unsent,
-							connection->unsent_size, error);
-		if (written > 0) {
-			connection->unsent += written;
-			connection->unsent_size -= (size_t)written;
-		} else if (written != -EAGAIN) {
-			result = (int)written;
-		} else if (!result) {
-			wait_for_io(connection, now);
-		}
-	}
-	return result;
-}
-
-static int run_connection(struct collector_connection *connection, struct fastpkt_error *error)
-{
-	bool was_marked = fastpkt_backlog_was_welcomed(&connection->shipper->backlog);
-	int fd = connect_to_collector(connection, error), result;
-
-	if (fd < 0)
-		return fd;
-	result = fastpkt_stream_channel_open(&connection->channel, fd, connection->security.tls,
-					     true, error);
-	if (!result)
-		result = handshake(connection, error);
-	if (!result) {
-		connection->was_welcomed = true;
-		publish(connection, true);
-		result = send_backlog(connection, error);
-	} else if (!connection->was_welcomed && !was_marked) {
-		fastpkt_backlog_set_welcomed(&connection->shipper->backlog, false);
-	}
-	publish(connection, false);
-	connection->bytes_before += BIO_number_written(connection->channel.socket);
-	fastpkt_channel_close(&connection->channel);
-	close(fd);
-	return result;
-}
-
-static void run(struct ship_transport *transport)
-{
-	struct collector_connection *connection = (struct collector_connection *)transport;
-	struct fastpkt_shipper *shipper = connection->shipper;
-	struct fastpkt_error failure;
-
-	/* A file loses nothing if its run ends at once, and whoever ships it is waiting. */
-	connection->was_welcomed =
-		!shipper->options.back_pressure && fastpkt_backlog_was_welcomed(&shipper->backlog);
-	while (run_connection(connection, &failure) && !flag_is_raised(&shipper->pool.stop) &&
-	       !connection->is_fatal)
-		if (flag_wait(&shipper->pool.stop,
-			      fastpkt_ship_note_failure(shipper, &connection->retry,
-							shipper->options.collector, &failure)))
+		if (!result)
+			result = check_liveness(connection, now, error);
+		/* With nothing outstanding, the next collector repeats nothing that this one has.
+		 */
+		if (!result && is_going_back(connection) && acks->sent == acks->acknowledged &&
+		    !connection->unsent_size)
 			break;
-	if (connection->is_fatal)
-		fastpkt_ship_give_up(shipper, &failure);
-}
-
-static void close_transport(struct ship_transport *transport)
-{
-	struct collector_connection *connection = (struct collector_connection *)transport;
-
-	fastpkt_batch_compressor_free(&connection->compressor);
-	fastpkt_security_close(&connection->security);
-	free(connection);
-}
-
-static int find_collector(struct collector_connection *connection, struct fastpkt_error *error)
-{
-	struct fastpkt_shipper *shipper = connection->shipper;
-	const char *typed = shipper->options.collector;
-	int result = fastpkt_endpoint_parse(typed, &connection->endpoint, error);
-	struct addrinfo *found;
-	bool unspecified = false;
-
-	if (result)
-		return result;
-	if (fastpkt_endpoint_resolve(&connection->endpoint, &found, NULL))
-		return 0;
-	for (const struct addrinfo *each = found; each; each = each->ai_next) {
-		struct fastpkt_address address = fastpkt_address_of_socket(each->ai_addr);
-
-		unspecified |= !memcmp(address.bytes, &in6addr_any, sizeof(address.bytes));
-		fastpkt_exclusion_add(&shipper->exclusion, each->ai_addr);
+		if (!result)
+			result = send_or_wait(connection, now, error);
 	}
-	freeaddrinfo(found);
-	if (unspecified || !connection->endpoint.port)
-		return FAIL(error, -EINVAL,
-			    "'%.200s' is no one place: give the collector's own address and port",
-			    typed);
-	return 0;
+	return result;
 }
 
-int fastpkt_ship_tcp_open(struct fastpkt_shipper *shipper, struct ship_transport **transport,
-			  struct fastpkt_error *error)
+int fastpkt_connection_run(struct collector_connection *connection, uint32_t index,
+			   uint64_t patience_ns, struct fastpkt_error *error)
 {
-	static const struct ship_transport_calls calls = { run, close_transport };
-	const struct fastpkt_shipper_options *options = &shipper->options;
-	struct collector_connection *connection = calloc(1, sizeof(*connection));
+	struct collector_list *collectors = connection->collectors;
 	int result;
 
-	if (!connection)
-		return FAIL_NO_MEMORY(error);
-	connection->transport.calls = &calls;
-	connection->shipper = shipper;
-	*transport = &connection->transport;
-	result = fastpkt_security_open(&connection->security, options->key_file, options->insecure,
-				       &options->notifier, error);
-	return result ? result : find_collector(connection, error);
+	connection->collector = &collectors->list[index];
+	connection->taking_since_ns = 0;
+	result = fastpkt_dialer_connect(&connection->dialer, &connection->collector->endpoint,
+					patience_ns, error);
+	if (!result)
+		result = say_hello(connection, error);
+	if (!result) {
+		publish(connection, true);
+		result = send_backlog(connection, error);
+	}
+	if (!result && connection->knows_failover &&
+	    !flag_is_raised(&collectors->shipper->pool.stop))
+		say_farewell(connection);
+	__atomic_store_n(&collectors->in_use, collectors->count, __ATOMIC_RELEASE);
+	publish(connection, false);
+	fastpkt_dialer_hang_up(&connection->dialer);
+	return result;
 }

@@ -43,12 +43,12 @@ int fastpkt_control_read(const uint8_t *message, struct control *control,
 	if (size < 0)
 		return size;
 	*control = (struct control){ .kind = message[AT_KIND] };
-	if (size < CONTROL_SIZE || control->kind <= KIND_BATCH || control->kind > KIND_ACK)
+	if (size < CONTROL_SIZE || control->kind <= KIND_BATCH || control->kind > KIND_FAREWELL)
 		return FAIL(error, -EBADMSG, "a message of kind %u and %d bytes has no place here",
 			    message[AT_KIND], size);
 	for (size_t i = 0; i < CONTROL_FIELDS; i++)
 		*fields[i] = load_le64(message + FASTPKT_BATCH_PREFIX_SIZE + 8 * i);
-	if (control->kind != KIND_HELLO)
+	if (control->kind != KIND_HELLO && control->kind != KIND_PROBE)
 		return 0;
 	if (!fastpkt_id_is_valid(id, (size_t)size - CONTROL_SIZE))
 		return FAIL(error, -EBADMSG, "the sender's id is not a plain name");

@@ -44,6 +44,12 @@ enum {
 
 /* In the backlog field of a welcome. A released collector sends 0, and would refuse the flag. */
 #define READS_NAMES 1U
+/* Likewise, but only in answer to HAS_SEVERAL_COLLECTORS. */
+#define KNOWS_FAILOVER 2U
+
+/* In the backlog field of a hello or a probe, which a released collector ignores. */
+#define HAS_SEVERAL_COLLECTORS 1U
+#define REPORTS_OWN_DEATHS 2U
 
 struct batch_names {
 	uint8_t count;
@@ -57,6 +63,8 @@ enum message_kind {
 	KIND_REFUSAL,
 	KIND_HEARTBEAT,
 	KIND_ACK,
+	KIND_PROBE,    /* a hello that only asks what the answer would be */
+	KIND_FAREWELL, /* the sender goes back to an earlier collector */
 };
 
 enum refusal {
@@ -67,6 +75,8 @@ enum refusal {
 	REFUSAL_STORAGE,
 	REFUSAL_BUSY,
 	REFUSAL_BAD_MESSAGE,
+	REFUSAL_KEY_REVOKED,
+	REFUSAL_KEY_NOT_FOR_ID,
 };
 
 /* Any message but a batch. What a kind has no use for is 0. */

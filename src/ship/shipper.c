@@ -33,6 +33,11 @@
 /* Half of what a batch can number, whatever loss the caller claims. */
 #define MOST_SKIPPED (UINT64_C(1) << 61)
 
+static const char *destination_of(const struct fastpkt_shipper *shipper)
+{
+	return shipper->fallback_count ? "any collector" : shipper->options.collector;
+}
+
 /* The functions from here to write_note() are called under the lock. */
 static void begin_batch(struct fastpkt_shipper *shipper, uint32_t flags)
 {
@@ -71,7 +76,7 @@ static void end_batch(struct fastpkt_shipper *shipper, bool regardless_of_room)
 			fastpkt_notify(
 				&shipper->options.notifier,
 				"packets are being dropped: there is no more room for those that wait for %s",
-				shipper->options.collector);
+				destination_of(shipper));
 		shipper->stats.drop_memory += shipper->cursor.count;
 	}
 	begin_batch(shipper, 0);
@@ -347,6 +352,13 @@ static void run_transport(void *self)
 	shipper->transport->calls->run(shipper->transport);
 }
 
+static void run_probes(void *self)
+{
+	struct ship_transport *transport = self;
+
+	transport->probe(transport);
+}
+
 static void stop_threads(struct fastpkt_shipper *shipper)
 {
 	fastpkt_pool_join(&shipper->pool);
@@ -360,6 +372,8 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
 		{ "fastpkt-ship", run_transport, shipper, ANY_CPU },
 		{ "fastpkt-spool", spill_all, shipper, ANY_CPU },
 	};
+	const struct worker_task probes = { "fastpkt-probe", run_probes, shipper->transport,
+					    ANY_CPU };
 	size_t task_count = ARRAY_SIZE(tasks) - !spills(shipper);
 	int result;
 
@@ -374,10 +388,22 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
 		end_batch(shipper, true);
 	for (size_t i = 0; !result && i < task_count; i++)
 		result = fastpkt_pool_spawn(&shipper->pool, tasks[i], error);
+	if (!result && shipper->transport->probe)
+		result = fastpkt_pool_spawn(&shipper->pool, probes, error);
 	shipper->is_running = true;
 	if (result)
 		stop_threads(shipper);
 	return result;
+}
+
+/* Under the lock. Each further collector adds the time that it takes to give up on one. */
+static uint64_t finish_timeout(const struct fastpkt_shipper *shipper)
+{
+	bool may_fail_over = shipper->fallback_count && !shipper->have_all_collectors_failed;
+
+	if (shipper->options.spool && !shipper->stats.connected && !may_fail_over)
+		return SPOOLING_TIMEOUT_NS;
+	return TIMEOUT_NS * (1 + shipper->fallback_count);
 }
 
 /* Under the lock. */
@@ -387,19 +413,18 @@ static void await_acknowledgements(struct fastpkt_shipper *shipper)
 
 	for (;; pause_until_changed(shipper, TICK_NS)) {
 		struct backlog_state state = fastpkt_backlog_state(&shipper->backlog);
-		uint64_t now = clock_now(), timeout = TIMEOUT_NS;
+		uint64_t now = clock_now();
 
 		if (state.released != released)
 			progress_ns = now;
 		released = state.released;
 		if (stops_of(shipper))
-			deadline = MIN(deadline, now + STOPPED_TIMEOUT_NS);
-		if (shipper->options.spool && !shipper->stats.connected)
-			timeout = SPOOLING_TIMEOUT_NS;
+			deadline = MIN(deadline,
+				       now + STOPPED_TIMEOUT_NS * (1 + shipper->fallback_count));
 		if (shipper->options.back_pressure && !stops_of(shipper))
 			progress_ns = now;
 		if (!state.batches || shipper->failure.code || stops_of(shipper) > 1 ||
-		    now >= deadline || now - progress_ns >= timeout)
+		    now >= deadline || now - progress_ns >= finish_timeout(shipper))
 			return;
 	}
 }
@@ -428,7 +453,7 @@ int fastpkt_shipper_finish(struct fastpkt_shipper *shipper, struct fastpkt_error
 	if (abandoned)
 		return FAIL(error, -ENOTCONN,
 			    "%" PRIu64 " packets were given up, not acknowledged by %s: %s",
-			    abandoned, shipper->options.collector,
+			    abandoned, destination_of(shipper),
 			    shipper->options.spool ? "give the spool more room"
 						   : "a spool would keep them for the next run");
 	return 0;

@@ -12,6 +12,7 @@
 struct fastpkt_shipper {
 	struct fastpkt_shipper_options options; /* of the strings, collector and spool last */
 	struct ship_transport *transport;
+	uint32_t fallback_count;
 	struct backlog backlog;
 	struct worker_pool pool;
 	bool is_running;
@@ -30,7 +31,8 @@ struct fastpkt_shipper {
 	uint64_t announced;	  /* how many of them the backlog's batches tell of */
 	struct fastpkt_shipper_stats stats;
 	struct fastpkt_error failure;
-	bool spool_refuses;	  /* the last batch that it was given */
+	bool have_all_collectors_failed; /* since one last took packets */
+	bool spool_refuses;		 /* the last batch that it was given */
 	uint64_t stall_budget_ns; /* a writer's waits for the spool are paid off at this time */
 	struct exclusion exclusion;
 	uint8_t filling[FASTPKT_MAX_BATCH_SIZE];

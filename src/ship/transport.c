@@ -34,13 +34,27 @@ void fastpkt_ship_publish(struct fastpkt_shipper *shipper, struct ship_status st
 	pthread_mutex_unlock(&shipper->lock);
 }
 
-void fastpkt_ship_give_up(struct fastpkt_shipper *shipper, const struct fastpkt_error *cause)
+void fastpkt_ship_give_up_on(struct fastpkt_shipper *shipper, const char *address,
+			     const struct fastpkt_error *cause)
 {
 	pthread_mutex_lock(&shipper->lock);
-	fastpkt_error_set(&shipper->failure, cause->code, "cannot send to %s: %s",
-			  shipper->options.collector, cause->message);
+	fastpkt_error_set(&shipper->failure, cause->code, "cannot send to %s: %s", address,
+			  cause->message);
 	pthread_cond_broadcast(&shipper->changed);
 	pthread_mutex_unlock(&shipper->lock);
+}
+
+void fastpkt_ship_give_up(struct fastpkt_shipper *shipper, const struct fastpkt_error *cause)
+{
+	fastpkt_ship_give_up_on(shipper, shipper->options.collector, cause);
+}
+
+uint64_t fastpkt_ship_next_attempt(struct ship_retry *retry)
+{
+	retry->pause_ns = MIN(MAX(2 * retry->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
+	/* With jitter, so that a collector's senders do not all come back at once. */
+	return clock_now() + retry->pause_ns / 2 +
+	       fastpkt_random_below((uint32_t)(retry->pause_ns / 2));
 }
 
 uint64_t fastpkt_ship_note_failure(struct fastpkt_shipper *shipper, struct ship_retry *retry,
@@ -51,10 +65,7 @@ uint64_t fastpkt_ship_note_failure(struct fastpkt_shipper *shipper, struct ship_
 			       "cannot send to %s: %s; packets wait, and redialling goes on",
 			       address, cause->message);
 	retry->reported_code = cause->code;
-	retry->pause_ns = MIN(MAX(2 * retry->pause_ns, FIRST_PAUSE_NS), LONGEST_PAUSE_NS);
-	/* With jitter, so that a collector's senders do not all come back at once. */
-	return clock_now() + retry->pause_ns / 2 +
-	       fastpkt_random_below((uint32_t)(retry->pause_ns / 2));
+	return fastpkt_ship_next_attempt(retry);
 }
 
 bool fastpkt_ship_note_success(struct ship_retry *retry)

@@ -11,6 +11,8 @@
 
 struct ship_transport {
 	const struct ship_transport_calls *calls;
+	/* Runs as a second thread until the pool's stop, unless it is NULL. */
+	void (*probe)(struct ship_transport *transport);
 };
 
 struct ship_transport_calls {
@@ -44,12 +46,17 @@ void fastpkt_ship_publish(struct fastpkt_shipper *shipper, struct ship_status st
 
 /* Makes writing and finishing fail with this cause. The transport's thread should then end. */
 void fastpkt_ship_give_up(struct fastpkt_shipper *shipper, const struct fastpkt_error *cause);
+void fastpkt_ship_give_up_on(struct fastpkt_shipper *shipper, const char *address,
+			     const struct fastpkt_error *cause);
 
 /* The attempts to reach one destination. Zeros mean that the last one went well. */
 struct ship_retry {
 	uint64_t pause_ns;
 	int reported_code;
 };
+
+/* Returns when to try again after a failure. Each call gives a longer pause. */
+uint64_t fastpkt_ship_next_attempt(struct ship_retry *retry);
 
 /* Tells the user, unless the last failure had the same code. Returns when to try again. */
 uint64_t fastpkt_ship_note_failure(struct fastpkt_shipper *shipper, struct ship_retry *retry,

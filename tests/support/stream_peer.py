@@ -9,12 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lab import PATIENCE
 
-BATCH, HELLO, WELCOME, REFUSAL, HEARTBEAT, ACK = range(1, 7)
+BATCH, HELLO, WELCOME, REFUSAL, HEARTBEAT, ACK, PROBE = range(1, 8)
 NEEDS_TLS, HAS_NO_TLS, VERSION, ID_IN_USE, STORAGE, BUSY, BAD_MESSAGE = range(1, 8)
 COMPRESSED, LAST, ABANDONED = 1, 2, 4
 ZLIB, ZSTD, LZ4 = 1, 2, 3
 ALL_CODECS = 1 << ZLIB | 1 << ZSTD | 1 << LZ4
-READS_NAMES = 1
+READS_NAMES, KNOWS_FAILOVER = 1, 2
+SEVERAL, OWN_DEATHS = 1, 2
 MAX_MESSAGE = 294912
 CLONE_NEWNET = 0x40000000
 
@@ -90,6 +91,7 @@ class Peer:
     def __init__(self, host, address, id="mock", run=1, clock_offset=0):
         self.id, self.run, self.clock_offset = id.encode(), run, clock_offset
         self.batches = self.packets = 0
+        self.abilities = READS_NAMES
         self.socket = socket_in(host)
         self.socket.connect(address)
         self.send = self.socket.sendall
@@ -105,10 +107,11 @@ class Peer:
                 return None
             data += more
         kind, number = data[13], int.from_bytes(data[24:32], "little")
-        assert data == control(kind, number=number, backlog=READS_NAMES if kind == WELCOME else 0)
+        assert data == control(kind, number=number, backlog=self.abilities * (kind == WELCOME))
         return kind, number
 
     def hello(self, **header):
+        self.abilities |= KNOWS_FAILOVER if header.get("backlog", 0) & SEVERAL else 0
         self.send(control(HELLO, self.run, time_ns=self.now(), id=self.id, **header))
         return self.hear()
 

@@ -5,11 +5,13 @@ import shutil
 import struct
 import subprocess
 
+import fleet_lab
 import pytest
 from frames import ipv4, udp
 from lab import BUILD, CAPTURE, ROOT, Chain, wait_until
 from releases import (RELEASES, STEP, build_release, interface, numbered, start_collector,
                       start_shipper, store)
+from stream_lab import kill
 from wire import inject, read_pcap, write_pcap
 
 GOLDEN = ROOT / "tests/golden"
@@ -28,6 +30,12 @@ def release(request):
 def builds(request, release):
     """The sender's build and the receiver's."""
     return (release, BUILD) if request.param == "old sends" else (BUILD, release)
+
+
+@pytest.fixture
+def fleet(pair):
+    with fleet_lab.Fleet(pair) as made:
+        yield made
 
 
 def collected(stored):
@@ -91,6 +99,60 @@ def test_a_release_and_today_ship_packets_to_each_other(pair, builds):
     assert start_shipper(pair, builds[0], pair.folder, frames).wait().summary["spooled"] == 0
     collector.stop()
     assert collected(pair.folder) == frames
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_golden_key_and_spool_work_with_a_key_directory_and_a_fallback(fleet, commit):
+    stored = shutil.copytree(GOLDEN / commit, fleet.folder / "stored")
+    (stored / "keys").mkdir(mode=0o700)
+    key = shutil.copy(stored / "key", stored / "keys/one.key")
+    dead, fallback = fleet.collector(), fleet.collector("--keys", stored / "keys")
+    fallback.directory = stored / "packets"
+    fallback.start()
+    sender = fleet.sender([dead, fallback], "--spool", stored / "spool", key=key)
+    assert sender.wait_until_at(fallback).stop()["acknowledged"] == STEP
+    assert [host["gaps"] for host in fallback.process.stop().summary["hosts"]] == [0]
+    assert collected(stored) == numbered(0, 2 * STEP)
+
+
+def test_a_released_sender_gets_in_with_any_shared_key_or_its_own(fleet, release):
+    own, second = fleet.new_key("keys/one.key"), fleet.new_key("second.key")
+    collectors = [fleet.collector("--keys", own.parent, "--key-file", fleet.key, "--key-file",
+                                  second).start()]
+    for key, id in (fleet.key, "a"), (second, "b"):
+        fleet.ship_file(collectors, key, id, build=release)
+    stranger = fleet.ship_file(collectors, fleet.new_key("x.key"), "c", status=1, build=release)
+    assert "it has another key" in stranger.err
+    sender = fleet.sender(collectors, "--spool", fleet.folder / "spool", key=own, build=release)
+    sender.deliver(STEP)
+    own.unlink()
+    sender.process.wait_for("it turned this sender away")
+    sender.send(STEP).wait_for_interval(lambda line: line["totals"]["captured"] == 2 * STEP, "all")
+    assert sender.stop()["spooled"] == STEP
+    assert collectors[0].numbers() == fleet_lab.numbered(0, STEP)
+
+
+def test_a_released_collector_works_as_one_of_several(fleet, release):
+    old, new = fleet.collector(build=release), fleet.collector().start()
+    sender = fleet.sender([old, new]).deliver(STEP)
+    old.start()
+    sender.process.wait_for("knows nothing of failover")
+    assert not list(old.directory.glob("[!.]*")), "a probe has made a host"
+    sender.wait_until_at(old).deliver(STEP)
+    kill(old.process)
+    assert sender.send(STEP).wait_until_at(new, times=2).stop()["acknowledged"] == 3 * STEP
+    assert sender.process.err.count("knows nothing of failover") == 1
+    assert old.numbers() == fleet_lab.numbered(STEP, 2 * STEP)
+    assert sorted(old.numbers() + new.numbers()) == fleet_lab.numbered(0, 3 * STEP)
+
+
+def test_a_released_collector_gets_no_names_and_a_codec_that_it_reads(fleet, release):
+    old = fleet.collector(build=release).start()
+    sender = fleet.sender([old], "-i", "lo", "--compress").deliver(STEP)
+    assert sender.stop()["codec"] == "zlib"
+    assert sender.process.err.count("stores the name of only the first interface") == 1
+    assert [host["gaps"] for host in old.process.stop().summary["hosts"]] == [0]
+    assert old.numbers() == fleet_lab.numbered(0, STEP)
 
 
 def test_released_examples_run_on_todays_libraries(lab, release):

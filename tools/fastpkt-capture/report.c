@@ -38,6 +38,20 @@ static uint64_t not_shipped(const struct fastpkt_shipper_stats *stats)
 	return stats->drop_memory + stats->drop_spool + stats->drop_oversize;
 }
 
+static const char *collector_of(const struct daemon *daemon,
+				const struct fastpkt_shipper_stats *stats)
+{
+	return daemon->settings.destinations.list[stats->collector_index];
+}
+
+static void add_collector(const struct daemon *daemon, const struct fastpkt_shipper_stats *stats,
+			  bool is_known, json_t *line)
+{
+	json_object_set_new(line, "collector",
+			    is_known ? json_text(collector_of(daemon, stats)) : json_null());
+	json_object_set_new(line, "collector_changes", json_count(stats->collector_changes));
+}
+
 static json_t *open_file_json(const struct daemon *daemon)
 {
 	const char *path = writing_of(daemon).open_path;
@@ -145,6 +159,13 @@ void report_progress(struct daemon *daemon, const struct fastpkt_capture_stats *
 		    progress->last.elapsed_ns / progress_period_ns(progress))
 		return;
 	sample.extra = json_pack("{so}", "open_file", open_file_json(daemon));
+	if (daemon->shipper)
+		add_collector(daemon, &shipping, shipping.connected, sample.extra);
+	if (settings->destinations.count > 1)
+		snprintf(sample.note, sizeof(sample.note), "  to %.200s  changes %" PRIu64,
+			 shipping.connected ? text_safe(collector_of(daemon, &shipping)).chars
+					    : "no collector",
+			 shipping.collector_changes);
 	sample.tables = flows_live_view(&daemon->flows, &daemon->output, stats->elapsed_ns);
 	progress_show(progress, &sample);
 	json_decref(sample.extra);
@@ -188,6 +209,10 @@ void report_counts(const struct daemon *daemon, const char *between)
 		print_count(between, shipping.spooled, "in the spool");
 	if (not_shipped(&shipping))
 		print_count(between, not_shipped(&shipping), "not sent");
+	if (daemon->settings.destinations.count > 1 && shipping.connections)
+		fprintf(stderr, "%s%" PRIu64 " change%s of collector, ending at %s", between,
+			shipping.collector_changes, shipping.collector_changes == 1 ? "" : "s",
+			text_safe(collector_of(daemon, &shipping)).chars);
 	fputc('\n', stderr);
 }
 
@@ -196,6 +221,7 @@ static void add_shipping(const struct daemon *daemon, json_t *summary)
 	static const char *const codecs[] = { "none", "zlib", "zstd", "lz4" };
 	struct fastpkt_shipper_stats stats = shipping_of(daemon);
 
+	add_collector(daemon, &stats, stats.connections, summary);
 	json_object_set_new(summary, "codec",
 			    stats.connections ? json_string(codecs[stats.codec]) : json_null());
 	json_object_update_new(json_object_get(summary, "drops"),

@@ -57,13 +57,26 @@ static int choose_interfaces(struct settings *settings, const struct typed *type
 	return status;
 }
 
+/* One that is given again is not added again. */
 static int choose_destinations(struct settings *settings, const struct output *output)
 {
-	const struct text_list *destinations = &settings->destinations;
+	struct text_list *destinations = &settings->destinations;
+	uint32_t count = 0;
 
-	/* The library needs a NULL after the last one. */
-	if (destinations->count == MAX_TEXTS)
-		return output_error(output, STATUS_USAGE, "--send is given too often: give fewer");
+	for (uint32_t i = 0; i < destinations->count; i++) {
+		uint32_t first = 0;
+
+		while (strcmp(destinations->list[first], destinations->list[i]) != 0)
+			first++;
+		if (first >= count)
+			destinations->list[count++] = destinations->list[i];
+	}
+	if (count > FASTPKT_MAX_COLLECTORS)
+		return output_error(output, STATUS_USAGE,
+				    "--send is given more than %d times: give fewer",
+				    FASTPKT_MAX_COLLECTORS);
+	destinations->count = count;
+	destinations->list[count] = NULL;
 	settings->shipper.collector = destinations->list[0];
 	settings->shipper.fallback_collectors = destinations->list + 1;
 	return KEEP_GOING;

@@ -29,6 +29,11 @@ static int open_channel(struct session *session, uint64_t deadline, struct fastp
 	agrees = (first == TLS_HANDSHAKE_BYTE) == (tls != NULL);
 	result = fastpkt_stream_channel_open(&session->channel, waiting.fd, agrees ? tls : NULL,
 					     false, error);
+	if (!result && agrees && tls)
+		fastpkt_credential_attach(&session->credential,
+					  session->connection->listener->keyring, &session->channel,
+					  session->connection->peer,
+					  &session->collector->run.supervisor.stop);
 	if (result || agrees)
 		return result;
 	return refuse(session, tls ? REFUSAL_NEEDS_TLS : REFUSAL_HAS_NO_TLS,
@@ -45,11 +50,14 @@ static int receive_hello(struct session *session, struct fastpkt_error *error)
 	if (!result)
 		result = fastpkt_channel_secure(&session->channel, deadline, stop, error);
 	if (session->channel.tls_reason == SSL_R_BINDER_DOES_NOT_VERIFY)
-		return FAIL(error, -EKEYREJECTED, "it has another key");
+		return FAIL(error, -EKEYREJECTED, "it has another key, or one that was revoked");
+	if (session->credential.search_result == -EBUSY)
+		return FAIL(error, -EBUSY,
+			    "too many unknown keys are being tried to look for its key now");
 	if (!result)
 		result = fastpkt_control_receive(&session->channel, &session->hello, deadline, stop,
 						 error);
-	if (!result && session->hello.kind != KIND_HELLO)
+	if (!result && session->hello.kind != KIND_HELLO && session->hello.kind != KIND_PROBE)
 		result = FAIL(error, -EBADMSG, "it did not say who it is");
 	return refuse_if_malformed(session, result);
 }
@@ -114,6 +122,12 @@ int fastpkt_handshake(struct session *session, struct fastpkt_error *error)
 
 	if (result)
 		return result;
+	if (!fastpkt_credential_is_good(&session->credential, session->hello.id))
+		return refuse(session, REFUSAL_KEY_NOT_FOR_ID,
+			      FAIL(error, -EKEYREJECTED, "its key is not one for the id '%s'",
+				   session->hello.id));
+	if (session->hello.kind == KIND_PROBE)
+		return 0;
 	fastpkt_clock_estimate_add_hello(&session->writer.clock, session->channel.fd,
 					 session->hello.time_ns);
 	return claim_host(session, error);

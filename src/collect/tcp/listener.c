@@ -101,11 +101,24 @@ static void accept_one(struct listener *listener)
 	}
 }
 
+static void watch_keys(void *self)
+{
+	struct listener *listener = self;
+
+	fastpkt_keyring_watch(listener->keyring, &listener->collector->run.supervisor.stop);
+}
+
 static void accept_all(struct transport *transport)
 {
 	struct listener *listener = (struct listener *)transport;
+	const struct worker_task task = { "fastpkt-keys", watch_keys, listener, ANY_CPU };
 	struct run *run = &listener->collector->run;
+	struct fastpkt_error failure;
 
+	if (listener->keyring && fastpkt_pool_spawn(&run->workers, task, &failure)) {
+		run_fail(run, &failure);
+		return;
+	}
 	while (!flag_wait_or_input(&run->supervisor.stop, listener->fd, clock_now() + REAP_NS)) {
 		fastpkt_pool_reap(&run->workers);
 		accept_one(listener);
@@ -129,8 +142,24 @@ static void close_listener(struct transport *transport)
 	if (listener->fd >= 0)
 		close(listener->fd);
 	fastpkt_security_close(&listener->security);
+	fastpkt_keyring_close(listener->keyring);
 	pthread_cond_destroy(&listener->released);
+	free(listener->directory);
 	free(listener);
+}
+
+static int open_keys(struct listener *listener, const struct fastpkt_collector_options *options,
+		     struct fastpkt_error *error)
+{
+	bool has_keys = options->key_file || options->key_directory ||
+			(options->key_files && *options->key_files);
+	int result = fastpkt_security_check_choice(has_keys, options->insecure, error);
+
+	if (result || !has_keys)
+		return result;
+	result = fastpkt_keyring_open(options, &listener->collector->notifier, &listener->keyring,
+				      error);
+	return result ? result : fastpkt_security_open_tls(&listener->security, error);
 }
 
 int fastpkt_tcp_transport_open(struct fastpkt_collector *collector,
@@ -150,9 +179,9 @@ int fastpkt_tcp_transport_open(struct fastpkt_collector *collector,
 	listener->fd = -1;
 	pthread_cond_init(&listener->released, NULL);
 	TAILQ_INIT(&listener->connections);
+	listener->directory = strdup(options->directory);
+	if (!listener->directory)
+		return FAIL_NO_MEMORY(error);
 	result = fastpkt_endpoint_parse(listener->typed, &listener->endpoint, error);
-	if (result)
-		return result;
-	return fastpkt_security_open(&listener->security, options->key_file, options->insecure,
-				     &options->notifier, error);
+	return result ? result : open_keys(listener, options, error);
 }

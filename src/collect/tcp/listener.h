@@ -4,6 +4,7 @@
 
 #include "channel/channel.h"
 #include "channel/endpoint.h"
+#include "collect/tcp/keyring.h"
 #include "collect/transport.h"
 
 #include <sys/queue.h>
@@ -20,10 +21,18 @@ struct connection {
 	uint64_t last_received_ns;
 };
 
+/* The latest test of whether the disk takes data, which probes ask for. */
+struct disk_trial {
+	uint64_t began_ns;
+	bool is_running, has_failed;
+};
+
 struct listener {
 	struct transport transport;
 	struct fastpkt_collector *collector;
-	struct security security;
+	struct security security; /* without a key: each connection chooses one from the keyring */
+	struct keyring *keyring;  /* NULL: plain TCP */
+	char *directory;
 	const char *typed; /* the caller's text of the endpoint, which lasts until the begin */
 	struct endpoint endpoint;
 	int fd;
@@ -33,6 +42,7 @@ struct listener {
 	pthread_cond_t released;	      /* a host has lost its owner */
 	TAILQ_HEAD(, connection) connections; /* oldest first */
 	uint64_t last_refusal_ns;	      /* when a stranger was last told of */
+	struct disk_trial disk_trial;
 };
 
 /* Anyone can connect, so this tells of one a second at most. */

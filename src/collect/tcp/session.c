@@ -36,16 +36,27 @@ static void note_signs_of_life(struct session *session)
 	pthread_mutex_unlock(&session->collector->lock);
 }
 
-static int send_message(struct session *session, enum message_kind kind, uint64_t number,
+static int send_message(struct session *session, const struct control *control,
 			struct fastpkt_error *error)
 {
-	return fastpkt_control_send(
-		&session->channel,
-		&(struct control){ .kind = kind,
-				   .number = number,
-				   .backlog = kind == KIND_WELCOME ? READS_NAMES : 0 },
-		clock_now() + SILENCE_S * NS_PER_S, &session->collector->run.supervisor.stop,
-		error);
+	return fastpkt_control_send(&session->channel, control, clock_now() + SILENCE_S * NS_PER_S,
+				    &session->collector->run.supervisor.stop, error);
+}
+
+static bool has_several_collectors(const struct session *session)
+{
+	return session->hello.backlog & HAS_SEVERAL_COLLECTORS;
+}
+
+int fastpkt_session_welcome(struct session *session, struct fastpkt_error *error)
+{
+	const struct control welcome = {
+		.kind = KIND_WELCOME,
+		.number = READABLE_CODECS,
+		.backlog = READS_NAMES | (has_several_collectors(session) ? KNOWS_FAILOVER : 0),
+	};
+
+	return send_message(session, &welcome, error);
 }
 
 static int commit_and_acknowledge(struct session *session, struct fastpkt_error *error)
@@ -57,7 +68,8 @@ static int commit_and_acknowledge(struct session *session, struct fastpkt_error 
 	if (result)
 		return result;
 	commit_note_done(&session->commits, clock_now());
-	return send_message(session, KIND_ACK, session->batches, error);
+	return send_message(session, &(struct control){ KIND_ACK, .number = session->batches },
+			    error);
 }
 
 static int take_heartbeat(struct session *session, struct fastpkt_error *error)
@@ -78,29 +90,78 @@ static int take_heartbeat(struct session *session, struct fastpkt_error *error)
 	return 0;
 }
 
+/* The sender has had this run's packets before this number acknowledged, here or elsewhere. */
+static int resume(struct session *session, uint64_t run, uint64_t number,
+		  struct fastpkt_error *error)
+{
+	struct resumption resumption = { run, number, FASTPKT_GAP_LOST, FASTPKT_GAP_DIED };
+
+	if (has_several_collectors(session)) {
+		resumption.absence = FASTPKT_GAP_ELSEWHERE;
+		if (session->hello.backlog & REPORTS_OWN_DEATHS)
+			resumption.unfinished = FASTPKT_GAP_ELSEWHERE;
+	}
+	return fastpkt_intake_resume(&session->writer.intake, &resumption, error);
+}
+
+/* A batch that is not sound changes nothing here, and the intake then refuses it. */
+static int take_change_of_run(struct session *session, const uint8_t *message,
+			      struct fastpkt_error *error)
+{
+	int size = fastpkt_message_check(&fastpkt_batch_framing, message, NULL);
+	struct fastpkt_batch_info batch;
+
+	if (size < 0 || fastpkt_batch_header(message, (size_t)size, &batch, NULL) < 0 ||
+	    strcmp(batch.id, session->hello.id) != 0)
+		return 0;
+	session->batch_run = batch.run;
+	return resume(session, batch.run,
+		      batch.run == session->hello.run ? session->hello.number : batch.first, error);
+}
+
 static int take_message(struct session *session, struct fastpkt_error *error)
 {
 	const uint8_t *message = session->channel.inbox;
+	uint32_t size = load_le32(message + AT_SIZE);
+	int result = 0;
 
+	if (message[AT_KIND] == KIND_FAREWELL) {
+		result = fastpkt_control_read(message, &(struct control){ 0 }, error);
+		session->has_said_farewell = !result;
+		return result;
+	}
 	if (message[AT_KIND] != KIND_BATCH)
 		return take_heartbeat(session, error);
+	if (has_several_collectors(session) && size >= AT_NAMES &&
+	    (!session->batches || load_le64(message + AT_RUN) != session->batch_run))
+		result = take_change_of_run(session, message, error);
 	session->batches++;
-	commit_note_batch(&session->commits, load_le32(message + AT_SIZE), clock_now());
-	return fastpkt_host_writer_batch(&session->writer, message, error);
+	commit_note_batch(&session->commits, size, clock_now());
+	return result ? result : fastpkt_host_writer_batch(&session->writer, message, error);
 }
 
 /* Waits for more. Returns 1 if the stream has paused between two batches. */
 static int wait_for_more(struct session *session, uint64_t looked_ns, struct fastpkt_error *error)
 {
+	uint64_t now = clock_now();
+	uint64_t commit_ns = commit_deadline(&session->commits, session->channel.inbox_used, now);
 	uint64_t deadline =
-		commit_deadline(&session->commits, session->channel.inbox_used, clock_now());
+		session->credential.keyring ? MIN(commit_ns, now + KEY_CHECK_NS) : commit_ns;
 	int result;
 
 	if (looked_ns > session->channel.last_received_ns + SILENCE_S * NS_PER_S)
 		return FAIL(error, -ETIMEDOUT, "it has been silent for %d s", SILENCE_S);
 	result = fastpkt_channel_await(&session->channel, deadline,
 				       &session->collector->run.supervisor.stop, error);
-	return result == -ETIMEDOUT ? 1 : result;
+	return result == -ETIMEDOUT ? deadline == commit_ns : result;
+}
+
+static int read_message(struct session *session, struct fastpkt_error *error)
+{
+	if (!fastpkt_credential_is_still_good(&session->credential, session->hello.id))
+		return refuse(session, REFUSAL_KEY_REVOKED,
+			      FAIL(error, -EKEYREVOKED, "its key is revoked"));
+	return refuse_if_malformed(session, fastpkt_channel_read(&session->channel, error));
 }
 
 /* A batch that fails may be stored in part, and that part is undone. Any other end commits. */
@@ -108,11 +169,11 @@ static int receive_all(struct session *session, struct fastpkt_error *error)
 {
 	int result = 0;
 
-	while (result >= 0 && !flag_is_raised(&session->collector->run.supervisor.stop)) {
+	while (result >= 0 && !session->has_said_farewell &&
+	       !flag_is_raised(&session->collector->run.supervisor.stop)) {
 		uint64_t now = clock_now();
 
-		result = refuse_if_malformed(session,
-					     fastpkt_channel_read(&session->channel, error));
+		result = read_message(session, error);
 		if (result == -EAGAIN) {
 			result = wait_for_more(session, now, error);
 		} else if (!result) {
@@ -140,16 +201,17 @@ static int receive_all(struct session *session, struct fastpkt_error *error)
 /* The hello says how far the sender's run was acknowledged, which the folder should have. */
 static int take_hello(struct session *session, struct fastpkt_error *error)
 {
-	const struct resumption resumption = { session->hello.run, session->hello.number,
-					       FASTPKT_GAP_LOST, FASTPKT_GAP_DIED };
 	struct host_writer *writer = &session->writer;
 	int result;
 
 	writer->intake.run = session->hello.run;
+	writer->intake.is_shared = has_several_collectors(session);
 	session->channel.last_received_ns = clock_now();
 	commit_note_done(&session->commits, clock_now());
 	note_signs_of_life(session);
-	result = resumption.number ? fastpkt_intake_resume(&writer->intake, &resumption, error) : 0;
+	result = session->hello.number
+			 ? resume(session, session->hello.run, session->hello.number, error)
+			 : 0;
 	return result ? result : fastpkt_host_writer_commit(writer, error);
 }
 
@@ -165,7 +227,7 @@ static int store_stream(struct session *session, bool quietly, struct fastpkt_er
 	if (!result)
 		result = take_hello(session, error);
 	if (!result)
-		result = send_message(session, KIND_WELCOME, READABLE_CODECS, error);
+		result = fastpkt_session_welcome(session, error);
 	if (!result)
 		result = receive_all(session, error);
 	fastpkt_host_writer_close(&session->writer);
@@ -190,6 +252,9 @@ static void serve_host(struct session *session)
 			fastpkt_notify(&collector->notifier,
 				       "not acknowledging %s, which keeps its packets: %s",
 				       shown->id, failure.message);
+	} else if (session->has_said_farewell) {
+		fastpkt_notify(&collector->notifier, "%s has gone back to an earlier collector",
+			       shown->id);
 	} else if (!shown->unfinished && result == -ECONNRESET) {
 		fastpkt_notify(&collector->notifier, "%s has finished", shown->id);
 	} else if (result && result != -EINTR) {
@@ -199,6 +264,7 @@ static void serve_host(struct session *session)
 	pthread_mutex_lock(&collector->lock);
 	shown->storage_failed |= session->writer.intake.storage_failed;
 	shown->connected = false;
+	shown->unfinished &= !session->has_said_farewell;
 	if (!shown->unfinished)
 		shown->backlog = shown->lag_ns = 0;
 	session->writer.host->owner = NULL;
@@ -233,10 +299,13 @@ void fastpkt_session_serve(struct connection *connection)
 	struct fastpkt_error failure;
 	int result = fastpkt_handshake(&session, &failure);
 
-	if (!result)
+	if (!result && session.hello.kind == KIND_PROBE)
+		fastpkt_probe_answer(&session);
+	else if (!result)
 		serve_host(&session);
 	else if (result != -EINTR && result != -ENODATA)
 		fastpkt_listener_report_refusal(connection->listener, connection->peer,
 						failure.message);
 	close_gracefully(&session);
+	fastpkt_credential_free(&session.credential);
 }

@@ -5,24 +5,33 @@
 
 #include "collect/host_writer.h"
 #include "collect/tcp/commit_policy.h"
+#include "collect/tcp/credential.h"
 #include "collect/tcp/listener.h"
 
 struct session {
 	struct connection *connection;
 	struct fastpkt_collector *collector;
 	struct channel channel;
-	struct control hello;
+	struct credential credential;
+	struct control hello; /* or a probe */
 	struct host_writer writer;
 	enum refusal refusal; /* to send before closing, or 0 */
+	bool has_said_farewell;
 	uint64_t batches;
+	uint64_t batch_run; /* of the latest batch */
 	struct commit_policy commits;
 };
 
 /* Serves the connection until it ends or the collector stops. */
 void fastpkt_session_serve(struct connection *connection);
 
-/* Secures the channel, receives the hello, and makes the session the owner of its host. */
+/* Secures the channel and receives the hello. Unless that is a probe, the session gets its host. */
 int fastpkt_handshake(struct session *session, struct fastpkt_error *error);
+
+int fastpkt_session_welcome(struct session *session, struct fastpkt_error *error);
+
+/* Sends the welcome, or sets the refusal. */
+void fastpkt_probe_answer(struct session *session);
 
 static inline int refuse(struct session *session, enum refusal refusal, int result)
 {
