@@ -252,9 +252,22 @@ _searching.md_ is the guide to these options.
 	capturing, prints the reason and tries again. Being accepted in an earlier run with the
 	same *--spool* counts too.
 
+	Give *--send* up to 16 times to fail over. The sender uses the first collector that takes
+	packets. It moves to the next one if a collector refuses it or cannot be reached, or if
+	the collector is silent or acknowledges nothing for 5 s. The sender goes back to an
+	earlier collector once that one has answered probes for 3 s. That time doubles, up to 5
+	minutes, whenever the collector fails again within a minute. A refusal ends the sender
+	only if every collector refuses its first contact. To read each packet once, give all the
+	collectors' directories to *-r*.
+
 *--key-file* _FILE_
-	Encrypt the stream with TLS. _FILE_ is a copy of the collector's key. *--send* needs
-	either this option or *--insecure*.
+	Encrypt the stream with TLS. _FILE_ holds a key that the collector accepts: a shared key,
+	or the key for this sender's id. If it holds several keys, they are tried from the last to
+	the first. Sending to a collector needs either this option or *--insecure*.
+
+	The file is read again for each connection, so you can change the key while the sender
+	runs. If the user of *-Z* may not open the file, write the new key into the existing file,
+	as *cp* does. The sender keeps that file open.
 
 *--insecure*
 	Send over plain TCP, without a key.

@@ -196,7 +196,8 @@ def test_a_key_survives_being_copied(site):
 
 def test_a_file_that_holds_no_key_is_refused(site):
     key = site.key.read_text().strip()
-    for text in ["", key[:-1], key[:-2], key + "00", key[14:], key[:-1] + "g", key * 2, "x" * 5000]:
+    for text in ["", key[:-1], key[:-2], key + "00", key[14:], key[:-1] + "g",
+                 key + key[:-1], "x" * 5000]:
         site.key.write_text(text)
         err = site.pair.b.run(*site.command(tls=True), status=1).err
         assert "holds none" in err and "--new-key" in err and key[20:40] not in err

@@ -126,9 +126,9 @@ def test_a_released_sender_gets_in_with_any_shared_key_or_its_own(fleet, release
     sender = fleet.sender(collectors, "--spool", fleet.folder / "spool", key=own, build=release)
     sender.deliver(STEP)
     own.unlink()
-    sender.process.wait_for("it turned this sender away")
-    sender.send(STEP).wait_for_interval(lambda line: line["totals"]["captured"] == 2 * STEP, "all")
-    assert sender.stop()["spooled"] == STEP
+    # That release ends when its key is refused.
+    err = sender.process.wait(1).err
+    assert "it turned this sender away" in err and "it has another key" in err
     assert collectors[0].numbers() == fleet_lab.numbered(0, STEP)
 
 
