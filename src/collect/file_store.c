@@ -1,123 +1,108 @@
 /* SPDX-License-Identifier: MIT */
-/* What all hosts share: the directory, and the limit on its disk use. */
 #include "collect/file_store.h"
-#include "ship/folder.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-#define NOTICE_PERIOD_NS (60 * NS_PER_S)
-
-static bool take_notice_turn(uint64_t *due_ns)
-{
-	if (clock_now() < *due_ns)
-		return false;
-	*due_ns = clock_now() + NOTICE_PERIOD_NS;
-	return true;
-}
-
-/* The lock is held, so this never waits for a hook. Returns false if hooks keep it over the limit.
+/*
+ * A writer deletes what its own growth displaces, so the limits hold at any rate. In a shared
+ * directory, only a collector that has just measured all the others' files may delete.
  */
-static bool enforce_limit(struct file_store *file_store)
+static void make_room(struct file_store *file_store, struct host_account *account, uint64_t bytes)
 {
-	const struct fastpkt_recorder_options *retention = &file_store->retention;
-	bool has_room;
+	const struct disk_limits *limits = &file_store->limits;
 
-	fastpkt_archive_reap(&file_store->archive, false);
-	has_room = fastpkt_archive_make_room(&file_store->archive, file_store->open_bytes);
-	if (!has_room && take_notice_turn(&file_store->excess_notice_due_ns))
-		fastpkt_notify(
-			&retention->notifier,
-			"the files exceed the limit on disk use, because the hook %.200s has not finished with them: they are deleted once it has",
-			retention->hook);
-	if (!TAILQ_EMPTY(&file_store->archive.deferred) &&
-	    take_notice_turn(&file_store->backlog_notice_due_ns))
-		fastpkt_notify(
-			&retention->notifier,
-			"the hook %.200s is still running on %u files: later files wait for their turn",
-			retention->hook, MAX_RUNNING_HOOKS);
-	return has_room;
+	if (file_store->locks.is_shared || !bytes || !(limits->total_bytes || limits->host_bytes))
+		return;
+	if (file_store->hook && fastpkt_limits_wait_for_hook(&file_store->usage, limits, account))
+		fastpkt_hooks_reap(&file_store->hooks);
+	fastpkt_limits_make_room(&file_store->usage, limits, account, bytes);
 }
 
 /* Without this refusal, a hook that hangs would let the files fill the disk. */
-int fastpkt_file_store_admit_file(struct file_store *file_store, struct fastpkt_error *error)
+int fastpkt_file_store_admit_file(struct file_store *file_store, struct host_account *account,
+				  struct fastpkt_error *error)
 {
-	bool is_stuck;
-
-	pthread_mutex_lock(&file_store->lock);
-	is_stuck = !enforce_limit(file_store) &&
-		   file_store->archive.running_count == MAX_RUNNING_HOOKS;
-	pthread_mutex_unlock(&file_store->lock);
-	if (!is_stuck)
+	if (!fastpkt_hooks_reap(&file_store->hooks) ||
+	    !fastpkt_limits_wait_for_hook(&file_store->usage, &file_store->limits, account))
 		return 0;
 	return FAIL(
 		error, -EBUSY,
 		"the hook %.200s is still running on %u files, so none can be deleted to meet the limit on disk use. Check the hook",
-		file_store->retention.hook, MAX_RUNNING_HOOKS);
+		file_store->hook, MAX_RUNNING_HOOKS);
 }
 
-void fastpkt_file_store_maintain(struct storage *storage)
+int fastpkt_file_store_note_open(struct file_store *file_store, struct host_account *account,
+				 uint64_t us, uint64_t first_packet_ns)
 {
-	struct file_store *file_store = (struct file_store *)storage;
+	int result = fastpkt_lock_file(&file_store->locks, account->id, us);
 
-	fastpkt_locks_maintain(&file_store->locks);
-	/* New senders must not wait while another thread deletes a large file. */
-	if (pthread_mutex_trylock(&file_store->lock))
-		return;
-	enforce_limit(file_store);
-	pthread_mutex_unlock(&file_store->lock);
+	if (result)
+		return result;
+	pthread_mutex_lock(&file_store->usage.lock);
+	account->open_us = us;
+	account->open_packet_ns = first_packet_ns;
+	pthread_mutex_unlock(&file_store->usage.lock);
+	return 0;
 }
 
-bool fastpkt_file_store_grow(struct file_store *file_store, int64_t bytes)
+bool fastpkt_file_store_note_size(struct file_store *file_store, struct host_account *account,
+				  uint64_t bytes)
 {
-	uint64_t limit = file_store->retention.max_disk_bytes;
-	bool over;
+	struct disk_usage *usage = &file_store->usage;
+	uint64_t growth;
 
-	pthread_mutex_lock(&file_store->lock);
-	file_store->open_bytes += (uint64_t)bytes;
-	enforce_limit(file_store);
-	over = limit && file_store->open_bytes > limit;
-	pthread_mutex_unlock(&file_store->lock);
-	return over;
+	pthread_mutex_lock(&usage->lock);
+	growth = subtract_or_zero(bytes, account->open_bytes);
+	fastpkt_usage_set_open_bytes(usage, account, bytes);
+	pthread_mutex_unlock(&usage->lock);
+	make_room(file_store, account, growth);
+	return fastpkt_limits_need_closing(usage, &file_store->limits, account,
+					   file_store->adapts_file_size);
 }
 
-void fastpkt_file_store_note_closed(struct file_store *file_store, const char *path,
-				    uint64_t open_bytes)
+/* Puts the closed file, if any, in place of the open one in one step. Returns the open one's name.
+ */
+static uint64_t replace_open_file(struct disk_usage *usage, struct host_account *account,
+				  const struct kept_capture *closed)
 {
-	pthread_mutex_lock(&file_store->lock);
-	file_store->open_bytes -= open_bytes;
-	if (path)
-		fastpkt_archive_add(&file_store->archive, path, NULL);
-	enforce_limit(file_store);
-	pthread_mutex_unlock(&file_store->lock);
+	uint64_t open_us;
+
+	pthread_mutex_lock(&usage->lock);
+	open_us = account->open_us;
+	account->open_us = 0;
+	fastpkt_usage_set_open_bytes(usage, account, 0);
+	if (closed && !account->closed_count && closed->us == open_us) {
+		account->oldest_us = open_us;
+		account->oldest_packet_ns = account->open_packet_ns;
+	}
+	if (closed)
+		fastpkt_usage_put(usage, account, *closed);
+	else
+		account->needs_survey = true;
+	pthread_mutex_unlock(&usage->lock);
+	return open_us;
 }
 
-int fastpkt_file_store_finish(struct storage *storage, struct fastpkt_error *error)
+void fastpkt_file_store_note_closed(struct file_store *file_store, struct host_account *account,
+				    uint64_t us, int64_t written_ns)
 {
-	struct file_store *file_store = (struct file_store *)storage;
-	int result = fastpkt_archive_reap(&file_store->archive, true);
+	struct kept_capture capture = { us, .written_ns = written_ns,
+					.forms = us ? FORM_PLAIN : 0 };
+	const struct capture_size size = fastpkt_capture_measure(&capture, account->folder);
+	bool gets_hook = us && file_store->hook;
+	uint64_t open_us;
 
-	file_store->has_awaited_hooks = true;
-	fastpkt_archive_make_room(&file_store->archive, 0);
-	if (!result)
-		return 0;
-	return FAIL(
-		error, result,
-		"a signal ended the wait for the hook %.200s, which is left running: check its files",
-		file_store->retention.hook);
-}
-
-void fastpkt_file_store_close(struct storage *storage)
-{
-	struct file_store *file_store = (struct file_store *)storage;
-
-	if (!file_store->has_awaited_hooks)
-		fastpkt_archive_reap(&file_store->archive, true);
-	fastpkt_archive_free(&file_store->archive);
-	fastpkt_locks_close(&file_store->locks);
-	pthread_mutex_destroy(&file_store->lock);
-	free((char *)file_store->retention.hook);
-	free(file_store->path);
-	free(file_store);
+	capture.bytes = size.bytes;
+	if (written_ns == UNKNOWN_WRITE)
+		capture.written_ns = fastpkt_capture_last_write(&capture, &size, 0);
+	if (gets_hook) {
+		capture.state = CAPTURE_HOOKED;
+		fastpkt_lock_file(&file_store->locks, account->id, us);
+	}
+	open_us = replace_open_file(&file_store->usage, account, us ? &capture : NULL);
+	if (open_us && !(gets_hook && open_us == us))
+		fastpkt_unlock_file(&file_store->locks, account->id, open_us);
+	if (gets_hook)
+		fastpkt_hooks_add(&file_store->hooks, account, &capture);
+	/* At the start, the accounts are not complete yet. */
+	if (open_us)
+		make_room(file_store, account, capture.bytes);
 }

@@ -1,57 +1,21 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening the directory, and taking stock of what earlier runs left in it. */
 #include "capture/file/hook.h"
-#include "collect/file_store.h"
-#include "collect/host_folder.h"
-#include "ship/folder.h"
+#include "collect/file_store_upkeep.h"
+#include "collect/host_repair.h"
+#include "collect/host_store.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define DEFAULT_FILE_BYTES 100000000
 #define DEFAULT_PERIOD_NS (3600 * NS_PER_S)
+
+/* By default, each limit has room for this many files. */
 #define LEAST_FILES 8
-
-/* Ours, also with the ending that a hook gave it. */
-#define FILE_PATTERN "[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]T*Z.pcapng*"
-
-struct old_file {
-	char *path;
-	bool was_open; /* so its hook has not run */
-};
-
-struct inventory {
-	struct file_store *file_store;
-	host_visitor *visit;
-	void *context;
-	struct old_file *old;
-	size_t count;
-	size_t room;
-};
-
-static bool note_old_file(struct inventory *inventory, const char *id, const char *name,
-			  const char *repaired)
-{
-	char *path;
-
-	if (inventory->count == inventory->room) {
-		struct old_file *more =
-			reallocarray(inventory->old, 2 * inventory->room + 1, sizeof(*more));
-
-		if (!more)
-			return false;
-		inventory->old = more;
-		inventory->room = 2 * inventory->room + 1;
-	}
-	if (asprintf(&path, "%s/%s/%s", inventory->file_store->path, id, name) < 0)
-		return false;
-	inventory->old[inventory->count++] = (struct old_file){ path, !strcmp(path, repaired) };
-	return true;
-}
 
 /* A folder without a state may be where a user keeps closed files, which are not ours to delete. */
 static bool has_own_files(const struct file_store *file_store, const char *id)
@@ -65,7 +29,7 @@ static bool has_own_files(const struct file_store *file_store, const char *id)
 	if (!fastpkt_capture_list(folder, &list) && list.count &&
 	    !fastpkt_scan_at(folder, list.entries[list.count - 1]->d_name, &newest) &&
 	    !newest.origin.host)
-		fastpkt_notify(&file_store->retention.notifier,
+		fastpkt_notify(&file_store->notifier,
 			       "%.200s/%s has capture files but no " JOURNAL_NAME
 			       ": it is left alone until a sender with that id connects",
 			       file_store->path, id);
@@ -74,68 +38,32 @@ static bool has_own_files(const struct file_store *file_store, const char *id)
 	return newest.origin.host == origin_host(id);
 }
 
-static int inventory_host(struct inventory *inventory, const char *id, struct fastpkt_error *error)
+static int recall_host(struct file_store *file_store, const char *id, host_visitor *visit,
+		       void *context, struct fastpkt_error *error)
 {
-	char path[PATH_MAX], repaired[PATH_MAX];
-	struct host_progress progress;
+	struct checkpoint state = { 0 };
+	struct host_account *account;
+	char path[PATH_MAX];
 	int result;
-	DIR *listing;
 
-	snprintf(path, sizeof(path), "%s/%s/" JOURNAL_NAME, inventory->file_store->path, id);
+	snprintf(path, sizeof(path), "%s/%s/" JOURNAL_NAME, file_store->path, id);
 	if (!fastpkt_id_is_valid(id, strlen(id)) ||
-	    (access(path, F_OK) && !has_own_files(inventory->file_store, id)))
+	    (access(path, F_OK) && !has_own_files(file_store, id)))
 		return 0;
-	result = fastpkt_host_store_repair(inventory->file_store, id, &progress, repaired, error);
-	if (result == -EWOULDBLOCK) {
-		struct checkpoint state = { 0 };
-
-		fastpkt_host_state_peek(inventory->file_store->path, id, &state);
-		return inventory->visit(inventory->context, id, &state.progress, error);
-	}
-	if (!result)
-		result = inventory->visit(inventory->context, id, &progress, error);
-	*strrchr(path, '/') = '\0';
-	listing = result ? NULL : opendir(path);
-	for (const struct dirent *entry; listing && !result && (entry = readdir(listing));)
-		if (!fnmatch(FILE_PATTERN, entry->d_name, 0) &&
-		    !note_old_file(inventory, id, entry->d_name, repaired))
-			result = FAIL_NO_MEMORY(error);
-	if (listing)
-		closedir(listing);
-	return result;
+	account = fastpkt_usage_account(&file_store->usage, id);
+	if (!account)
+		return FAIL_NO_MEMORY(error);
+	result = fastpkt_host_recover(file_store, account, &state.progress, error);
+	if (result == -EWOULDBLOCK)
+		fastpkt_host_state_peek(file_store->path, id, &state);
+	else if (result)
+		return result;
+	return visit(context, id, &state.progress, error);
 }
 
-static int by_age(const void *left, const void *right)
+static int recall_hosts(struct file_store *file_store, host_visitor *visit, void *context,
+			struct fastpkt_error *error)
 {
-	return strcmp(strrchr(((const struct old_file *)left)->path, '/'),
-		      strrchr(((const struct old_file *)right)->path, '/'));
-}
-
-static void archive_old_files(struct inventory *inventory, bool wanted)
-{
-	struct file_store *file_store = inventory->file_store;
-	const char *hook = file_store->retention.hook;
-
-	if (inventory->count)
-		qsort(inventory->old, inventory->count, sizeof(*inventory->old), by_age);
-	for (size_t i = 0; i < inventory->count; i++) {
-		file_store->retention.hook = inventory->old[i].was_open ? hook : NULL;
-		if (wanted)
-			fastpkt_archive_add(&file_store->archive, inventory->old[i].path, NULL);
-		file_store->retention.hook = hook;
-		free(inventory->old[i].path);
-	}
-	free(inventory->old);
-	if (wanted)
-		fastpkt_file_store_grow(file_store, 0);
-}
-
-static int inventory_hosts(struct file_store *file_store, host_visitor *visit, void *context,
-			   struct fastpkt_error *error)
-{
-	struct inventory inventory = { .file_store = file_store,
-				       .visit = visit,
-				       .context = context };
 	struct dirent **entries = NULL;
 	int count = scandirat(file_store->locks.directory, ".", &entries, NULL, versionsort);
 	int result = count < 0 ? last_error() : 0;
@@ -145,26 +73,63 @@ static int inventory_hosts(struct file_store *file_store, host_visitor *visit, v
 			    file_store->path, fastpkt_strerror(result));
 	for (int i = 0; i < count; i++) {
 		if (!result)
-			result = inventory_host(&inventory, entries[i]->d_name, error);
+			result = recall_host(file_store, entries[i]->d_name, visit, context, error);
 		free(entries[i]);
 	}
 	free(entries);
-	archive_old_files(&inventory, !result);
 	return result;
+}
+
+static uint64_t within_limit(uint64_t usual, uint64_t limit)
+{
+	return limit ? MIN(usual, MAX(limit / LEAST_FILES, 1)) : usual;
 }
 
 static void take_options(struct file_store *file_store,
 			 const struct fastpkt_collector_options *options)
 {
+	const struct disk_limits limits = { options->max_disk_bytes, options->max_host_disk_bytes,
+					    options->max_age_ns };
+
 	file_store->path = strdup(options->directory);
-	file_store->file_bytes = options->file_bytes ? options->file_bytes : DEFAULT_FILE_BYTES;
-	if (options->max_disk_bytes && !options->file_bytes)
-		file_store->file_bytes =
-			MIN(file_store->file_bytes, options->max_disk_bytes / LEAST_FILES);
-	file_store->period_ns = options->period_ns ? options->period_ns : DEFAULT_PERIOD_NS;
-	file_store->retention.hook = options->hook ? strdup(options->hook) : NULL;
-	file_store->retention.max_disk_bytes = options->max_disk_bytes;
-	file_store->retention.notifier = options->notifier;
+	file_store->hook = options->hook ? strdup(options->hook) : NULL;
+	file_store->notifier = options->notifier;
+	file_store->limits = limits;
+	file_store->adapts_file_size = !options->file_bytes;
+	file_store->file_bytes =
+		options->file_bytes
+			?: within_limit(within_limit(DEFAULT_FILE_BYTES, limits.total_bytes),
+					limits.host_bytes);
+	file_store->period_ns =
+		options->period_ns ?: within_limit(DEFAULT_PERIOD_NS, limits.age_ns);
+	file_store->usage.directory = file_store->path;
+	file_store->usage.locks = &file_store->locks;
+	file_store->usage.notifier = &file_store->notifier;
+	file_store->usage.has_hook = file_store->hook;
+	file_store->hooks.program = file_store->hook;
+}
+
+static bool exceeds(uint64_t value, uint64_t limit)
+{
+	return limit && value > limit;
+}
+
+static int check_options(const struct file_store *file_store, struct fastpkt_error *error)
+{
+	const struct disk_limits *limits = &file_store->limits;
+
+	if (strlen(file_store->path) > PATH_MAX / 2)
+		return FAIL(error, -EINVAL, "give a directory name of at most %d bytes",
+			    PATH_MAX / 2);
+	if (exceeds(file_store->file_bytes, limits->total_bytes) ||
+	    exceeds(file_store->file_bytes, limits->host_bytes))
+		return FAIL(error, -EINVAL,
+			    "one file would exceed a limit on disk use: give a smaller file size");
+	if (exceeds(file_store->period_ns, limits->age_ns))
+		return FAIL(
+			error, -EINVAL,
+			"a file would stay open for longer than the limit on age, and only closed files are deleted: give a shorter period");
+	return file_store->hook ? fastpkt_hook_check(file_store->hook, error) : 0;
 }
 
 int fastpkt_file_store_open(const struct fastpkt_collector_options *options, host_visitor *visit,
@@ -177,24 +142,20 @@ int fastpkt_file_store_open(const struct fastpkt_collector_options *options, hos
 	if (!file_store)
 		return FAIL_NO_MEMORY(error);
 	file_store->storage.calls = &fastpkt_file_calls;
-	pthread_mutex_init(&file_store->lock, NULL);
-	fastpkt_archive_init(&file_store->archive, &file_store->retention);
-	file_store->archive.never_waits = true;
+	fastpkt_usage_init(&file_store->usage);
+	fastpkt_hooks_init(&file_store->hooks, &file_store->usage);
 	take_options(file_store, options);
-	if (!file_store->path || !options->hook != !file_store->retention.hook)
+	if (!file_store->path || !options->hook != !file_store->hook)
 		return FAIL_NO_MEMORY(error);
-	if (strlen(file_store->path) > PATH_MAX / 2 ||
-	    (options->max_disk_bytes && file_store->file_bytes > options->max_disk_bytes))
-		return FAIL(
-			error, -EINVAL,
-			"give a directory name of at most %d bytes, and a file size within the limit on disk use",
-			PATH_MAX / 2);
-	result = options->hook ? fastpkt_hook_check(options->hook, error) : 0;
+	result = check_options(file_store, error);
 	if (result)
 		return result;
-	file_store->locks =
-		(struct directory_locks){ file_store->path, &file_store->retention.notifier,
-					  .is_shared = options->source };
-	return fastpkt_locks_open(&file_store->locks, error)
-		       ?: inventory_hosts(file_store, visit, context, error);
+	file_store->locks = (struct directory_locks){ file_store->path, &file_store->notifier,
+						      .is_shared = options->source };
+	result = fastpkt_locks_open(&file_store->locks, error);
+	if (!result)
+		result = recall_hosts(file_store, visit, context, error);
+	if (!result)
+		fastpkt_file_store_begin_upkeep(file_store);
+	return result;
 }

@@ -5,9 +5,12 @@ capture_sources += files(
   'file_labels.c',
   'file_store.c',
   'file_store_open.c',
+  'file_store_upkeep.c',
   'gap_log.c',
+  'host_file.c',
   'host_folder.c',
   'host_progress.c',
+  'host_repair.c',
   'host_store.c',
   'host_writer.c',
   'hosts.c',
@@ -18,4 +21,5 @@ capture_sources += files(
   'restored.c',
   'scan.c',
 )
+subdir('retention')
 subdir('tcp')

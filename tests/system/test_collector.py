@@ -380,7 +380,7 @@ def test_a_file_is_closed_in_time_on_an_idle_link(site):
     assert len(list(site.dir.glob("mock/*.pcapng.gz"))) == 2
 
 
-def test_max_disk_deletes_the_oldest_of_any_host_and_run_and_nothing_else(site):
+def test_max_disk_deletes_each_hosts_oldest_of_any_run_and_nothing_else(site):
     for id in ["z", "a", "m"]:
         site.collect("--max-disk", "400kB")
         peer = site.peer(id).join().store(numbered(0, 250))
@@ -388,10 +388,10 @@ def test_max_disk_deletes_the_oldest_of_any_host_and_run_and_nothing_else(site):
         assert sum(path.stat().st_size for path in site.files()) <= 400000
         site.collector.stop()
         assert peer.refusal() is None
-    assert site.files("z") == [] and len(list(site.dir.glob("*/notes.txt"))) == 3
-    kept = site.numbers("a")
-    assert 80 < len(kept) < 150 and kept == list(range(250 - len(kept), 250))
-    assert site.numbers("m") == list(range(250))
+    assert len(list(site.dir.glob("*/notes.txt"))) == 3
+    for id in ["z", "a", "m"]:
+        kept = site.numbers(id)
+        assert 80 < len(kept) < 180 and kept == list(range(250 - len(kept), 250))
 
 
 @pytest.mark.parametrize("options", [(), ("--compress",)], ids=["plain", "compressed"])

@@ -295,7 +295,7 @@ TEST(each_run_has_its_own_file)
 	storage->calls->close(storage);
 }
 
-TEST(the_disk_limit_deletes_the_oldest_files_of_any_host_and_no_others)
+TEST(the_disk_limit_leaves_each_host_its_share_and_deletes_no_other_files)
 {
 	const off_t limit = (off_t)8 * FILE_BYTES;
 	struct host host;
@@ -310,16 +310,15 @@ TEST(the_disk_limit_deletes_the_oldest_files_of_any_host_and_no_others)
 	storage->calls->close(storage);
 	OPEN_STORAGE(.max_disk_bytes = (uint64_t)limit);
 	host = connect_host(HOST_ID);
-	for (uint64_t end = 60; end <= 130; end += 10) {
+	for (uint64_t end = 60; end <= 200; end += 10) {
 		store_until(&host, end);
 		assert_in_range(usage_of(ALL_FILES).bytes, limit - FILE_BYTES - LARGEST_BLOCK,
 				limit);
-		expect_packets(FILES, 0, end);
 	}
-	store_until(&host, 200);
 	assert_int_equal(disconnect(&host), 200);
-	assert_in_range(usage_of(FILES).bytes, limit - FILE_BYTES - LARGEST_BLOCK, limit);
-	assert_int_equal(usage_of("store/older/*.pcapng").files, 0);
+	assert_in_range(usage_of(FILES).bytes, limit / 2 - FILE_BYTES - LARGEST_BLOCK, limit);
+	assert_in_range(usage_of("store/older/*.pcapng").bytes,
+			limit / 2 - FILE_BYTES - LARGEST_BLOCK, limit);
 	assert_int_equal(access("store/older/kept.pcapng.txt", F_OK), 0);
 	storage->calls->close(storage);
 }
@@ -510,7 +509,7 @@ int main(void)
 		IN_FOLDER(a_file_ends_with_the_packet_that_reaches_its_size),
 		IN_FOLDER(a_file_ends_at_the_first_commit_after_its_period),
 		IN_FOLDER(each_run_has_its_own_file),
-		IN_FOLDER(the_disk_limit_deletes_the_oldest_files_of_any_host_and_no_others),
+		IN_FOLDER(the_disk_limit_leaves_each_host_its_share_and_deletes_no_other_files),
 		IN_FOLDER(
 			what_was_committed_outlasts_the_deletion_of_the_open_file_or_of_its_folder),
 		IN_FOLDER(rescued_packets_are_no_gap_whatever_becomes_of_their_new_file),

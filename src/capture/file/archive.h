@@ -22,10 +22,7 @@ struct archive {
 	void *owner;
 	struct kept_file *running[MAX_RUNNING_HOOKS]; /* likewise */
 	unsigned int running_count;
-	/*
-	 * Only the end may wait for a hook. That holds for a collector, which stores for many
-	 * hosts, and for a recorder whose caller has given up a wait.
-	 */
+	/* The caller has given up a wait, so from now on only the end may wait for a hook. */
 	bool never_waits;
 	struct kept_files deferred; /* their hooks start once fewer are running */
 	unsigned int quiet_steps;   /* of the wait for the last hooks */

@@ -123,8 +123,8 @@ static int name_file(const char *path, char *name, size_t size)
 	return fd;
 }
 
-pid_t fastpkt_hook_start(const char *hook, const char *path,
-			 const struct fastpkt_notifier *notifier)
+pid_t fastpkt_hook_start_with(const char *hook, const char *path, int inherited,
+			      const struct fastpkt_notifier *notifier)
 {
 	char safe[PATH_MAX + sizeof("./")];
 	char *arguments[] = { (char *)hook, safe, NULL };
@@ -137,6 +137,8 @@ pid_t fastpkt_hook_start(const char *hook, const char *path,
 		/* Duplicating a descriptor onto itself clears its close-on-exec flag. */
 		if (directory >= 0)
 			code = posix_spawn_file_actions_adddup2(&actions, directory, directory);
+		if (!code && inherited >= 0)
+			code = posix_spawn_file_actions_adddup2(&actions, inherited, inherited);
 		if (!code)
 			code = spawn(&pid, arguments, &actions);
 		posix_spawn_file_actions_destroy(&actions);
@@ -151,6 +153,12 @@ pid_t fastpkt_hook_start(const char *hook, const char *path,
 	/* For the group, which covers what the hook has started by now. */
 	setpriority(PRIO_PGRP, (id_t)pid, LOWEST_PRIORITY);
 	return pid;
+}
+
+pid_t fastpkt_hook_start(const char *hook, const char *path,
+			 const struct fastpkt_notifier *notifier)
+{
+	return fastpkt_hook_start_with(hook, path, -1, notifier);
 }
 
 uint64_t fastpkt_hook_start_time(pid_t pid)

@@ -12,6 +12,10 @@ int fastpkt_hook_check(const char *hook, struct fastpkt_error *error);
 pid_t fastpkt_hook_start(const char *hook, const char *path,
 			 const struct fastpkt_notifier *notifier);
 
+/* The same, but the process inherits this descriptor, unless it is -1. */
+pid_t fastpkt_hook_start_with(const char *hook, const char *path, int inherited,
+			      const struct fastpkt_notifier *notifier);
+
 /* When the process began, in the kernel's ticks since the boot. It is 0 once it has ended. */
 uint64_t fastpkt_hook_start_time(pid_t pid);
 
