@@ -27,7 +27,7 @@ test('profile', executable('test-profile', 'unit/test_profile.c',
                            dependencies: [libfastpkt_profile_dep, cmocka]))
 test('channel', executable('test-channel', 'unit/test_channel.c', dependencies: [channel_dep, cmocka]))
 # These sync files, which takes long on a busy disk.
-foreach name : ['backlog', 'file_store', 'journal', 'spool']
+foreach name : ['backlog', 'collector_retention', 'file_store', 'journal', 'spool']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]), timeout: 120)
 endforeach

@@ -1,0 +1,173 @@
+"""The collector's limits on size and age, judged by the files that are left."""
+import fcntl
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from collector_lab import Site, numbered
+from lab import wait_until
+from stream_peer import long_record
+
+PER_FILE = 20  # packets from numbered(), with -C 20kB
+HOUR = 3600
+DELETION = r"deleted (\d+) files? of (\S+) with (\d+) bytes to meet the limit on (.*?): (.*)"
+
+
+@pytest.fixture
+def site(lab):
+    with Site(lab()) as made:
+        yield made
+
+
+def disk_use(site, id="*"):
+    try:
+        return sum(path.stat().st_size for path in site.dir.glob(f"{id}/2*"))
+    except FileNotFoundError:
+        return float("inf")
+
+
+def script(site, text):
+    path = site.folder / "hook"
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def backdate(path, begun_hours, written_hours):
+    """Makes the file look as if it had been begun and last written so long ago."""
+    name = time.strftime("%Y%m%dT%H%M%S.000000Z", time.gmtime(time.time() - begun_hours * HOUR))
+    path = path.rename(path.with_name(name + path.name.partition("Z")[2]))
+    os.utime(path, (time.time() - written_hours * HOUR,) * 2)
+    return path
+
+
+def test_a_noisy_host_leaves_a_quiet_one_alone_and_each_deletion_is_logged(site):
+    site.collect("-C", "20kB", "--max-disk", "200kB")
+    site.peer("quiet").join().store(numbered(0, 5)).socket.close()
+    noisy, sizes = site.peer("noisy").join(), {}
+    for index in range(25):
+        noisy.store(numbered(index * PER_FILE, PER_FILE))
+        sizes.update((path.name, path.stat().st_size) for path in site.files("noisy"))
+        assert disk_use(site) <= 200000
+    logged = re.findall(DELETION, site.collector.stop().err)
+    assert site.numbers("quiet") == list(range(5))
+    assert site.numbers("noisy") == list(range(16 * PER_FILE, 25 * PER_FILE))
+    gone = sorted(sizes)[:16]
+    assert len(logged) <= 2
+    assert {(id, limit) for _, id, _, limit, _ in logged} == {("noisy", "all hosts' disk use")}
+    assert sum(int(line[0]) for line in logged) == len(gone)
+    assert sum(int(line[2]) for line in logged) == sum(sizes[name] for name in gone)
+    assert logged[0][4].startswith(gone[0]) and logged[-1][4].endswith(gone[-1])
+
+
+def test_hosts_that_write_at_once_each_keep_their_newest_packets(site):
+    site.collect("--max-disk", "1200kB")
+    peers = [site.peer(f"host{index}").join() for index in range(6)]
+
+    def fill(peer):
+        for first in range(0, 400, 20):
+            peer.store(numbered(first, 20))
+    with ThreadPoolExecutor(len(peers)) as threads:
+        list(threads.map(fill, peers))
+    site.collector.stop()
+    assert 1000000 < disk_use(site) <= 1200000
+    for peer in peers:
+        kept = site.numbers(peer.id.decode())
+        assert len(kept) > 90 and kept == list(range(400 - len(kept), 400))
+
+
+def test_an_open_file_beyond_its_share_is_closed_and_deleted(site):
+    site.collect("-C", "100kB", "--max-disk", "100kB")
+    site.peer("quiet").join().store(numbered(0, 30)).socket.close()
+    site.collector.wait_for("disconnected")
+    site.peer("noisy").join().store(numbered(0, 80))
+    assert disk_use(site) <= 100000 and site.numbers("quiet") == list(range(30))
+
+
+def test_each_host_has_its_own_limit_and_only_own_files_are_deleted(site):
+    site.collect("--max-disk-per-host", "160kB")
+    site.peer("small").join().store(numbered(0, 100))
+    big = site.peer("big").join().store(numbered(0, PER_FILE))
+    first, = site.files("big")
+    mine = [first.with_suffix(".pcapng.keep"), first.with_name("notes.pcapng")]
+    for path in mine:
+        path.write_bytes(first.read_bytes())
+    link = first.with_name("20200101T000000.000000Z.pcapng.gz")
+    link.symlink_to(mine[0])
+    site.collector.stop()
+    site.collect("--max-disk-per-host", "160kB")
+    again = site.peer("big")
+    again.packets = big.packets
+    again.join().store(numbered(PER_FILE, 260))
+    assert "each host's disk use" in site.collector.stop().err
+    for path in link, *mine:
+        path.unlink()
+    assert 130000 < disk_use(site, "big") <= 160000 and site.numbers("big")[-1] == 279
+    assert site.numbers("small") == list(range(100))
+
+
+def test_an_idle_collector_deletes_by_age_whatever_the_senders_clock_says(site):
+    site.collect("--max-age", "1s")
+    began = time.monotonic()
+    site.peer("gone").join().store([long_record(b"from 1970")]).socket.close()
+    idle = site.peer("idle", clock_offset=1000 * HOUR).join()
+    idle.store([long_record(b"from the future", idle.now())])
+    wait_until(lambda: idle.heartbeat() or len(site.files()) < 2, "the first deletion")
+    assert time.monotonic() - began >= 1
+    wait_until(lambda: idle.heartbeat() or not site.files(), "the second deletion")
+    assert site.collector.stop().err.count("the limit on age") == 2
+
+
+def test_after_a_restart_the_age_counts_from_the_last_write(site):
+    site.collect("-C", "20kB")
+    site.peer().join().store(numbered(0, 5 * PER_FILE))
+    site.collector.stop()
+    files = site.files()
+    backdate(files[0], 9, 8)
+    # Some compressors give their output the time of the compression, and some a time long past.
+    backdate(files[1].rename(f"{files[1]}.gz"), 8, 0)
+    kept = [backdate(files[2], 7, 2), backdate(files[3].rename(f"{files[3]}.gz"), 2, 1000), files[4]]
+    site.collect("--max-age", "3h").wait_for("deleted 2 files")
+    site.collector.stop()
+    assert sorted(site.dir.glob("mock/2*")) == kept
+
+
+def test_hosts_that_are_long_gone_keep_their_share_and_are_mentioned(site):
+    site.collect()
+    site.peer("gone").join().store(numbered(0, 40))
+    site.collector.stop()
+    backdate(*site.files(), 200, 200)
+    site.collect("--max-disk", "100kB")
+    site.peer().join().store(numbered(0, 100))
+    site.collector.wait_for("have stored nothing for 7 days")
+    assert site.numbers("gone") == list(range(40))
+
+
+@pytest.mark.parametrize("command", ['mv "$1" "$1.gpg"', 'mv "$1" "${1%.pcapng}.done"',
+                                     'cp "$1" "$1.gpg" && rm "$1"'])
+def test_files_count_under_the_names_that_the_hook_gives_them(site, command):
+    site.collect("-C", "20kB", "--max-disk", "100kB", "-z", script(site, command))
+    site.peer().join().store(numbered(0, 10 * PER_FILE))
+    site.collector.stop()
+    assert len(list(site.dir.glob("mock/2*"))) == 4 and not site.files()
+
+
+def test_a_hook_of_a_killed_collector_keeps_its_file(site):
+    with open(site.folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        site.collect("-C", "20kB", "-z", script(site, f"exec flock -s {gate.name} true"))
+        site.peer().join().store(numbered(0, PER_FILE + 1))
+        site.collector.stop(-9, 9)
+        hooked, _ = site.files()
+        site.collect("--max-age", "1ms").wait_for("deleted 1 file")
+        assert site.files() == [hooked]
+    wait_until(lambda: not site.files(), "the deletion after the hook's end")
+    assert not list(site.dir.glob(".*"))
+
+
+@pytest.mark.parametrize("options, remedy", [("--max-age 1h -G 2h", "shorter period"),
+                                             ("--max-disk-per-host 1M -C 2M", "smaller file size")])
+def test_a_file_that_could_not_meet_a_limit_is_refused(site, options, remedy):
+    assert remedy in site.pair.b.run(*site.command(*options.split()), status=2).err
