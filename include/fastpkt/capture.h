@@ -15,6 +15,7 @@
 #include <fastpkt/decode.h>
 #include <fastpkt/fastpkt.h>
 #include <fastpkt/flow_table.h>
+#include <fastpkt/live_stream.h>
 #include <fastpkt/packet.h>
 #include <fastpkt/reader.h>
 #include <fastpkt/reassembly.h>

@@ -23,3 +23,4 @@ capture_sources += files(
 )
 subdir('retention')
 subdir('tcp')
+subdir('live')
