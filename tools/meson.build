@@ -56,7 +56,7 @@ tools = {
                    'outcomes/changes_report.c', 'outcomes/expectations.c', 'outcomes/outcomes.c',
                    'outcomes/saved_output.c', 'record.c', 'settings.c', 'stdio_relay.c',
                    'summary_json.c', 'summary_text.c'],
-  'fastpkt-collect': ['main.c', 'metrics.c', 'settings.c', 'view.c'],
+  'fastpkt-collect': ['figures.c', 'main.c', 'metrics.c', 'settings.c', 'view.c', 'view_json.c'],
   'fastpkt-capture': ['command_line.c', 'conflicts.c', 'filter_text.c', 'flows/flow_json.c',
                       'flows/flow_text.c', 'flows/flows.c', 'handler.c', 'interfaces.c',
                       'listings.c', 'main.c', 'outputs.c', 'privileges.c', 'report.c',

@@ -427,6 +427,8 @@ def read_metrics(path):
             described.add((about[1], about[2]))
             assert about[1] == "HELP" or about[3] == ("counter" if "_total" in line else "gauge")
             continue
+        if '{file="' in line:
+            continue
         name, id, value = re.fullmatch(r'fastpkt_collect_(\w+)\{id="(.+)"\} (\S+)', line).groups()
         assert {("HELP", name), ("TYPE", name)} <= described and (name, id) not in samples
         samples[name, id] = float(value)
@@ -441,7 +443,9 @@ def test_gaps_lag_and_clock_offset_are_in_the_metrics_and_the_summary(site):
     peer.packets += 4
     peer.store(numbered(7, 1)).heartbeat(backlog=12, lag=2500 * 10**6)
     wait_until(lambda: read_metrics(path).get(("backlog_packets", "mock")), "the metrics")
-    assert {name: value for (name, _), value in read_metrics(path).items()} == {
+    assert {name: value for (name, _), value in read_metrics(path).items()
+            if not re.search("disk|oldest|deleted", name)} == {
+        "elsewhere_packets_total": 0, "unfinished": 1,
         "packets_total": 4, "bytes_total": 4000, "gaps_total": 1, "missing_packets_total": 4,
         "duplicated_packets_total": 0, "connected": 1, "storage_failed": 0, "backlog_packets": 12,
         "lag_seconds": 2.5, "clock_offset_seconds": pytest.approx(-49, abs=1),
@@ -499,15 +503,15 @@ def read_screen(screen):
 
 def test_the_live_table_fits_a_terminal(site):
     screen, terminal = pty.openpty()
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 7, 80, 0, 0))
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 8, 80, 0, 0))
     site.collect(stdout=terminal, env=os.environ | {"TERM": "xterm"})
     for id in ["a", "a-host-with-a-long-name.example.org", "c", "d", "e"]:
         site.peer(id, clock_offset=-3600).join().store(numbered(0, 2))
     shown = ""
     while shown.count("and 2 more") < 2:
         shown += read_screen(screen)
-    assert "\x1b[5A" in shown
-    table = re.sub(r"\x1b\[[?\d]*\w", "", shown.split("\x1b[5A")[-1]).strip().splitlines()[:4]
+    assert "\x1b[6A" in shown
+    table = re.sub(r"\x1b\[[?\d]*\w", "", shown.split("\x1b[6A")[-1]).strip().splitlines()[:4]
     assert re.fullmatch(r"a +connected +0 pps +2 +0\.0 s +0 +0 +-3600 s", table[1])
     assert len(set(map(len, table))) == 1 and len(table[0]) < 80
     site.collector.stop()
@@ -526,7 +530,7 @@ def test_output_that_nobody_reads_keeps_no_sender_out(site):
                "a stuck write")
     site.peer().join().store(numbered(0, 1))
     os.read(reader, size)
-    assert re.search(rb"s +\d of \d hosts .* gaps 0\n", os.read(reader, size))
+    assert re.search(rb"s +\d of \d hosts .* gaps 0  disk .*\n", os.read(reader, size))
     site.collector.stop()
     os.close(reader)
     os.close(writer)

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #define PERIOD_MS 1000
@@ -84,40 +85,50 @@ static int refuse_metrics(const struct settings *settings, const struct output *
 			    settings->metrics, strerror(errno));
 }
 
-/*
- * Returns as fastpkt_collector_wait() does at the end. Metrics that cannot be written are no reason
- * to stop storing packets.
- */
-static int follow(const struct settings *settings, struct fastpkt_collector *collector,
-		  struct screen *screen, struct fastpkt_error *error)
+struct service {
+	const struct settings *settings;
+	struct screen *screen;
+	struct fastpkt_collector *collector;
+	struct fastpkt_live_stream *stream; /* or NULL */
+	int64_t start_ms;
+	bool metrics_fail;
+};
+
+/* Metrics that cannot be written are no reason to stop storing packets. */
+static void take_figures(struct service *service)
 {
-	int64_t start_ms = run_clock_ms(), due_ms = start_ms + PERIOD_MS;
-	bool metrics_work = true;
-	int result = 0;
+	const char *path = service->settings->metrics;
+	struct view *view = &service->screen->view;
+	bool have_failed = service->metrics_fail;
 
-	for (bool going = true; going;) {
-		int64_t now_ms = run_clock_ms();
-		bool worked = metrics_work;
+	view_refresh(view, service->collector, service->stream,
+		     (uint64_t)(run_clock_ms() - service->start_ms) * NS_PER_MS);
+	service->metrics_fail = path && !metrics_write(path, view);
+	if (service->metrics_fail && !have_failed)
+		notify(service->screen,
+		       "the metrics cannot be written, and are going stale: check their disk");
+}
 
-		result = fastpkt_collector_wait(
-			collector, due_ms > now_ms ? (int)(due_ms - now_ms) : 0, error);
-		going = result > 0;
-		now_ms = run_clock_ms();
-		if (going && now_ms < due_ms)
+/* Returns as fastpkt_collector_wait() does at the end of the run. */
+static int follow(struct service *service, struct fastpkt_error *error)
+{
+	struct screen *screen = service->screen;
+
+	for (int64_t due_ms = service->start_ms + PERIOD_MS;;) {
+		int wait_ms = (int)MAX(due_ms - run_clock_ms(), 0);
+		int result = fastpkt_collector_wait(service->collector, wait_ms, error);
+
+		if (result <= 0)
+			return result;
+		if (run_clock_ms() < due_ms)
 			continue;
-		due_ms = now_ms + PERIOD_MS;
-		view_refresh(&screen->view, collector, (uint64_t)(now_ms - start_ms) * NS_PER_MS);
-		metrics_work =
-			!settings->metrics || metrics_write(settings->metrics, &screen->view);
-		if (worked && !metrics_work)
-			notify(screen,
-			       "the metrics cannot be written, and are going stale: check their disk");
+		due_ms = run_clock_ms() + PERIOD_MS;
+		take_figures(service);
 		pthread_mutex_lock(&screen->lock);
-		if (going && !stdio_queue_is_backed_up())
+		if (!streams_to_stdout(service->settings) && !stdio_queue_is_backed_up())
 			view_show(&screen->view, &screen->output);
 		pthread_mutex_unlock(&screen->lock);
 	}
-	return result;
 }
 
 /* The first signal has ended the run. Only a second one ends this wait. */
@@ -132,35 +143,69 @@ static int await_hooks(struct fastpkt_collector *collector, const struct output 
 	return result ? output_run_failure(output, &error) : STATUS_DONE;
 }
 
+static int fail(struct screen *screen, const struct fastpkt_error *error)
+{
+	pthread_mutex_lock(&screen->lock);
+	view_clear(&screen->view);
+	pthread_mutex_unlock(&screen->lock);
+	return output_run_failure(&screen->output, error);
+}
+
+/* The last metrics are written before the wait for hooks, which may be long. */
+static int serve(struct service *service)
+{
+	struct screen *screen = service->screen;
+	struct fastpkt_error error;
+	int status;
+	bool has_failed;
+
+	service->start_ms = run_clock_ms();
+	has_failed = follow(service, &error);
+	status = has_failed ? fail(screen, &error) : STATUS_DONE;
+	if (service->stream && fastpkt_live_stream_finish(service->stream, &error))
+		status = fail(screen, &error);
+	screen->view.has_ended = true;
+	take_figures(service);
+	if (!has_failed)
+		status = await_hooks(service->collector, &screen->output) ?: status;
+	view_summarise(&screen->view, &screen->output);
+	return status;
+}
+
+static int start(struct service *service)
+{
+	const struct settings *settings = service->settings;
+	const struct output *output = &service->screen->output;
+	struct view *view = &service->screen->view;
+	struct fastpkt_error error;
+
+	if (has_live_stream(settings) &&
+	    fastpkt_live_stream_open(service->collector, &settings->live, &service->stream, &error))
+		return output_failure(output, &error, NULL);
+	view_refresh(view, service->collector, service->stream, 0);
+	if (settings->metrics && !metrics_write(settings->metrics, view))
+		return refuse_metrics(settings, output);
+	if (fastpkt_collector_start(service->collector, &error))
+		return output_failure(output, &error, NULL);
+	report_ready(settings, service->collector, output);
+	return STATUS_DONE;
+}
+
 static int collect(struct settings *settings, struct screen *screen)
 {
-	const struct output *output = &screen->output;
-	struct fastpkt_collector *collector;
+	struct service service = { .settings = settings, .screen = screen };
 	struct fastpkt_error error;
-	int status = STATUS_DONE;
+	int status;
 
 	settings->collector.notifier = (struct fastpkt_notifier){ notify, screen };
-	if (fastpkt_collector_open(&settings->collector, &collector, &error))
-		return output_failure(output, &error, NULL);
-	screen->view.directory = settings->collector.directory;
-	view_refresh(&screen->view, collector, 0);
-	signals_call(stop, collector);
-	if (settings->metrics && !metrics_write(settings->metrics, &screen->view))
-		status = refuse_metrics(settings, output);
-	else if (fastpkt_collector_start(collector, &error))
-		status = output_failure(output, &error, NULL);
-	if (status == STATUS_DONE) {
-		report_ready(settings, collector, output);
-		if (follow(settings, collector, screen, &error)) {
-			view_clear(&screen->view);
-			status = output_run_failure(output, &error);
-		} else {
-			status = await_hooks(collector, output);
-		}
-		view_summarise(&screen->view, output);
-	}
+	screen->view.settings = settings;
+	if (fastpkt_collector_open(&settings->collector, &service.collector, &error))
+		return output_failure(&screen->output, &error, NULL);
+	signals_call(stop, service.collector);
+	status = start(&service) ?: serve(&service);
 	signals_call(NULL, NULL);
-	fastpkt_collector_close(collector);
+	fastpkt_collector_close(service.collector);
+	fastpkt_live_stream_close(service.stream);
 	return status;
 }
 

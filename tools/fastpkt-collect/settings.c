@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #define MEGABYTE 1000000
+
+/* These are in the order of the words of --live-link-type, whose last word is "all". */
+static const uint32_t link_types[] = { FASTPKT_LINK_ETHERNET, FASTPKT_LINK_LINUX_SLL,
+				       FASTPKT_LINK_LINUX_SLL2 };
 
 static const struct reason_hint hints[] = {
 	{ FASTPKT_REASON_NO_KEY,
 	  "--key-file with a file from `fastpkt-collect --new-key FILE`, or --insecure" },
-	{ 0 },
-};
-
-static const struct reason_hint kafka_hints[] = {
-	{ FASTPKT_REASON_NO_KEY, "--kafka-config FILE, or --insecure" },
+	{ FASTPKT_REASON_KAFKA_WITHOUT_TLS, "--kafka-config FILE, or --insecure" },
 	{ 0 },
 };
 
@@ -19,12 +22,14 @@ static const char examples[] =
 	"  fastpkt-collect --listen :7461 --key-file site.key --dir packets\n"
 	"  fastpkt-collect --key-file site.key --dir packets -G 10m --max-disk 500G\n"
 	"  fastpkt-collect --listen :7461 --keys keys --dir packets --max-age 7d\n"
+	"  fastpkt-collect --key-file site.key --dir packets -w - | wireshark -k -i -\n"
 	"  fastpkt-collect --source kafka://broker:9093/packets --group archive \\\n"
 	"      --kafka-config kafka.conf --dir packets\n";
 
 static int parse(struct settings *settings, int argc, char **argv, struct output *output)
 {
 	struct fastpkt_collector_options *collector = &settings->collector;
+	struct fastpkt_live_stream_options *live = &settings->live;
 	/* clang-format off */
 	const struct tool_option options[] = {
 		{ "listen", 0, OPTION_TEXT, &collector->listen, "HOST:PORT",
@@ -72,6 +77,25 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .given = &settings->has_max_age },
 		{ "postrotate-command", 'z', OPTION_TEXT, &collector->hook, "PATH",
 		  .help = "run this program on each closed file, without a shell" },
+		{ "write", 'w', OPTION_TEXT, &live->path, "FILE",
+		  .heading = "Watching all hosts live:",
+		  .help = "also write one pcapng stream of all hosts to a FIFO or\n"
+			  "a file; - is standard output" },
+		{ "live-delay", 0, OPTION_WAIT, &live->delay_ns, "TIME",
+		  .help = "hold packets this long, to sort them (default: 2s)",
+		  .given = &settings->has_live_options },
+		{ "live-strict", 0, OPTION_FLAG, &live->strict_order,
+		  .help = "leave out packets that would be out of time order",
+		  .given = &settings->has_live_options },
+		{ "live-link-type", 0, OPTION_CHOICE, &settings->live_link_choice,
+		  "ethernet|linux_sll|linux_sll2|all",
+		  .help = "leave out packets of other link types; libpcap cannot\n"
+			  "read a mix (default: ethernet)",
+		  .given = &settings->has_live_options },
+		{ "live-memory", 0, OPTION_SIZE, &live->memory_bytes, "SIZE",
+		  .help = "keep at most SIZE of packets for the stream\n"
+			  "(default: 256M)",
+		  .max = 1, .given = &settings->has_live_options },
 		{ "metrics", 0, OPTION_TEXT, &settings->metrics, "FILE",
 		  .heading = "Monitoring and output:",
 		  .help = "write Prometheus metrics to FILE every second" },
@@ -104,7 +128,8 @@ static bool has_run_options(const struct settings *settings)
 	       collector->insecure || collector->file_bytes || collector->period_ns ||
 	       collector->max_disk_bytes || collector->max_host_disk_bytes ||
 	       settings->has_max_age || collector->source || collector->group ||
-	       collector->kafka_config || collector->hook || settings->metrics;
+	       collector->kafka_config || collector->hook || settings->metrics ||
+	       has_live_stream(settings) || settings->has_live_options;
 }
 
 /* Each check returns what is wrong, or NULL. */
@@ -150,7 +175,31 @@ static const char *check_storing(const struct settings *settings)
 	return NULL;
 }
 
-static const char *check(const struct settings *settings)
+/* Text that goes to a device, such as /dev/null, spoils no stream. */
+static bool is_same_file(const char *path, int fd)
+{
+	struct stat named, opened;
+
+	if (strcmp(path, "-") ? stat(path, &named) : fstat(STDOUT_FILENO, &named))
+		return false;
+	return !fstat(fd, &opened) && !S_ISCHR(named.st_mode) && named.st_dev == opened.st_dev &&
+	       named.st_ino == opened.st_ino;
+}
+
+static const char *check_live(const struct settings *settings, const struct output *output)
+{
+	if (!has_live_stream(settings))
+		return settings->has_live_options
+			       ? "--live-delay, --live-strict, --live-link-type and --live-memory are about the live stream: add -w -"
+			       : NULL;
+	if (streams_to_stdout(settings) && output->json)
+		return "-w - and --json both take standard output: write the stream to a FIFO, or use --metrics";
+	if (is_same_file(settings->live.path, STDERR_FILENO))
+		return "standard error goes to the same place as -w, and its messages would damage the stream: send it elsewhere";
+	return NULL;
+}
+
+static const char *check(const struct settings *settings, const struct output *output)
 {
 	const char *problem;
 
@@ -159,7 +208,7 @@ static const char *check(const struct settings *settings)
 			       ? "--new-key only makes the key: run it alone, then give --key-file"
 			       : NULL;
 	problem = settings->collector.source ? check_kafka(settings) : check_listening(settings);
-	return problem ?: check_storing(settings);
+	return problem ?: check_storing(settings) ?: check_live(settings, output);
 }
 
 int settings_read(struct settings *settings, int argc, char **argv, struct output *output)
@@ -168,18 +217,24 @@ int settings_read(struct settings *settings, int argc, char **argv, struct outpu
 	const char *problem;
 	int status;
 
-	*settings = (struct settings){ .collector.struct_size = sizeof(*collector) };
+	*settings = (struct settings){ .collector.struct_size = sizeof(*collector),
+				       .live.struct_size = sizeof(settings->live) };
 	status = parse(settings, argc, argv, output);
 	if (status != KEEP_GOING)
 		return status;
-	problem = check(settings);
+	/* A name such as /dev/stdout takes standard output from the text too. */
+	if (has_live_stream(settings) && is_same_file(settings->live.path, STDOUT_FILENO))
+		settings->live.path = "-";
+	problem = check(settings, output);
 	if (problem)
 		return output_error(output, STATUS_USAGE, "%s", problem);
 	/* The first key goes into key_file, and any others into key_files. */
 	collector->key_file = settings->key_files.list[0];
 	if (settings->key_files.count > 1)
 		collector->key_files = settings->key_files.list + 1;
-	if (collector->source)
-		output->hints = kafka_hints;
+	if (settings->live_link_choice < ARRAY_SIZE(link_types))
+		settings->live.link_type = link_types[settings->live_link_choice];
+	else
+		settings->live.all_link_types = 1;
 	return KEEP_GOING;
 }
