@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -85,6 +86,30 @@ def test_folders_give_each_packet_once_and_only_true_gaps(tmp_path, seed):
             sum(start <= ns < end for ns in copies) - len(found.packets)
         assert gaps_of(found) == [gap for gap in gaps if gap[1] < end and gap[2] >= start]
     shutil.rmtree(root)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_damage_costs_only_what_no_other_file_has_and_is_told(tmp_path, seed):
+    rng = random.Random(seed)
+    runs, folders = make_host(rng, "web", 3, 60, 60)
+    for index, folder in enumerate(folders):
+        folder.write(rng, tmp_path / "all" / str(index) / "web")
+
+    def held():
+        return sorted(run.packet(number) for run in runs for number in held_by(folders, run))
+    intact = held()
+    plain = [(path, numbers) for index, folder in enumerate(folders)
+             for _, numbers, begun in folder.files
+             for path in (tmp_path / f"all/{index}/web").glob(time_text(begun) + ".pcapng")]
+    for path, numbers in rng.sample(plain, min(len(plain), 2)):
+        data, kept = path.read_bytes(), rng.randrange(len(numbers))
+        at = [match.start() for match in re.finditer(b"\x88\xb5web", data)][kept] - 40
+        path.write_bytes(data[:at] + rng.choice([data[at:at + 50], b"\xff" * 8 + data[at + 8:]]))
+        del numbers[kept:]
+    if plain:
+        found = Search(tmp_path, "-r", tmp_path / "all", status=None)
+        assert found.packets == held()
+        assert found.packets == intact or found.summary["files_failed"]
 
 
 def write(folder, numbers, times=None, tail=b"", **options):

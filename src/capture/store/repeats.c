@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "repeats.h"
 #include "file_origin.h"
-#include "file_period.h"
 
 static const struct summary *summary_of(const void *entry)
 {
@@ -150,6 +149,7 @@ struct read_file {
 	const struct stored_file *file;
 	uint64_t host;
 	struct period period;
+	bool has_collectors_name;
 	bool is_in_doubt;
 };
 
@@ -171,7 +171,13 @@ static int list_read_files(const struct catalog *catalog, struct array *files)
 		struct read_file item = { file, id ? origin_host(id) : summary->host,
 					  .period = summary->period };
 
-		if (file->is_read && item.host && summary->packets && !ARRAY_APPEND(files, item))
+		if (!file->is_read || !item.host || !summary->packets)
+			continue;
+		item.has_collectors_name = fastpkt_is_hosts_file(file);
+		/* The index of an open file allows any time for its end. */
+		if (!item.period.earliest_ns)
+			item.period.earliest_ns = summary->first_ns;
+		if (!ARRAY_APPEND(files, item))
 			return -ENOMEM;
 	}
 	if (files->count)
@@ -180,10 +186,12 @@ static int list_read_files(const struct catalog *catalog, struct array *files)
 }
 
 /* A collector's own files follow each other, even where their times overlap. */
-static bool are_in_one_sequence(const struct stored_file *a, const struct stored_file *b)
+static bool are_in_one_sequence(const struct read_file *a, const struct read_file *b)
 {
-	return a->folder->device == b->folder->device && a->folder->inode == b->folder->inode &&
-	       fastpkt_is_hosts_file(a) && fastpkt_is_hosts_file(b);
+	const struct folder *one = a->file->folder, *other = b->file->folder;
+
+	return a->has_collectors_name && b->has_collectors_name && one->device == other->device &&
+	       one->inode == other->inode;
 }
 
 /* Compares a file with the host's later ones that begin before it ends. */
@@ -192,11 +200,22 @@ static void find_doubts(struct read_file *file, const struct read_file *end)
 	for (struct read_file *other = file + 1; other < end && other->host == file->host &&
 						 periods_overlap(file->period, other->period);
 	     other++) {
-		if (are_in_one_sequence(file->file, other->file))
+		if (are_in_one_sequence(file, other))
 			continue;
 		file->is_in_doubt |= file->file->has_unnumbered_packets;
 		other->is_in_doubt |= other->file->has_unnumbered_packets;
 	}
+}
+
+static bool has_unnumbered_packets(const struct catalog *catalog)
+{
+	const struct stored_file *file;
+	struct folder **folder;
+
+	CATALOG_FOR_EACH_FILE(file, folder, catalog)
+		if (file->has_unnumbered_packets)
+			return true;
+	return false;
 }
 
 int fastpkt_repeats_tell_doubts(struct catalog *catalog)
@@ -204,7 +223,7 @@ int fastpkt_repeats_tell_doubts(struct catalog *catalog)
 	const struct stored_file *example = NULL;
 	struct array files = { 0 };
 	struct read_file *file;
-	int result = list_read_files(catalog, &files);
+	int result = has_unnumbered_packets(catalog) ? list_read_files(catalog, &files) : 0;
 
 	ARRAY_FOR_EACH(file, &files) {
 		find_doubts(file, (struct read_file *)files.items + files.count);

@@ -20,15 +20,23 @@ static bool ends_file(const struct claim *claim, const struct stored_file *file,
 	       claim->cause != FASTPKT_GAP_DROPPED && claim->cause != FASTPKT_GAP_LOST;
 }
 
+static int compare_with_stretch(const void *key, const void *item)
+{
+	const struct stretch *stretch = item;
+	uint64_t number = *(const uint64_t *)key;
+
+	return number < stretch->first ? -1 : number >= stretch->end;
+}
+
 /* Where the stretch with this number ends, or the number itself if no file has that packet. */
 static uint64_t end_of_stretch(const struct run_evidence *run, uint64_t number)
 {
-	const struct stretch *stretch;
+	const struct stretch *stretch = NULL;
 
-	ARRAY_FOR_EACH(stretch, &run->stretches)
-		if (stretch->first <= number && number < stretch->end)
-			return stretch->end;
-	return number;
+	if (run->stretches.count)
+		stretch = bsearch(&number, run->stretches.items, run->stretches.count,
+				  sizeof(*stretch), compare_with_stretch);
+	return stretch ? stretch->end : number;
 }
 
 /* A number that none of the file's packets reached, or NO_NUMBER. */
