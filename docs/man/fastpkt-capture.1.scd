@@ -50,6 +50,9 @@ fails if a write fails.
 	standard input. _FILE_ can also be the directory of a ring or of a collector. Repeat the
 	option to read several files or directories. Their packets are merged in time order.
 
+	A packet that the directories of several collectors hold is read once, and a gap is
+	reported only if none of the directories holds its packets. With *-V*, every copy is read.
+
 *-V*, *--read-list* _FILE_
 	Read the files that _FILE_ names, one on each line. They are read one after the other.
 	*-* reads the list from standard input. *-V* without a _FILE_ prints the version.

@@ -181,13 +181,13 @@ static void flush_if_due(struct fastpkt_shipper *shipper)
 }
 
 /* An empty batch that says how far the run had got. */
-static size_t write_note(const struct fastpkt_shipper *shipper, uint32_t flags,
+static size_t write_note(const struct fastpkt_shipper *shipper, uint64_t packets, uint32_t flags,
 			 uint8_t note[MAX_BATCH_HEADER])
 {
 	struct fastpkt_batch_info info = shipper->info;
 	struct fastpkt_batch_cursor cursor;
 
-	info.first = shipper->numbered;
+	info.first = packets;
 	info.flags = flags;
 	fastpkt_batch_begin(&cursor, &info, note, MAX_BATCH_HEADER, NULL);
 	return fastpkt_batch_end(&cursor);
@@ -240,6 +240,40 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns)
 	return true;
 }
 
+/*
+ * Keeps the spool's note of how far the run has got. While the collector keeps up, heartbeats tell
+ * it the same, and the disk rests.
+ *
+ * After a kill, the note may reach a collector that does not know what the others have stored. So
+ * with several, the note counts only while a spooled batch shows where the acknowledgements ended.
+ */
+static void keep_note(struct fastpkt_shipper *shipper, uint64_t *noted, uint64_t *due_ns)
+{
+	bool has_spooled = fastpkt_backlog_state(&shipper->backlog).counts.spooled;
+	bool has_several = shipper->fallback_count && spills(shipper);
+	uint8_t note[MAX_BATCH_HEADER];
+	uint64_t packets = *noted;
+	size_t size = 0;
+
+	pthread_mutex_lock(&shipper->lock);
+	if (!has_spooled && shipper->stats.connected)
+		packets = has_several ? 0 : packets;
+	else if (shipper->numbered != *noted && is_due(due_ns, HEARTBEAT_NS))
+		packets = shipper->numbered;
+	if (packets != *noted)
+		size = write_note(shipper, packets, FASTPKT_BATCH_ABANDONED, note);
+	pthread_mutex_unlock(&shipper->lock);
+	if (!size)
+		return;
+	if (has_several && packets && !has_spooled) {
+		fastpkt_backlog_spill(&shipper->backlog, NO_DEADLINE, 0);
+		if (!fastpkt_backlog_state(&shipper->backlog).counts.spooled)
+			return;
+	}
+	fastpkt_backlog_note_run(&shipper->backlog, note, size);
+	*noted = packets;
+}
+
 /* The thread that flushes a quiet link's batch, looks after the spool, and finds other senders. */
 static void maintain(void *self)
 {
@@ -248,24 +282,15 @@ static void maintain(void *self)
 	uint64_t noted = 0, note_ns = 0, inspect_ns = 0, local_senders_ns = 0;
 
 	while (!flag_wait(&shipper->pool.stop, clock_now() + TICK_NS)) {
-		bool has_spooled = fastpkt_backlog_state(backlog).counts.spooled, has_seen_tcp;
-		uint8_t note[MAX_BATCH_HEADER];
-		size_t note_size = 0;
+		bool has_seen_tcp;
 
 		pthread_mutex_lock(&shipper->lock);
 		flush_if_due(shipper);
-		/* While the collector keeps up, heartbeats tell it the same, and the disk rests. */
-		if ((has_spooled || !shipper->stats.connected) && shipper->numbered != noted &&
-		    is_due(&note_ns, HEARTBEAT_NS)) {
-			note_size = write_note(shipper, FASTPKT_BATCH_ABANDONED, note);
-			noted = shipper->numbered;
-		}
 		has_seen_tcp = shipper->exclusion.has_seen_tcp;
 		pthread_mutex_unlock(&shipper->lock);
 		if (has_seen_tcp && is_due(&local_senders_ns, LOCAL_SENDERS_NS))
 			fastpkt_exclusion_refresh(&shipper->exclusion);
-		if (note_size)
-			fastpkt_backlog_note_run(backlog, note, note_size);
+		keep_note(shipper, &noted, &note_ns);
 		if (is_due(&inspect_ns, INSPECT_NS))
 			fastpkt_backlog_inspect(backlog);
 		fastpkt_backlog_sync(backlog);
@@ -321,7 +346,9 @@ static int open_spool(struct fastpkt_shipper *shipper, struct fastpkt_error *err
 	/* The last run's note must be among the batches before this run's takes its place. */
 	spill(shipper, NO_DEADLINE, 0);
 	fastpkt_backlog_sync(backlog);
-	fastpkt_backlog_note_run(backlog, note, write_note(shipper, FASTPKT_BATCH_ABANDONED, note));
+	fastpkt_backlog_note_run(
+		backlog, note,
+		write_note(shipper, shipper->numbered, FASTPKT_BATCH_ABANDONED, note));
 	fastpkt_backlog_sync(backlog);
 	return 0;
 }
@@ -338,7 +365,7 @@ static void leave_spool(struct fastpkt_shipper *shipper)
 
 	fastpkt_backlog_inspect(backlog);
 	spill(shipper, NO_DEADLINE, 0);
-	size = write_note(shipper, FASTPKT_BATCH_LAST, note);
+	size = write_note(shipper, shipper->numbered, FASTPKT_BATCH_LAST, note);
 	fastpkt_backlog_note_run(backlog, note, fastpkt_backlog_state(backlog).batches ? size : 0);
 	fastpkt_backlog_sync(backlog);
 	fastpkt_backlog_inspect(backlog);

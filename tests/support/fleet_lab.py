@@ -50,7 +50,7 @@ class Collector:
 
 
 class Sender:
-    """It captures TCP too, on the link that it sends over, so a stream that is not left out shows."""
+    """It captures TCP too, on the link of its stream, so a stream that is not left out shows."""
 
     def __init__(self, fleet, collectors, options, id, life, build):
         self.fleet, self.life, self.sent = fleet, life, 0

@@ -37,6 +37,8 @@ def test_a_dead_collector_is_replaced_and_gets_the_sender_back(fleet):
     assert second.numbers() == numbered(50, 50 + moved)
     assert first.numbers() == numbered(0, 50) + numbered(50 + moved, sender.sent)
     assert (first.gaps(), second.gaps()) == ([(50, moved, "elsewhere")], [(0, 50, "elsewhere")])
+    both = fleet.pair.b.run(CAPTURE, "-r", first.directory, "-r", second.directory, "--count")
+    assert both.out == f"{sender.sent} packets\n" and "gap" not in both.err
     assert (summary["collector"], summary["collector_changes"]) == (first.address, 2)
     assert (second.address, 1) in {(line["collector"], line["collector_changes"])
                                    for line in sender.process.of_type("interval")}
@@ -131,9 +133,36 @@ def test_what_went_elsewhere_is_told_from_what_was_dropped(fleet, flags, unfinis
     with peer.socket:
         store(peer, 2, 7, 1)
         store(peer, 2, 9, 1, flags=spec.LAST)
+        store(peer, 4, 6, 0, flags=spec.LAST)
         store(peer, 3, 4, 1)
     assert collector.gaps() == [(0, 10, "elsewhere"), (10, 3, "dropped"), (15, 0, unfinished),
-                                (0, 7, "elsewhere"), (8, 1, "dropped"), (0, 4, "dropped")]
+                                (0, 7, "elsewhere"), (8, 1, "dropped"), (0, 6, "dropped"),
+                                (0, 4, "dropped")]
+
+
+def test_the_note_of_a_death_does_not_pass_lost_packets_off_as_elsewhere(fleet):
+    collector = fleet.collector("--insecure").start()
+    for run, first, count, flags in (1, 0, 3, 0), (2, 8, 0, spec.ABANDONED):
+        peer = join(fleet, collector, run, spec.SEVERAL | spec.OWN_DEATHS)
+        with peer.socket:
+            store(peer, 1, first, count, flags=flags)
+    assert collector.gaps() == [(3, 5, "died")]
+
+
+def test_a_killed_senders_next_run_tells_a_new_collector_what_went_elsewhere(fleet):
+    first, second = fleet.collector().start(), fleet.collector()
+    spool = fleet.folder / "spool"
+    sender = fleet.sender([first, second], "--spool", spool).deliver(30)
+    kill(first.process)
+    sender.process.wait_for("no collector takes packets")
+    sender.send(10)
+    wait_until(lambda: struct.unpack_from("<Q", (spool / "run").read_bytes(), 24)[0] > 30, "a note")
+    kill(sender.process)
+    second.start()
+    fleet.sender([first, second], "--spool", spool, life=1).wait_until_at(second).stop()
+    elsewhere, death = second.gaps()
+    assert elsewhere == (0, 30, "elsewhere") and death[2] == "died"
+    assert second.numbers() == numbered(30, death[0]) and death[0] + death[1] <= 40
 
 
 def test_destinations_that_cannot_go_together_are_refused(host):

@@ -130,7 +130,7 @@ def test_openssl_s_client_gets_in_with_the_key_as_the_format_page_gives_it(fleet
     (fleet.folder / "hello").write_bytes(spec.control(spec.HELLO, 1, id=b"one"))
     with open(fleet.folder / "hello", "rb") as hello:
         fleet.pair.a.start("openssl", "s_client", "-quiet", "-connect", collector.address,
-                           "-psk_identity", "fastpkt", "-psk", key.read_text().split(":")[1].strip(),
+                           "-psk_identity", "fastpkt", "-psk", key.read_text().strip()[-64:],
                            stdin=hello, stdout=subprocess.DEVNULL)
     collector.process.wait_for("one has connected")
 

@@ -115,8 +115,15 @@ static int take_change_of_run(struct session *session, const uint8_t *message,
 	    strcmp(batch.id, session->hello.id) != 0)
 		return 0;
 	session->batch_run = batch.run;
-	return resume(session, batch.run,
-		      batch.run == session->hello.run ? session->hello.number : batch.first, error);
+	if (batch.run == session->hello.run)
+		return resume(session, batch.run, session->hello.number, error);
+	/*
+	 * Batches are acknowledged in order, so only the connection's first run can have begun
+	 * elsewhere. The note of a death counts what was captured, and not what was handed on.
+	 */
+	if (session->batches || batch.flags & FASTPKT_BATCH_ABANDONED)
+		return resume(session, batch.run, 0, error);
+	return resume(session, batch.run, batch.first, error);
 }
 
 static int take_message(struct session *session, struct fastpkt_error *error)
