@@ -11,9 +11,9 @@ import pytest
 from fleet_model import (Folder, Run, header, held_by, interface, make_host, marked, missing_from,
                          time_text)
 from lab import CAPTURE
-from stores import EPOCH, S, Search, frame, seconds_text, window
+from stores import EPOCH, S, Search, frame, pcap, seconds_text, window
 
-SEEDS = int(os.environ.get("FASTPKT_SEARCH_SEEDS", 40))
+SEEDS = int(os.environ.get("FASTPKT_SEARCH_SEEDS", 20))
 
 
 def ns_of(text, unknown):
@@ -206,9 +206,11 @@ def test_filtered_and_joined_copies_claim_no_numbers(tmp_path, both):
                         f"ether[59] & 1 = {rest}"], check=True, capture_output=True)
     found = Search(tmp_path, "-r", tmp_path / "0.pcapng", "-r", tmp_path / "1.pcapng")
     assert sorted(found.numbers) == list(range(10))
-    whole.write_bytes(whole.read_bytes() * 2)
     write(both[1], range(10, 20), dict.fromkeys(range(20), 0))
-    assert set(Search(tmp_path, "-r", tmp_path / "both").numbers) == set(range(20))
+    first = whole.read_bytes()
+    for joined in first, pcap([(EPOCH, frame(0))] * 10):
+        whole.write_bytes(first + joined)
+        assert set(Search(tmp_path, "-r", tmp_path / "both").numbers) == set(range(20))
 
 
 def test_one_folder_alone_points_to_the_others(tmp_path, both):

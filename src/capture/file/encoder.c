@@ -143,8 +143,9 @@ static int own_section(struct encoder *encoder, bool swapped, struct fastpkt_err
 static struct recorded_offset clock_offset_of(const struct encoder *encoder,
 					      const struct fastpkt_packet *packet)
 {
-	return fastpkt_packet_host(packet) ? packet->origin->names->clock_offset
-					   : encoder->clock_offset;
+	const struct place_names *names = packet->origin ? packet->origin->names : NULL;
+
+	return names && names->host ? names->clock_offset : encoder->clock_offset;
 }
 
 static int own_interface(struct encoder *encoder, const struct fastpkt_packet *packet,

@@ -79,6 +79,7 @@ static NEVER_INLINE bool skip_segments(struct cursor *cursor)
 				      cursor->outline.segments[next].offset);
 		cursor->packets = cursor->outline.segments[next].packets_before;
 		cursor->numbering = cursor->outline.segments[next].numbering;
+		cursor->numbered_packets = cursor->packets;
 	}
 	find_boundary(cursor, next);
 	return true;
@@ -152,12 +153,30 @@ static bool is_other_file(const struct cursor *cursor, const struct fastpkt_pack
 	return summary->packets && summary->first_ns != first->time_ns;
 }
 
-static NEVER_INLINE void number_block(struct cursor *cursor, uint64_t offset)
+/* For a record that is no packet, or that follows a hole. */
+static NEVER_INLINE void take_special(struct cursor *cursor, const struct fastpkt_packet *record,
+				      uint64_t offset)
 {
 	const struct fastpkt_origin *origin = &cursor->reader->origin;
-	struct block block = block_at(origin->block, origin->swapped);
+	struct numbering *numbering = cursor_numbering(cursor);
+	struct block block;
 
-	fastpkt_numbering_take_block(&cursor->numbering, &block, offset);
+	if (record->data) {
+		numbering_take_packets(numbering, 1, origin->dropped_before);
+		cursor->numbered_packets = ++cursor->packets;
+		return;
+	}
+	block = block_at(origin->block, origin->swapped);
+	fastpkt_numbering_take_block(numbering, &block, offset);
+}
+
+/* The numbers of a pcapng file say nothing of a pcap file that was joined to it. */
+static NEVER_INLINE void enter_pcap(struct cursor *cursor)
+{
+	numbering_break(cursor_numbering(cursor));
+	if (cursor->makes_outline)
+		numbering_break(&cursor->outline.summary.numbering);
+	cursor->pcap_start = cursor->reader->first_record;
 }
 
 int fastpkt_cursor_next(struct cursor *cursor, struct fastpkt_packet *record,
@@ -165,6 +184,7 @@ int fastpkt_cursor_next(struct cursor *cursor, struct fastpkt_packet *record,
 {
 	int code = likely(cursor->reader) ? 0 : open_file(cursor, error);
 	struct fastpkt_reader *reader = cursor->reader;
+	bool is_new_pcap;
 	uint64_t offset;
 
 	if (unlikely(code))
@@ -177,20 +197,16 @@ int fastpkt_cursor_next(struct cursor *cursor, struct fastpkt_packet *record,
 		return end_reading(cursor, offset, code);
 	if (unlikely(!cursor->packets) && record->data && is_other_file(cursor, record))
 		return fastpkt_snapshot_fail_as_replaced(&cursor->snapshot, error);
-	/* This is a pcap file, or one was joined to the file. */
-	if (!reader->origin.context)
-		numbering_break(&cursor->numbering);
-	if (likely(record->data)) {
+	is_new_pcap = reader->first_record != cursor->pcap_start;
+	if (unlikely(is_new_pcap))
+		enter_pcap(cursor);
+	if (likely(record->data && !reader->origin.dropped_before))
 		cursor->packets++;
-		numbering_take_packets(&cursor->numbering, 1, reader->origin.dropped_before);
-	} else {
-		number_block(cursor, offset);
-	}
+	else
+		take_special(cursor, record, offset);
 	if (cursor->makes_outline)
 		fastpkt_outline_add_record(&cursor->outline, offset, reader, record,
-					   reader->origin.in_context ||
-						   reader->first_record != cursor->pcap_start);
-	cursor->pcap_start = reader->first_record;
+					   reader->origin.in_context || is_new_pcap);
 	return 1;
 }
 

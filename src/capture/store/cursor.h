@@ -14,14 +14,26 @@ struct cursor {
 	struct outline outline;
 	bool makes_outline;
 	uint64_t opened_ns;
-	uint64_t wanted;	    /* segments */
-	uint64_t boundary;	    /* the offset of the next segment that is not wanted */
-	unsigned int next_segment;  /* and its index */
-	uint64_t pcap_start;	    /* of the joined file that is being read */
-	uint64_t packets;	    /* that the file has up to and including the current one */
-	struct numbering numbering; /* likewise */
-	struct period unread;	    /* after a failure: the times that it may have cost */
+	uint64_t wanted;	   /* segments */
+	uint64_t boundary;	   /* the offset of the next segment that is not wanted */
+	unsigned int next_segment; /* and its index */
+	uint64_t pcap_start;	   /* of the joined file that is being read */
+	uint64_t packets;	   /* that the file has up to and including the current one */
+	/* Plain packets are added only when cursor_numbering() is asked, to keep reading quick. */
+	struct numbering numbering;
+	uint64_t numbered_packets;
+	struct period unread; /* after a failure: the times that it may have cost */
 };
+
+/* The numbering up to and including the current packet. */
+static inline struct numbering *cursor_numbering(struct cursor *cursor)
+{
+	if (cursor->packets != cursor->numbered_packets)
+		numbering_take_packets(&cursor->numbering,
+				       cursor->packets - cursor->numbered_packets, 0);
+	cursor->numbered_packets = cursor->packets;
+	return &cursor->numbering;
+}
 
 /* Loads the file's outline, and wants all of it. The file is opened by the first read. */
 void fastpkt_cursor_init(struct cursor *cursor, struct stored_file *file, uint64_t *bytes_read);

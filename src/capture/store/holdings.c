@@ -122,7 +122,7 @@ static int read_holdings(struct run_evidence *run, struct stored_file *file)
 	fastpkt_cursor_init(&cursor, file, &run->catalog->info.bytes_read);
 	fastpkt_cursor_want(&cursor, select_holes(&cursor.outline, run->catalog->window));
 	while (!result && (code = fastpkt_cursor_next(&cursor, &record, NULL)) > 0) {
-		if (record.data && cursor.numbering.state == NUMBERING_COUNTING)
+		if (record.data && cursor_numbering(&cursor)->state == NUMBERING_COUNTING)
 			result = take_packet(run, &cursor, &record, cursor.packets == packets + 1,
 					     &stretch);
 		packets = record.data ? cursor.packets : packets;

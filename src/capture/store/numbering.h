@@ -22,7 +22,7 @@ struct numbering {
 };
 
 /* Takes consecutive packets, the first of which has this drop count. */
-static inline void numbering_take_packets(struct numbering *numbering, unsigned int count,
+static inline void numbering_take_packets(struct numbering *numbering, uint64_t count,
 					  uint64_t dropped_before)
 {
 	if (numbering->state < NUMBERING_GIVEN)

@@ -42,7 +42,8 @@ static void start_segment(struct outline *outline, uint64_t offset, struct perio
 }
 
 /* The first segment ends with the first packet. One place is left for an unknown part. */
-static struct segment *segment_for(struct outline *outline, uint64_t offset, bool has_context)
+ALWAYS_INLINE struct segment *segment_for(struct outline *outline, uint64_t offset,
+					  bool has_context)
 {
 	struct summary *summary = &outline->summary;
 	unsigned int count = summary->segment_count;
@@ -58,9 +59,9 @@ static struct segment *segment_for(struct outline *outline, uint64_t offset, boo
 	return &outline->segments[summary->segment_count - 1];
 }
 
-void fastpkt_outline_add_packets(struct outline *outline, uint64_t offset,
-				 const struct fastpkt_packet *packets, unsigned int count,
-				 bool has_context)
+ALWAYS_INLINE void add_packets(struct outline *outline, uint64_t offset,
+			       const struct fastpkt_packet *packets, unsigned int count,
+			       uint64_t dropped_before, bool has_context)
 {
 	struct segment *segment = segment_for(outline, offset, has_context);
 	struct summary *summary = &outline->summary;
@@ -76,10 +77,17 @@ void fastpkt_outline_add_packets(struct outline *outline, uint64_t offset,
 	summary->period = periods_join(summary->period, period);
 	summary->last_ns = packets[count - 1].time_ns;
 	summary->packets += count;
-	numbering_take_packets(&summary->numbering, count, outline->dropped_before);
-	outline->dropped_before = 0;
+	numbering_take_packets(&summary->numbering, count, dropped_before);
 	summary->drops = 0;
 	summary->drops_period = NO_TIME;
+}
+
+void fastpkt_outline_add_packets(struct outline *outline, uint64_t offset,
+				 const struct fastpkt_packet *packets, unsigned int count,
+				 bool has_context)
+{
+	add_packets(outline, offset, packets, count, outline->dropped_before, has_context);
+	outline->dropped_before = 0;
 }
 
 static void note_origin(struct summary *summary, const struct block *block)
@@ -139,11 +147,8 @@ void fastpkt_outline_add_record(struct outline *outline, uint64_t offset,
 {
 	struct block block;
 
-	if (!reader->origin.context)
-		numbering_break(&outline->summary.numbering);
 	if (likely(record->data)) {
-		outline_add_drops(outline, record->origin->dropped_before);
-		fastpkt_outline_add_packets(outline, offset, record, 1, has_context);
+		add_packets(outline, offset, record, 1, reader->origin.dropped_before, has_context);
 		return;
 	}
 	segment_for(outline, offset, has_context);

@@ -100,15 +100,11 @@ ALWAYS_INLINE size_t find_range(const struct delivered *run, uint64_t number)
 	return low;
 }
 
-bool fastpkt_is_repeat(const struct delivered *run, uint64_t number, uint64_t time_ns)
+bool fastpkt_delivered_has(const struct delivered *run, uint64_t number)
 {
 	const struct number_range *ranges = run->ranges.items;
-	size_t at;
+	size_t at = find_range(run, number);
 
-	/* A copy has its original's time, so a newer packet is new whatever its file claims. */
-	if (time_ns > run->newest_ns)
-		return false;
-	at = find_range(run, number);
 	return at < run->ranges.count && ranges[at].first <= number && number < ranges[at].end;
 }
 
@@ -124,12 +120,11 @@ static int insert_range(struct array *array, size_t at, struct number_range rang
 	return 0;
 }
 
-int fastpkt_note_delivery(struct delivered *run, uint64_t number, uint64_t time_ns)
+int fastpkt_delivered_add(struct delivered *run, uint64_t number)
 {
 	struct number_range *ranges = run->ranges.items;
 	size_t at = find_range(run, number), count = run->ranges.count;
 
-	run->newest_ns = MAX(run->newest_ns, time_ns);
 	if (unlikely(at == count || ranges[at].first > number + 1)) {
 		if (insert_range(&run->ranges, at, (struct number_range){ number, number + 1 }))
 			return -ENOMEM;
@@ -142,6 +137,7 @@ int fastpkt_note_delivery(struct delivered *run, uint64_t number, uint64_t time_
 		ranges[at].end = MAX(ranges[at].end, number + 1);
 	}
 	run->latest = at;
+	run->end = MAX(run->end, number + 1);
 	return 0;
 }
 

@@ -14,6 +14,7 @@ struct number_range {
 /* The packets of one run that the search has returned. */
 struct delivered {
 	struct array ranges; /* of struct number_range, sorted, of which no two touch */
+	uint64_t end;	     /* of the last range, or 0 */
 	size_t latest;	     /* the range that grew last */
 	uint64_t newest_ns;
 	struct delivered *next;
@@ -26,10 +27,24 @@ struct delivered {
 int fastpkt_repeats_prepare(struct array *plan, struct delivered **list);
 void fastpkt_repeats_free(struct delivered *list);
 
-bool fastpkt_is_repeat(const struct delivered *run, uint64_t number, uint64_t time_ns);
+bool fastpkt_delivered_has(const struct delivered *run, uint64_t number);
+int fastpkt_delivered_add(struct delivered *run, uint64_t number);
+
+/* A copy has its original's time, so a newer packet is new whatever its file claims. */
+static inline bool is_repeat(const struct delivered *run, uint64_t number, uint64_t time_ns)
+{
+	return number < run->end && time_ns <= run->newest_ns && fastpkt_delivered_has(run, number);
+}
 
 /* Returns 0 or -ENOMEM. */
-int fastpkt_note_delivery(struct delivered *run, uint64_t number, uint64_t time_ns);
+static inline int note_delivery(struct delivered *run, uint64_t number, uint64_t time_ns)
+{
+	run->newest_ns = MAX(run->newest_ns, time_ns);
+	if (unlikely(number != run->end || !number))
+		return fastpkt_delivered_add(run, number);
+	((struct number_range *)run->ranges.items)[run->ranges.count - 1].end = ++run->end;
+	return 0;
+}
 
 /* After the merge: counts and tells of the files whose repeats could not be recognised. */
 int fastpkt_repeats_tell_doubts(struct catalog *catalog);

@@ -165,7 +165,7 @@ static bool comes_first(const struct lane *a, const struct lane *b)
 						      : a->rank < b->rank;
 }
 
-static void heap_push(struct fastpkt_store *store, struct lane *lane)
+ALWAYS_INLINE void heap_push(struct fastpkt_store *store, struct lane *lane)
 {
 	size_t at = store->lanes++;
 
@@ -174,7 +174,7 @@ static void heap_push(struct fastpkt_store *store, struct lane *lane)
 	store->heap[at] = lane;
 }
 
-static struct lane *heap_pop(struct fastpkt_store *store)
+ALWAYS_INLINE struct lane *heap_pop(struct fastpkt_store *store)
 {
 	struct lane **heap = store->heap, *first = heap[0], *last = heap[--store->lanes];
 	size_t at = 0;
@@ -251,7 +251,7 @@ static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 				 const struct fastpkt_error *cause, struct fastpkt_error *error)
 {
 	struct lane *lane = store->advancing;
-	const struct numbering *numbering = &lane->cursor.numbering;
+	const struct numbering *numbering = cursor_numbering(&lane->cursor);
 	struct stored_file *file = lane->cursor.file;
 
 	if (code == -EAGAIN || code == -EINTR)
@@ -267,8 +267,8 @@ static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 }
 
 /* Reads until the lane has a packet of the window, or for a while. Returns 1 with other records. */
-static int advance(struct fastpkt_store *store, struct fastpkt_packet *record,
-		   struct fastpkt_error *error)
+ALWAYS_INLINE int advance(struct fastpkt_store *store, struct fastpkt_packet *record,
+			  struct fastpkt_error *error)
 {
 	struct period window = store->catalog.window;
 	struct lane *lane = store->advancing;
@@ -341,19 +341,19 @@ static NEVER_INLINE int finish(struct fastpkt_store *store, struct fastpkt_error
 		    info->files_failed == 1 ? "it" : "them");
 }
 
-static bool is_compared(const struct lane *lane)
+static bool is_compared(struct lane *lane)
 {
-	return lane->delivered && lane->cursor.numbering.state == NUMBERING_COUNTING;
+	return unlikely(lane->delivered) &&
+	       cursor_numbering(&lane->cursor)->state == NUMBERING_COUNTING;
 }
 
 /* Takes the oldest packet out of the heap if another file has given it already. */
 static bool pass_over_repeat(struct fastpkt_store *store)
 {
-	const struct lane *lane = store->heap[0];
+	struct lane *lane = store->heap[0];
 
 	if (!is_compared(lane) ||
-	    !fastpkt_is_repeat(lane->delivered, lane->cursor.numbering.next - 1,
-			       lane->packet.time_ns))
+	    !is_repeat(lane->delivered, lane->cursor.numbering.next - 1, lane->packet.time_ns))
 		return false;
 	store->catalog.info.repeats++;
 	store->advancing = heap_pop(store);
@@ -371,8 +371,7 @@ static int deliver(struct fastpkt_store *store, struct fastpkt_packet *record,
 	if (unlikely(result <= 0))
 		return result ?: 1;
 	if (is_compared(lane) &&
-	    fastpkt_note_delivery(lane->delivered, lane->cursor.numbering.next - 1,
-				  record->time_ns))
+	    note_delivery(lane->delivered, lane->cursor.numbering.next - 1, record->time_ns))
 		return FAIL_NO_MEMORY(error);
 	info->packets++;
 	info->out_of_order +=
