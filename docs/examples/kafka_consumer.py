@@ -97,8 +97,8 @@ def read_topic(topic: str, properties: dict[str, str]) -> Iterator[kafka.Message
 
 def main(brokers: str, topic: str, *settings: str) -> None:
     properties = dict(each.split("=", 1) for each in (f"bootstrap.servers={brokers}", *settings))
-    # A sender repeats what was not acknowledged, and first copies are in order in a partition.
-    next_number: dict[tuple[str, int], int] = {}
+    # A sender repeats whole batches, so a batch's run and first number tell a repeat.
+    seen: set[tuple[str, int, int]] = set()
     for message in read_topic(topic, properties):
         try:
             run, first, packets = read_batch(message.value() or b"")
@@ -107,9 +107,9 @@ def main(brokers: str, topic: str, *settings: str) -> None:
             print(f"skipped the message at offset {message.offset()}: {error}", file=sys.stderr)
             continue
         sender = repr(message.key() or b"")[2:-1]
-        for number, packet in enumerate(packets, first):
-            if number >= next_number.get((sender, run), 0):
-                next_number[sender, run] = number + 1
+        if packets and (sender, run, first) not in seen:
+            seen.add((sender, run, first))
+            for number, packet in enumerate(packets, first):
                 print(sender, f"{run:016x}", number, packet.time_ns, packet.length,
                       packet.data.hex())
 

@@ -126,6 +126,14 @@ struct fastpkt_capture_options {
 	 * says so, and the default is used. Default: "host".
 	 */
 	const char *timestamp_type;
+	/*
+	 * 1 makes the XDP backend leave ARP, IPv6 neighbor discovery and this host's DNS answers to
+	 * the host, whatever the filter says, so that the host can still open connections. It has
+	 * no effect on an interface without an address and without a device on top of it.
+	 */
+	uint32_t keep_host_reachable;
+	/* Reserved. It must be zero. */
+	uint32_t reserved2;
 };
 
 /* A link type or a timestamp type that an interface offers. */

@@ -52,6 +52,12 @@ static bool says(const struct report *report, const char *words)
 	return strcasestr(report->text, words);
 }
 
+static bool was_closed(const struct report *report)
+{
+	return says(report, "Disconnected") || says(report, "reset by peer") ||
+	       says(report, "unexpected eof");
+}
+
 static bool is_advertised(const struct report *report)
 {
 	const struct kafka_address *address = &report->kafka->address;
@@ -99,6 +105,14 @@ static int explain_tls(const struct report *report, struct fastpkt_error *error)
 			error, -EKEYREJECTED,
 			"%s wants a client certificate that it trusts: set ssl.certificate.location and ssl.key.location",
 			report->subject);
+	/* A connection that had worked was cut. */
+	if (!says(report, "SSL handshake") && !says(report, "alert"))
+		return explain_unreachable(report, error);
+	if (was_closed(report))
+		return FAIL(
+			error, -EPROTO,
+			"%s does not answer TLS on that port: use the port of its TLS listener, or make security.protocol match this one",
+			report->subject);
 	return FAIL(
 		error, -EPROTO,
 		"TLS with %s failed (%s): check that this port is a listener with TLS, and that security.protocol matches it",
@@ -108,17 +122,11 @@ static int explain_tls(const struct report *report, struct fastpkt_error *error)
 static int explain_connection(const struct report *report, struct fastpkt_error *error)
 {
 	const struct kafka *kafka = report->kafka;
-	bool was_closed = says(report, "Disconnected") || says(report, "reset by peer");
 
-	if (says(report, "alert") && says(report, "SSL"))
+	if (says(report, "SSL handshake failed") || (says(report, "alert") && says(report, "SSL")))
 		return explain_tls(report, error);
-	if (was_closed && says(report, "SSL handshake"))
-		return FAIL(
-			error, -EPROTO,
-			"%s does not answer TLS on that port: use the port of its TLS listener, or make security.protocol match this one",
-			report->subject);
 	if (!kafka->uses_tls && (says(report, "Invalid response size") ||
-				 (was_closed && says(report, "APIVERSION_QUERY"))))
+				 (was_closed(report) && says(report, "APIVERSION_QUERY"))))
 		return FAIL(
 			error, -EPROTO,
 			"%s does not answer plain Kafka on that port, and may expect TLS: check the port, or set security.protocol=SSL or SASL_SSL in the Kafka configuration",

@@ -4,6 +4,7 @@
 #include "frame/address.h"
 
 #include <fastpkt/decode.h>
+#include <fastpkt/filter.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,9 @@
 
 /* So many IPv6 addresses, each behind two VLAN tags too, still fit into a kernel's filter. */
 #define MAX_ADDRESSES_IN_EXPRESSION 32
+
+/* No address is added to a longer expression. This leaves a capture room for terms of its own. */
+#define FULL_EXPRESSION_LEN (FASTPKT_FILTER_MAX_EXCLUDED_LEN - 400)
 
 static void report_failure(struct exclusion *exclusion, int cause)
 {
@@ -110,7 +114,9 @@ int fastpkt_exclusion_write(struct exclusion *exclusion, struct fastpkt_error *e
 			 (uint16_t)(source->first + SOURCE_PORT_COUNT - 1));
 		write_end(expression, !written, &source->addresses[written], ports);
 	}
-	for (uint32_t i = 0; i < exclusion->count && written < MAX_ADDRESSES_IN_EXPRESSION; i++) {
+	for (uint32_t i = 0; i < exclusion->count && written < MAX_ADDRESSES_IN_EXPRESSION &&
+			     ftell(expression) < FULL_EXPRESSION_LEN;
+	     i++) {
 		struct excluded_destination *entry = &exclusion->destinations[i];
 
 		snprintf(ports, sizeof(ports), "port %u", entry->destination.port);

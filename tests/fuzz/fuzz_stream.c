@@ -5,6 +5,7 @@
  */
 #include "base/crc32c.h"
 #include "collect/intake.h"
+#include "ship/kafka_message.h"
 
 #include <stdlib.h>
 
@@ -73,6 +74,21 @@ static int take_batch(struct intake *intake, const uint8_t *message)
 	return fastpkt_intake_commit(intake, NULL);
 }
 
+/* The message's own last bytes serve as Kafka's header. */
+static void read_as_kafka_message(const uint8_t *bytes, size_t size)
+{
+	size_t header_size = bytes[size - 1] % MESSAGE_PREFIX_SIZE;
+	const struct kafka_parts parts = { "host",	   bytes, bytes + size - header_size,
+					   strlen("host"), size,  header_size };
+	struct kafka_message message;
+
+	if (fastpkt_kafka_message_read(&parts, &message, NULL))
+		return;
+	require(message.previous_end == PREVIOUS_END_UNKNOWN ||
+		message.previous_end <= (message.kind == KIND_BATCH ? message.batch.first
+								    : message.heartbeat.number));
+}
+
 static int take_message(struct intake *intake, const uint8_t *data, size_t size)
 {
 	/* Of the exact size, so that the sanitizer sees any overrun. */
@@ -83,6 +99,7 @@ static int take_message(struct intake *intake, const uint8_t *data, size_t size)
 	fastpkt_message_seal(message[AT_VERSION] == CODEC_VERSION ? &fastpkt_batch_framing
 								  : &fastpkt_stream_framing,
 			     message, message[AT_KIND], size);
+	read_as_kafka_message(message, size);
 	if (message[AT_KIND] == KIND_BATCH) {
 		result = take_batch(intake, message);
 	} else {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon.h"
+#include "kafka.h"
 #include "listings.h"
 #include "run.h"
 #include "stdio_queue.h"
@@ -81,6 +82,8 @@ static int open_capture(struct daemon *daemon)
 		return output_failure(&daemon->output, &error, NULL);
 	if (daemon->shipper && !daemon->settings.capture.path)
 		daemon->settings.capture.exclude = fastpkt_shipper_exclusion(daemon->shipper);
+	/* A cluster may name a new broker at any time, which the host must then be able to find. */
+	daemon->settings.capture.keep_host_reachable = sends_to_kafka(&daemon->settings);
 	if (daemon->shipper && !daemon->settings.capture.exclude &&
 	    needs_exclusion(&daemon->settings.capture))
 		return output_error(

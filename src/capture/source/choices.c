@@ -121,8 +121,8 @@ static int find_interface(const struct fastpkt_capture_options *given, uint32_t 
 			  struct fastpkt_nic_info *nic, struct fastpkt_error *error)
 {
 	struct fastpkt_capture_options options;
-	int result =
-		READ_OPTIONS(&options, given, "fastpkt_capture_options", options.reserved, error);
+	int result = READ_OPTIONS(&options, given, "fastpkt_capture_options",
+				  options.reserved | options.reserved2, error);
 
 	if (result)
 		return result;

@@ -58,7 +58,7 @@ int fastpkt_capture_open(const struct fastpkt_capture_options *given,
 	int result;
 
 	*opened = NULL;
-	result = READ_OPTIONS(&options, given, "fastpkt_capture_options", options.reserved, error)
+	result = READ_OPTIONS(&options, given, "fastpkt_capture_options", options.reserved | options.reserved2, error)
 			 ?: check_input(&options, error) ?: check_options(&options, error);
 	if (result)
 		return result;

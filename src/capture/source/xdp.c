@@ -78,6 +78,11 @@ static bool carries_another_device(const char *name)
 	return found;
 }
 
+static bool serves_host(const struct fastpkt_capture *capture)
+{
+	return has_address(capture->nic.name) || carries_another_device(capture->nic.name);
+}
+
 static bool takes_everything(const char *expression)
 {
 	struct fastpkt_filter *filter;
@@ -96,8 +101,7 @@ static int check_options(const struct fastpkt_capture *capture, struct fastpkt_e
 	if (!capture->nic.index || options->direction == FASTPKT_DIRECTION_OUT)
 		return FAIL(error, -EINVAL,
 			    "XDP sees only what comes in on one interface: use the packet backend");
-	if (!options->take_all && takes_everything(options->filter) &&
-	    (has_address(capture->nic.name) || carries_another_device(capture->nic.name)))
+	if (!options->take_all && takes_everything(options->filter) && serves_host(capture))
 		return FAIL(
 			error, -EADDRINUSE,
 			"%s has an address or a device on top of it, and without a filter XDP "
@@ -105,6 +109,42 @@ static int check_options(const struct fastpkt_capture *capture, struct fastpkt_e
 			"this host, SSH too: give a filter, use the packet backend, or say to go on",
 			capture->nic.name);
 	return 0;
+}
+
+/* The lengths keep the filter from reading beyond a packet, which would refuse that packet. */
+static char *exclude_lookups(const struct fastpkt_capture *capture)
+{
+	const char *excluded = capture->options.exclude;
+	char mac[FASTPKT_MAC_TEXT_SIZE], *expression;
+
+	fastpkt_mac_format(&capture->nic.mac, mac);
+	if (asprintf(&expression,
+		     "%s%s%sarp or (greater 62 and icmp6 and ip6[40] >= 134 and ip6[40] <= 136) or "
+		     "(greater 54 and ether dst %s and udp src port 53)",
+		     excluded ? "(" : "", excluded ?: "", excluded ? ") or " : "", mac) < 0)
+		return NULL;
+	return expression;
+}
+
+static int open_filtered_port(struct fastpkt_capture *capture, struct fastpkt_port_options options,
+			      struct fastpkt_error *error)
+{
+	struct xdp *state = capture->state;
+	char *excluded = NULL;
+	int result;
+
+	if (capture->options.keep_host_reachable && serves_host(capture)) {
+		options.exclude = excluded = exclude_lookups(capture);
+		if (!excluded)
+			return FAIL_NO_MEMORY(error);
+		fastpkt_notify(
+			&capture->options.notifier,
+			"ARP, neighbor discovery and this host's DNS answers on %s are not captured, because the host needs them to connect",
+			capture->nic.name);
+	}
+	result = fastpkt_port_open(&options, &state->port, error);
+	free(excluded);
+	return result;
 }
 
 static void warn(const struct fastpkt_capture *capture)
@@ -168,7 +208,7 @@ static int open_port(struct fastpkt_capture *capture, struct fastpkt_error *erro
 	state->gather_ns = (uint64_t)options.rx_ring_size * GATHER_NS_PER_FRAME;
 	result = open_packet_socket(capture, state, error);
 	if (!result)
-		result = fastpkt_port_open(&options, &state->port, error);
+		result = open_filtered_port(capture, options, error);
 	if (result)
 		return result;
 	state->merge = fastpkt_merge_open(state->port);
