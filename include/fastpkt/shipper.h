@@ -26,7 +26,11 @@ extern "C" {
 struct fastpkt_shipper_options {
 	/* Set this to the sizeof the struct. */
 	size_t struct_size;
-	/* The collector, as HOST:PORT. Write an IPv6 address as [ADDRESS]:PORT. Required. */
+	/*
+	 * The collector, as HOST:PORT. Write an IPv6 address as [ADDRESS]:PORT. Required.
+	 * kafka://BROKER[,BROKER]/TOPIC sends to a Kafka topic instead, which needs librdkafka at
+	 * run time. A packet is then acknowledged once all in-sync replicas have it.
+	 */
 	const char *collector;
 	/* The id under which the collector stores this host's packets. Default: the host name. */
 	const char *id;
@@ -78,7 +82,11 @@ struct fastpkt_shipper_options {
 	 * Default: none.
 	 */
 	const char *const *fallback_collectors;
-	/* Kafka only: the path of a file of librdkafka's properties, for TLS and SASL. */
+	/*
+	 * Kafka only: the path of a file of librdkafka's properties, for TLS and SASL. Unless the
+	 * file turns TLS on, set insecure. Kafka takes no key_file. fastpkt_shipper_open() reads
+	 * the file, and the certificates and keys that it names.
+	 */
 	const char *kafka_config;
 };
 
@@ -115,6 +123,7 @@ struct fastpkt_shipper_stats {
 	uint64_t drop_oversize;
 	/*
 	 * Bytes that were passed to TCP, including framing, TLS and batches that were sent again.
+	 * For Kafka, it counts the values of the messages that were given to librdkafka.
 	 */
 	uint64_t stream_bytes;
 	/* How often the shipper has connected to the collector. */
@@ -154,6 +163,8 @@ struct fastpkt_shipper;
  * @return 0 on success, or a negative errno on failure.
  * @error -EINVAL An option is invalid. Unless exactly one of key_file and insecure is set, the
  *     reason is FASTPKT_REASON_NO_KEY.
+ * @error -ELIBACC The address is Kafka's, and librdkafka is not installed.
+ * @error -ENOTSUP The address is Kafka's, and the library was built without Kafka.
  * @error -ENOKEY The key file holds no key. The reason is FASTPKT_REASON_NO_KEY.
  * @error -ENOMEM There is not enough memory.
  * @threads Thread-safe.
@@ -167,6 +178,10 @@ int fastpkt_shipper_open(const struct fastpkt_shipper_options *options,
  * Use the expression as the exclude option of a capture, so that the capture does not see the
  * shipper's traffic. The shipper also leaves such packets out itself. In addition, it leaves out
  * the connections of other shippers in its network namespace, which the expression does not match.
+ *
+ * For Kafka, the shipper reserves 16 TCP ports and connects only from those. So the expression also
+ * matches the connections to brokers that are found later. With the XDP backend, also set the
+ * capture's option keep_host_reachable.
  *
  * @param shipper The shipper.
  * @return The expression, which belongs to the shipper. It is NULL if the collector's address is
@@ -209,7 +224,12 @@ int fastpkt_shipper_start(struct fastpkt_shipper *shipper, struct fastpkt_error 
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
  * @error -EKEYREJECTED The collector does not accept the key, or not for this id.
+ *     Or a Kafka broker refuses the login, or a certificate is not trusted.
  * @error -EPROTO The other end is not a compatible collector, or only one side uses TLS.
+ * @error -ENOENT Kafka has no such topic.
+ * @error -EACCES Kafka does not allow this user to write to the topic.
+ * @error -EMSGSIZE The topic's limit on messages is too small for a batch.
+ * @error -EMEDIUMTYPE The topic is compacted, and so would not keep the batches.
  * @error -EADDRINUSE Another running shipper has the same id.
  * @error -EINVAL The shipper has not been started, or has already finished.
  * @threads Only one thread at a time may use the shipper.

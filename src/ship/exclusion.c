@@ -29,6 +29,16 @@ static void report_failure(struct exclusion *exclusion, int cause)
 			cause == -E2BIG ? "they are too many" : fastpkt_strerror(cause));
 }
 
+static uint8_t port_bit(uint16_t port)
+{
+	return (uint8_t)(1U << port % CHAR_BIT);
+}
+
+static bool knows_port(const struct exclusion *exclusion, uint16_t port)
+{
+	return exclusion->ports[port / CHAR_BIT] & port_bit(port);
+}
+
 static struct excluded_destination *find(struct exclusion *exclusion,
 					 const struct destination *destination)
 {
@@ -63,7 +73,7 @@ static void add(struct exclusion *exclusion, const struct sockaddr *address, boo
 	if (!entry) {
 		entry = make_room(exclusion);
 		*entry = (struct excluded_destination){ destination, .announcement = -1 };
-		setbit(exclusion->ports, destination.port);
+		exclusion->ports[destination.port / CHAR_BIT] |= port_bit(destination.port);
 	}
 	entry->last_added = ++exclusion->addresses_seen;
 	if (announces && entry->announcement < 0) {
@@ -178,8 +188,8 @@ static bool has_end(const struct fastpkt_decoded *packet, const struct fastpkt_a
 
 static bool has_known_end(const struct exclusion *exclusion, const struct fastpkt_decoded *packet)
 {
-	if (packet->has_ports && isclr(exclusion->ports, packet->source_port) &&
-	    isclr(exclusion->ports, packet->destination_port))
+	if (packet->has_ports && !knows_port(exclusion, packet->source_port) &&
+	    !knows_port(exclusion, packet->destination_port))
 		return false;
 	for (uint32_t i = 0; i < exclusion->count; i++) {
 		const struct excluded_destination *entry = &exclusion->destinations[i];

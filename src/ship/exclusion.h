@@ -6,6 +6,7 @@
 #include "ship/source_ports.h"
 
 #include <fastpkt/packet.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sys/socket.h>
 
@@ -28,7 +29,8 @@ struct exclusion {
 	uint64_t addresses_seen;		 /* repeats too */
 	uint32_t count;
 	struct excluded_destination destinations[MAX_EXCLUDED_DESTINATIONS];
-	uint8_t ports[(UINT16_MAX + 1) / NBBY]; /* a bit for each that was ever a destination's */
+	uint8_t ports[(UINT16_MAX + 1) /
+		      CHAR_BIT]; /* a bit for each that was ever a destination's */
 	struct local_senders local_senders;
 	bool has_seen_tcp; /* since the neighbours were last looked for */
 	bool has_reported_failure;

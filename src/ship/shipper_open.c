@@ -25,6 +25,11 @@ static int open_transport(struct fastpkt_shipper *shipper, struct fastpkt_error 
 		return FAIL(
 			error, -EINVAL,
 			"Kafka cannot be one of several destinations, because its brokers already stand in for each other: list them as kafka://BROKER,BROKER/TOPIC, and give nothing else");
+	/* The message for a collector's address would quote any password in it. */
+	if (!has_kafka && strstr(options->collector, "://"))
+		return FAIL(
+			error, -EINVAL,
+			"the destination has an unknown scheme: write HOST:PORT for a collector, or kafka://BROKER/TOPIC");
 	if (!has_kafka && options->kafka_config)
 		return FAIL(
 			error, -EINVAL,

@@ -1,13 +1,13 @@
 """A sender's connections to Kafka: kept out of the capture, secured, and explained when they fail.
 
-FASTPKT_TRIALS=1 adds a broker that checks permissions.
+FASTPKT_TRIALS=1 adds brokers that check permissions and client certificates.
 """
 import os
 import socket
 from pathlib import Path
 
 import pytest
-from kafka_lab import PASSWORD, Cluster, write_properties
+from kafka_lab import PASSWORD, Cluster, make_certificate, write_properties
 from kafka_sender_lab import DESCRIBE, WRITE, KafkaSender, allow, send_file
 from lab import CAPTURE, PATIENCE, wait_until
 from stream_lab import socket_in
@@ -161,3 +161,18 @@ if "FASTPKT_TRIALS" in os.environ:
             # This user may not read the topic's settings, so only a batch can show the limit.
             cluster.configure_topic(topic, {"max.message.bytes": 10000})
             assert "max.message.bytes to 300000" in send().wait(1).err
+
+    def test_a_client_certificate_works_after_privileges_are_dropped(host, tmp_path):
+        tmp_path.chmod(0o700)
+        certificate, key = make_certificate(tmp_path, "web1", ["198.18.100.1"])
+        settings = {"ssl.client.auth": "required", "ssl.truststore.type": "PEM",
+                    "ssl.truststore.location": certificate}
+        with Cluster(secure=True, settings=settings) as cluster:
+            sender = KafkaSender(cluster, host)
+            url = cluster.url(sender.topic, "tls")
+            refused = sender.start("--kafka-config", cluster.client_config("tls"), url=url)
+            assert "wants a client certificate" in refused.wait(1).err
+            sender.start("-Z", "nobody", "--kafka-config", cluster.client_config(
+                "tls", {"ssl.certificate.location": certificate, "ssl.key.location": key}), url=url)
+            sender.send(10)
+            sender.wait_until("acknowledged")

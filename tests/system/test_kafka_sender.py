@@ -37,7 +37,8 @@ def test_the_example_consumer_reads_every_codec_and_passes_over_repeats(kafka, t
     write_pcap(path, [])
     with open(path, "ab") as file:
         for _, time_ns, length, data in wanted:
-            file.write(struct.pack("IIII", *divmod(time_ns // 1000, 10**6), len(data), length) + data)
+            seconds, microseconds = divmod(time_ns // 1000, 10**6)
+            file.write(struct.pack("IIII", seconds, microseconds, len(data), length) + data)
     codecs = {"none": [], "zstd": ["--compress"], "lz4": ["--codec=lz4"], "zlib": ["--codec=zlib"]}
     senders = {name: send_file(kafka, path, kafka.url(topic), "--insecure", "--id", name, *options)
                for name, options in codecs.items()}
