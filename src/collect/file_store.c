@@ -81,6 +81,22 @@ static uint64_t replace_open_file(struct disk_usage *usage, struct host_account 
 	return open_us;
 }
 
+/* A recovery may have cut the file's end off, which does not make its packets any younger. */
+static int64_t last_write_of_recovered(struct disk_usage *usage, const struct host_account *account,
+				       const struct kept_capture *capture,
+				       const struct capture_size *size)
+{
+	int64_t written_ns = fastpkt_usage_last_write(usage, capture, size, 0);
+	const struct kept_capture *known;
+
+	pthread_mutex_lock(&usage->lock);
+	known = fastpkt_account_find(account, capture->us);
+	if (known && known->bytes >= size->bytes)
+		written_ns = known->written_ns;
+	pthread_mutex_unlock(&usage->lock);
+	return written_ns;
+}
+
 void fastpkt_file_store_note_closed(struct file_store *file_store, struct host_account *account,
 				    uint64_t us, int64_t written_ns)
 {
@@ -92,7 +108,8 @@ void fastpkt_file_store_note_closed(struct file_store *file_store, struct host_a
 
 	capture.bytes = size.bytes;
 	if (written_ns == UNKNOWN_WRITE)
-		capture.written_ns = fastpkt_capture_last_write(&capture, &size, 0);
+		capture.written_ns =
+			last_write_of_recovered(&file_store->usage, account, &capture, &size);
 	if (gets_hook) {
 		capture.state = CAPTURE_HOOKED;
 		fastpkt_lock_file(&file_store->locks, account->id, us);

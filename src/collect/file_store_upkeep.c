@@ -128,6 +128,7 @@ void fastpkt_file_store_begin_upkeep(struct file_store *file_store)
 
 	sizes.age_ns = 0;
 	apply_limits(file_store, &sizes);
+	file_store->usage.watches_others = file_store->locks.is_shared;
 	file_store->upkeep.survey_due_ns = 0;
 	take_figures(file_store);
 }

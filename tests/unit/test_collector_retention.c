@@ -91,7 +91,7 @@ static void store_and_die(uint64_t end, const char *hook)
 
 TEST(a_step_of_the_clock_neither_hastens_nor_delays_the_age_limit)
 {
-	for (time_t step = -100 * HOUR_S; step <= 100 * HOUR_S; step += 200 * HOUR_S) {
+	for (int step = -100 * HOUR_S; step <= 100 * HOUR_S; step += 200 * HOUR_S) {
 		OPEN_STORAGE(.max_age_ns = HOUR_NS);
 		store_and_leave(HOST_ID, 10);
 		wall_clock_step = step;
@@ -105,6 +105,19 @@ TEST(a_step_of_the_clock_neither_hastens_nor_delays_the_age_limit)
 		wall_clock_step = 0;
 		assert_int_equal(remove_tree("store"), 0);
 	}
+}
+
+TEST(a_clock_that_jumps_ahead_does_not_age_the_files_of_other_collectors)
+{
+	OPEN_STORAGE(SOURCE, .max_age_ns = HOUR_NS);
+	store_and_die(25, NULL);
+	wall_clock_step = (time_t)100 * HOUR_S;
+	assert_int_equal(try_open(storage, HOST_ID), 0);
+	maintain(storage);
+	expect_packets(FILES, 0, 25);
+	time_passed += HOUR_S;
+	maintain_until(storage, FILES, 0);
+	storage->calls->close(storage);
 }
 
 TEST(the_figures_follow_what_users_do_to_the_files)
@@ -291,6 +304,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_TRUE_TIME(a_step_of_the_clock_neither_hastens_nor_delays_the_age_limit),
+		WITH_TRUE_TIME(a_clock_that_jumps_ahead_does_not_age_the_files_of_other_collectors),
 		WITH_TRUE_TIME(the_figures_follow_what_users_do_to_the_files),
 		WITH_TRUE_TIME(the_notices_are_few_at_a_time_and_add_up_to_all_deletions),
 		WITH_TRUE_TIME(one_collector_at_a_time_has_a_host_of_a_shared_directory),

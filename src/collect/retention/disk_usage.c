@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "collect/retention/disk_usage.h"
+#include "base/clock.h"
 #include "collect/id_hash.h"
 
 #include <stdio.h>
@@ -274,6 +275,13 @@ struct host_account *fastpkt_usage_account_at(struct disk_usage *usage, size_t i
 		account = ((struct host_account **)usage->accounts.items)[index];
 	pthread_mutex_unlock(&usage->lock);
 	return account;
+}
+
+int64_t fastpkt_usage_last_write(const struct disk_usage *usage, const struct kept_capture *capture,
+				 const struct capture_size *size, uint64_t closed_by_ns)
+{
+	return usage->watches_others ? (int64_t)clock_read(CLOCK_BOOTTIME)
+				     : fastpkt_capture_last_write(capture, size, closed_by_ns);
 }
 
 void fastpkt_usage_init(struct disk_usage *usage)

@@ -66,6 +66,7 @@ struct disk_usage {
 	const struct directory_locks *locks;
 	const struct fastpkt_notifier *notifier;
 	bool has_hook;
+	bool watches_others; /* The directory is shared, and its first survey is over. */
 
 	pthread_mutex_t lock;  /* for all below */
 	struct array accounts; /* pointers, in the order of their making */
@@ -83,6 +84,13 @@ void fastpkt_usage_free(struct disk_usage *usage);
 struct host_account *fastpkt_usage_find(struct disk_usage *usage, const char *id);
 struct host_account *fastpkt_usage_account(struct disk_usage *usage, const char *id);
 struct host_account *fastpkt_usage_account_at(struct disk_usage *usage, size_t index);
+
+/*
+ * The written_ns of a file that has appeared or grown. What another collector writes while this one
+ * watches is new, whatever the two clocks say. The rest is as fastpkt_capture_last_write().
+ */
+int64_t fastpkt_usage_last_write(const struct disk_usage *usage, const struct kept_capture *capture,
+				 const struct capture_size *size, uint64_t closed_by_ns);
 
 /* All below need the lock. A pointer to a capture lasts until the account's next change. */
 

@@ -153,8 +153,8 @@ static void measure(const struct listing *listing, size_t index)
 		capture->bytes = size.plain_bytes;
 	/* A compressed file keeps its age, unless another collector may have written on since. */
 	if (!known || size.plain_bytes > known->bytes)
-		capture->written_ns =
-			fastpkt_capture_last_write(capture, &size, closed_by(listing, index));
+		capture->written_ns = fastpkt_usage_last_write(listing->usage, capture, &size,
+							       closed_by(listing, index));
 	else if (known->forms & FORM_PLAIN && !size.plain_bytes &&
 		 listing->usage->locks->is_shared && known->state != CAPTURE_HOOKED)
 		capture->written_ns =

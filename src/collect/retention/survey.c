@@ -168,7 +168,7 @@ static void measure_newest(struct disk_usage *usage, struct host_account *accoun
 	if (size.bytes <= capture.bytes)
 		return;
 	capture.bytes = size.bytes;
-	capture.written_ns = fastpkt_capture_last_write(&capture, &size, 0);
+	capture.written_ns = fastpkt_usage_last_write(usage, &capture, &size, 0);
 	pthread_mutex_lock(&usage->lock);
 	newest = fastpkt_account_find(account, capture.us);
 	if (newest && newest->state == CAPTURE_DELETABLE && capture.state == CAPTURE_DELETABLE)
