@@ -185,13 +185,14 @@ static const char *open_file(const struct host_store *store)
 static void close_host_store(struct host_store *store, struct host_progress *progress)
 {
 	fastpkt_host_file_await_compressor(store);
-	if (store->journal_is_uncertain || !fastpkt_host_is_still_ours(store))
-		fastpkt_host_file_release(store, "");
-	else if (fastpkt_host_is_disturbed(store))
-		fastpkt_host_repair(store);
-	else if (store->output.fd >= 0)
-		fastpkt_host_file_end(store);
-	else if (store->account->open_us) /* The file could not be made. */
+	if (!store->journal_is_uncertain && fastpkt_host_is_still_ours(store)) {
+		if (fastpkt_host_is_disturbed(store))
+			fastpkt_host_repair(store);
+		else if (store->output.fd >= 0)
+			fastpkt_host_file_end(store);
+	}
+	/* This file could not be made, or is left for the next recovery. */
+	if (store->account->open_us)
 		fastpkt_host_file_release(store, "");
 	*progress = store->folder.journal.durable.progress;
 	fastpkt_host_release(store);

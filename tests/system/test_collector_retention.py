@@ -128,7 +128,8 @@ def test_after_a_restart_the_age_counts_from_the_last_write(site):
     backdate(files[0], 9, 8)
     # Some compressors give their output the time of the compression, and some a time long past.
     backdate(files[1].rename(f"{files[1]}.gz"), 8, 0)
-    kept = [backdate(files[2], 7, 2), backdate(files[3].rename(f"{files[3]}.gz"), 2, 1000), files[4]]
+    ancient = backdate(files[3].rename(f"{files[3]}.gz"), 2, 1000)
+    kept = [backdate(files[2], 7, 2), ancient, files[4]]
     site.collect("--max-age", "3h").wait_for("deleted 2 files")
     site.collector.stop()
     assert sorted(site.dir.glob("mock/2*")) == kept

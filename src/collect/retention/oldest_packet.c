@@ -29,17 +29,19 @@ static bool update_host(struct disk_usage *usage, struct host_account *account)
 	const struct kept_capture *oldest;
 	char path[PATH_MAX];
 	uint64_t time_ns = 0;
+	bool is_unread;
 
 	pthread_mutex_lock(&usage->lock);
 	oldest = fastpkt_account_oldest(account);
 	if (!oldest)
 		account->oldest_us = account->oldest_packet_ns = 0;
-	if (oldest && oldest->bytes && oldest->us != account->oldest_us) {
+	is_unread = oldest && oldest->bytes && oldest->us != account->oldest_us;
+	if (is_unread) {
 		capture = *oldest;
 		capture.other_names = oldest->other_names ? strdup(oldest->other_names) : NULL;
 	}
 	pthread_mutex_unlock(&usage->lock);
-	if (!capture.us)
+	if (!is_unread)
 		return false;
 	for (size_t cursor = 0;
 	     !time_ns && fastpkt_capture_next_path(&capture, account->folder, &cursor, path);)
