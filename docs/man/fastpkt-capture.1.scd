@@ -263,6 +263,22 @@ _searching.md_ is the guide to these options.
 	only if every collector refuses its first contact. To read each packet once, give all the
 	collectors' directories to *-r*.
 
+*--send* kafka://_BROKER_[,_BROKER_]/_TOPIC_
+	Send the packets to a Kafka topic. The default port is 9092, and an IPv6 address with a
+	port needs brackets. The topic must exist, must not be compacted, and must allow messages
+	of 300000 bytes. A packet counts as acknowledged once all in-sync replicas have it.
+	Without TLS from *--kafka-config*, this needs *--insecure*. Kafka takes no *--key-file*
+	and no second *--send*. It needs librdkafka 2.0 or later, which is loaded only then. One
+	eighth of *--memory*, but at least 300 kB and at most 4 MiB, is kept for librdkafka. With
+	*--backend xdp*, ARP, neighbor discovery and the host's own DNS answers are left to the
+	host.
+
+*--kafka-config* _FILE_
+	librdkafka's properties for TLS and SASL, one _NAME_=_VALUE_ on each line. The file, and
+	the certificates and keys that it names, are read once, before privileges are dropped. A
+	relative name is looked for beside _FILE_ first. Properties on which the delivery depends,
+	such as acks, are refused.
+
 *--key-file* _FILE_
 	Encrypt the stream with TLS. _FILE_ holds a key that the collector accepts: a shared key,
 	or the key for this sender's id. If it holds several keys, they are tried from the last to

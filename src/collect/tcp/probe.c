@@ -61,15 +61,15 @@ static enum refusal check_host(const struct fastpkt_collector *collector,
 	return collector->host_count < FASTPKT_MAX_HOSTS ? 0 : REFUSAL_BUSY;
 }
 
-void fastpkt_probe_answer(struct session *session)
+enum refusal fastpkt_probe_check(struct listener *listener, const struct control *probe)
 {
-	struct fastpkt_collector *collector = session->collector;
+	struct fastpkt_collector *collector = listener->collector;
+	enum refusal refusal;
 
 	pthread_mutex_lock(&collector->lock);
-	session->refusal = check_host(collector, &session->hello);
-	if (!session->refusal && !can_store(session->connection->listener))
-		session->refusal = REFUSAL_STORAGE;
+	refusal = check_host(collector, probe);
+	if (!refusal && !can_store(listener))
+		refusal = REFUSAL_STORAGE;
 	pthread_mutex_unlock(&collector->lock);
-	if (!session->refusal)
-		fastpkt_session_welcome(session, NULL);
+	return refusal;
 }

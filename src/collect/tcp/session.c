@@ -48,7 +48,7 @@ static bool has_several_collectors(const struct session *session)
 	return session->hello.backlog & HAS_SEVERAL_COLLECTORS;
 }
 
-int fastpkt_session_welcome(struct session *session, struct fastpkt_error *error)
+static int send_welcome(struct session *session, struct fastpkt_error *error)
 {
 	const struct control welcome = {
 		.kind = KIND_WELCOME,
@@ -234,7 +234,7 @@ static int store_stream(struct session *session, bool quietly, struct fastpkt_er
 	if (!result)
 		result = take_hello(session, error);
 	if (!result)
-		result = fastpkt_session_welcome(session, error);
+		result = send_welcome(session, error);
 	if (!result)
 		result = receive_all(session, error);
 	fastpkt_host_writer_close(&session->writer);
@@ -279,6 +279,13 @@ static void serve_host(struct session *session)
 	pthread_mutex_unlock(&collector->lock);
 }
 
+static void answer_probe(struct session *session)
+{
+	session->refusal = fastpkt_probe_check(session->connection->listener, &session->hello);
+	if (!session->refusal)
+		send_welcome(session, NULL);
+}
+
 /* Closing with input unread would reset the connection, and could lose the last message. */
 static void close_gracefully(struct session *session)
 {
@@ -307,7 +314,7 @@ void fastpkt_session_serve(struct connection *connection)
 	int result = fastpkt_handshake(&session, &failure);
 
 	if (!result && session.hello.kind == KIND_PROBE)
-		fastpkt_probe_answer(&session);
+		answer_probe(&session);
 	else if (!result)
 		serve_host(&session);
 	else if (result != -EINTR && result != -ENODATA)

@@ -28,10 +28,8 @@ void fastpkt_session_serve(struct connection *connection);
 /* Secures the channel and receives the hello. Unless that is a probe, the session gets its host. */
 int fastpkt_handshake(struct session *session, struct fastpkt_error *error);
 
-int fastpkt_session_welcome(struct session *session, struct fastpkt_error *error);
-
-/* Sends the welcome, or sets the refusal. */
-void fastpkt_probe_answer(struct session *session);
+/* Returns the refusal that the sender's hello would get, or 0. */
+enum refusal fastpkt_probe_check(struct listener *listener, const struct control *probe);
 
 static inline int refuse(struct session *session, enum refusal refusal, int result)
 {
