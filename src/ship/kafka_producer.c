@@ -146,6 +146,9 @@ static void send_batch(struct kafka_producer *producer)
 	/* The note of a run that died can be older than the run's last batch. */
 	send_message(producer, is_packed ? producer->packed : batch,
 		     previous == PREVIOUS_END_UNKNOWN ? previous : MIN(previous, first));
+	/* That note counts what was captured, and not what was handed on. */
+	if (batch[AT_FLAGS] & FASTPKT_BATCH_ABANDONED)
+		return;
 	producer->handed_run = run;
 	producer->handed_end = first + load_le32(batch + AT_COUNT);
 	if (run == producer->shipper->info.run && batch[AT_FLAGS] & FASTPKT_BATCH_LAST)
