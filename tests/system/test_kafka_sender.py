@@ -82,6 +82,7 @@ def test_a_failed_batch_is_never_overtaken_and_the_partition_stays(kafka, sender
     wait_until(is_refused, "the new limit to apply")
     kafka.configure_topic(sender.topic, {})
     process.wait_for("is taking packets")
+    sender.wait_until("acknowledged")
     assert sender.stop()["acknowledged"] == sender.sent
     assert sender.stored() == [(0, number) for number in range(sender.sent)]
     assert {message.partition for message in kafka.messages(sender.topic)} == {0}
@@ -118,6 +119,7 @@ def test_the_header_shows_which_packets_the_sender_dropped(kafka, sender):
         sender.send(2000)
         process.wait_for("packets are being dropped")
     sender.wait_until("captured")
+    sender.wait_until("acknowledged", 11)
     summary = sender.stop()
     batches = [head for head in sent_to(kafka, sender.topic) if head.kind == BATCH]
     assert sum(head.first - head.previous_end for head in batches) == summary["drops"]["memory"] > 0
