@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The keys that a collector accepts. keyring.c answers questions about them, and key_watch.c keeps
- * them as their files are. An id with a file of its own takes only that file's keys, and any other
- * id takes the shared ones.
+ * The keys that a collector accepts. keyring.c says which ids they are good for, key_search.c finds
+ * a sender's, and key_watch.c keeps them as their files are. An id with a file of its own takes
+ * only that file's keys, and any other id takes the shared ones.
  */
 #pragma once
 

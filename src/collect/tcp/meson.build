@@ -2,6 +2,7 @@ capture_sources += files(
   'binder.c',
   'credential.c',
   'handshake.c',
+  'key_search.c',
   'key_source.c',
   'key_watch.c',
   'keyring.c',
