@@ -162,7 +162,7 @@ static void measure(const struct listing *listing, size_t index)
 			    fastpkt_capture_last_write(capture, &size, closed_by(listing, index)));
 }
 
-int fastpkt_listing_read(struct listing *listing)
+int fastpkt_host_listing_read(struct listing *listing)
 {
 	int result = read_names(listing);
 
@@ -175,7 +175,7 @@ int fastpkt_listing_read(struct listing *listing)
 	return result;
 }
 
-void fastpkt_listing_free(struct listing *listing)
+void fastpkt_host_listing_free(struct listing *listing)
 {
 	fastpkt_captures_free(&listing->known);
 	fastpkt_captures_free(&listing->found);

@@ -16,5 +16,5 @@ struct listing {
 };
 
 /* A folder that has gone is empty. Returns 0 or a negative errno. */
-int fastpkt_listing_read(struct listing *listing);
-void fastpkt_listing_free(struct listing *listing);
+int fastpkt_host_listing_read(struct listing *listing);
+void fastpkt_host_listing_free(struct listing *listing);

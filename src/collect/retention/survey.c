@@ -108,8 +108,8 @@ static uint64_t thorough_period(const struct disk_usage *usage, const struct hos
 static void list_folder(struct disk_usage *usage, struct host_account *account, bool is_thorough)
 {
 	struct listing listing = { usage, account, .is_thorough = is_thorough };
-	int result =
-		copy_known(usage, account, &listing) ? fastpkt_listing_read(&listing) : -ENOMEM;
+	int result = copy_known(usage, account, &listing) ? fastpkt_host_listing_read(&listing)
+							  : -ENOMEM;
 
 	pthread_mutex_lock(&usage->lock);
 	if (!result)
@@ -126,7 +126,7 @@ static void list_folder(struct disk_usage *usage, struct host_account *account, 
 		fastpkt_notify(usage->notifier,
 			       "cannot list %.200s: %s. Its files count as they were last seen",
 			       account->folder, fastpkt_strerror(result));
-	fastpkt_listing_free(&listing);
+	fastpkt_host_listing_free(&listing);
 }
 
 static bool has_changed(struct host_account *account)
