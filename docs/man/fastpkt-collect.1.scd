@@ -100,16 +100,19 @@ _history_ is the age of its oldest packet. A narrow terminal leaves those two co
 	can share one.
 
 *-C*, *--file-size* _MB_
-	Start a new file beyond this many million bytes. Default: 100, or an eighth of *--max-disk*
-	if that is smaller.
+	Start a new file beyond this many million bytes. It cannot be more than either limit on
+	size. Default: the smallest of 100, an eighth of either limit on size, and a quarter of a
+	host's equal share of *--max-disk*.
 
 *-G*, *--rotate-seconds* _TIME_
 	Close each file this long after its first packet. A file is also closed when its sender
-	disconnects. Default: 1 hour.
+	disconnects. _TIME_ cannot be more than *--max-age*. Default: 1 hour, or an eighth of
+	*--max-age* if that is shorter.
 
 *--max-disk* _SIZE_
-	Delete the oldest closed files to stay within _SIZE_, such as 500G. The limit covers all
-	hosts, and includes the files of earlier runs. Default: no limit.
+	Keep the files of all hosts within _SIZE_, such as 500G. The hosts that use most lose their
+	oldest closed files. A host at or below its equal share of _SIZE_ loses nothing. Like the
+	other limits, this one includes the files of earlier runs. Default: no limit.
 
 	With *-z*, a file counts with the size that the program left it with, such as its compressed
 	size. A file is not deleted before the program has finished with it. If the program is slow,
@@ -121,7 +124,9 @@ _history_ is the age of its oldest packet. A narrow terminal leaves those two co
 	*--max-disk*. Default: no limit.
 
 *--max-age* _TIME_
-	Delete a closed file this long after it was last written, such as 7d. Default: no limit.
+	Delete each file this long after the collector last wrote to it, such as 7d. The packets'
+	timestamps play no part. Start the collector only after the clock has been set. Default: no
+	limit.
 
 *-z*, *--postrotate-command* _PATH_
 	Run this program on each file once the file is closed. The program is run without a shell.
@@ -246,6 +251,9 @@ _DIR_/_ID_/.state
 	How much of the host's stream has been stored. If this file disagrees with the pcapng
 	files, the collector keeps every whole packet. It records missing packets in gaps.log as
 	_lost_.
+
+_DIR_/.lock
+	It keeps apart the collectors with *--source* that share _DIR_. Leave it in place.
 
 # SERVICES
 

@@ -58,14 +58,14 @@ static int parse(struct settings *settings, int argc, char **argv, struct output
 		  .help = "store the packets as DIR/ID/TIME.pcapng (required)" },
 		{ "file-size", 'C', OPTION_SIZE, &collector->file_bytes, "MB",
 		  .help = "start a new file beyond this size (default: 100 MB,\n"
-			  "or an eighth of --max-disk if that is smaller)",
+			  "or less to suit the disk limits)",
 		  .max = MEGABYTE },
 		{ "rotate-seconds", 'G', OPTION_DURATION, &collector->period_ns, "TIME",
 		  .help = "close each file this long after its first packet\n"
-			  "(default: 1h)" },
+			  "(default: 1h, or less to suit --max-age)" },
 		{ "max-disk", 0, OPTION_SIZE, &collector->max_disk_bytes, "SIZE",
-		  .help = "delete the oldest files to stay within SIZE, such as\n"
-			  "500G (default: no limit)",
+		  .help = "delete the largest hosts' oldest files to stay within\n"
+			  "SIZE, such as 500G (default: no limit)",
 		  .max = 1 },
 		{ "max-disk-per-host", 0, OPTION_SIZE, &collector->max_host_disk_bytes, "SIZE",
 		  .help = "delete a host's oldest files to keep that host within\n"
