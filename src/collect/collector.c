@@ -40,6 +40,20 @@ static int recall_host(void *collector, const char *id, const struct host_progre
 	return 0;
 }
 
+static int open_transport(struct fastpkt_collector *collector,
+			  const struct fastpkt_collector_options *options,
+			  struct fastpkt_error *error)
+{
+	if (options->source)
+		return fastpkt_kafka_transport_open(collector, options, &collector->transport,
+						    error);
+	if (options->group || options->kafka_config)
+		return FAIL(
+			error, -EINVAL,
+			"a group and a Kafka configuration are for reading from Kafka: give a source too, or leave them out");
+	return fastpkt_tcp_transport_open(collector, options, &collector->transport, error);
+}
+
 static int set_up(struct fastpkt_collector *collector,
 		  const struct fastpkt_collector_options *given, struct fastpkt_error *error)
 {
@@ -52,7 +66,7 @@ static int set_up(struct fastpkt_collector *collector,
 	if (!options.directory)
 		return FAIL(error, -EINVAL, "there is nowhere to store packets: give a directory");
 	collector->notifier = options.notifier;
-	result = fastpkt_tcp_transport_open(collector, &options, &collector->transport, error);
+	result = open_transport(collector, &options, error);
 	if (!result)
 		result = fastpkt_file_store_open(&options, recall_host, collector,
 						 &collector->storage, error);
@@ -123,8 +137,7 @@ int fastpkt_collector_host(struct fastpkt_collector *collector, unsigned int ind
 	pthread_mutex_unlock(&collector->lock);
 	if (!exists)
 		return -ENOENT;
-	if (collector->storage->calls->describe_host)
-		collector->storage->calls->describe_host(collector->storage, &shown);
+	collector->storage->calls->describe_host(collector->storage, &shown);
 	return fastpkt_sized_write(host, &shown, sizeof(shown));
 }
 
@@ -133,8 +146,7 @@ int fastpkt_collector_stats(struct fastpkt_collector *collector,
 {
 	struct fastpkt_collector_stats stats = { 0 };
 
-	if (collector->storage->calls->describe)
-		collector->storage->calls->describe(collector->storage, &stats);
+	collector->storage->calls->describe(collector->storage, &stats);
 	if (collector->transport->calls->describe)
 		collector->transport->calls->describe(collector->transport, &stats);
 	return fastpkt_sized_write(given, &stats, sizeof(stats));

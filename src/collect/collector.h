@@ -11,6 +11,7 @@ struct host {
 	struct fastpkt_collector_host shown;
 	struct host_progress progress; /* as last committed, for when its state is deleted */
 	void *owner;		       /* what in the transport stores this host now, or NULL */
+	bool is_unassigned; /* this collector does not read the host now, and another may */
 };
 
 struct fastpkt_collector {

@@ -26,7 +26,7 @@ static bool parse_line(const char *line, struct gap *gap)
 /* The line has the time, and then these fields. Returns -ESTALE if the log has gone meanwhile. */
 static int append_line(int folder, const char *name, int fd, const char *fields)
 {
-	char line[2 * GAP_LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
+	char line[MOST_LOG_FIELD_BYTES + GAP_LINE_SIZE], text[FILE_TIME_SIZE], last = '\n';
 	off_t end = lseek(fd, 0, SEEK_END);
 	enum file_state state;
 	int len, result;
@@ -45,7 +45,7 @@ static int append_line(int folder, const char *name, int fd, const char *fields)
 	return state == FILE_DELETED || state == FILE_TRUNCATED ? -ESTALE : 0;
 }
 
-static int add_line(int folder, const char *name, const char *fields)
+int fastpkt_log_add(int folder, const char *name, const char *fields)
 {
 	int result = -ESTALE;
 
@@ -66,7 +66,7 @@ int fastpkt_gap_log_add(int folder, const struct gap *gap)
 
 	snprintf(fields, sizeof(fields), "%016" PRIx64 "\t%" PRIu64 "\t%" PRIu64 "\t%s", gap->run,
 		 gap->first, gap->count, fastpkt_gap_cause_name(gap->cause));
-	return add_line(folder, LOG_NAME, fields);
+	return fastpkt_log_add(folder, LOG_NAME, fields);
 }
 
 int fastpkt_ended_log_add(int folder, uint64_t run, uint64_t packets)
@@ -74,7 +74,7 @@ int fastpkt_ended_log_add(int folder, uint64_t run, uint64_t packets)
 	char fields[GAP_LINE_SIZE];
 
 	snprintf(fields, sizeof(fields), "%016" PRIx64 "\t%" PRIu64, run, packets);
-	return add_line(folder, ENDED_LOG_NAME, fields);
+	return fastpkt_log_add(folder, ENDED_LOG_NAME, fields);
 }
 
 static bool is_within(const struct gap *gap, const struct gap_range *range)
@@ -82,15 +82,22 @@ static bool is_within(const struct gap *gap, const struct gap_range *range)
 	return gap->run == range->run && gap->first >= range->first && gap->first < range->end;
 }
 
+typedef bool gap_test(const struct gap *gap);
+
+static bool is_open_ended(const struct gap *gap)
+{
+	return gap->open_ended;
+}
+
 static int copy_without(FILE *log, FILE *draft, const struct gap_range *range,
-			enum fastpkt_gap_cause cause)
+			gap_test *is_unwanted)
 {
 	char line[GAP_LINE_SIZE];
 	struct stat status;
 	struct gap gap;
 
 	while (fgets(line, sizeof(line), log))
-		if (!parse_line(line, &gap) || !is_within(&gap, range) || gap.cause != cause)
+		if (!parse_line(line, &gap) || !is_within(&gap, range) || !is_unwanted(&gap))
 			fputs(line, draft);
 	return ferror(log) || fflush(draft) || ferror(draft) || fstat(fileno(log), &status) ||
 			       fchmod(fileno(draft), status.st_mode) || fdatasync(fileno(draft))
@@ -98,7 +105,7 @@ static int copy_without(FILE *log, FILE *draft, const struct gap_range *range,
 		       : 0;
 }
 
-static int remove_lines(int folder, const struct gap_range *range, enum fastpkt_gap_cause cause)
+static int remove_lines(int folder, const struct gap_range *range, gap_test *is_unwanted)
 {
 	FILE *log = fastpkt_stream_at(folder, LOG_NAME, false), *draft;
 	int result;
@@ -106,7 +113,7 @@ static int remove_lines(int folder, const struct gap_range *range, enum fastpkt_
 	if (!log)
 		return errno == ENOENT ? 0 : last_error();
 	draft = fastpkt_stream_at(folder, DRAFT_NAME, true);
-	result = draft ? copy_without(log, draft, range, cause) : last_error();
+	result = draft ? copy_without(log, draft, range, is_unwanted) : last_error();
 	if (!result && (renameat(folder, DRAFT_NAME, folder, LOG_NAME) || fsync(folder)))
 		result = last_error();
 	if (result)
@@ -119,12 +126,12 @@ static int remove_lines(int folder, const struct gap_range *range, enum fastpkt_
 
 int fastpkt_gap_log_remove_death(int folder, uint64_t run)
 {
-	return remove_lines(folder, &(struct gap_range){ run, 0, UINT64_MAX }, FASTPKT_GAP_DIED);
+	return remove_lines(folder, &(struct gap_range){ run, 0, UINT64_MAX }, is_open_ended);
 }
 
 int fastpkt_gap_log_remove_losses(int folder, const struct gap_range *range)
 {
-	return remove_lines(folder, range, FASTPKT_GAP_LOST);
+	return remove_lines(folder, range, gap_is_loss);
 }
 
 int fastpkt_gap_log_read(int folder, uint64_t offset, gap_visitor *visit, void *context)

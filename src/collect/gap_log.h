@@ -5,13 +5,16 @@
 #include "capture/store/gap_line.h"
 #include "collect/host_progress.h"
 
-/* The line is durable when this returns. */
+#define MOST_LOG_FIELD_BYTES 384
+
+/* Adds a line with the time and these fields to any log. The line is durable when this returns. */
+int fastpkt_log_add(int folder, const char *name, const char *fields);
 int fastpkt_gap_log_add(int folder, const struct gap *gap);
 
 /* Notes in ended.log, as durably, that the run has ended. */
 int fastpkt_ended_log_add(int folder, uint64_t run, uint64_t packets);
 
-/* Takes out the line that says that this run died. */
+/* Takes out the lines that say that this run died, or that its rest is missing. */
 int fastpkt_gap_log_remove_death(int folder, uint64_t run);
 
 /* The gaps of a run that start at a number from first on, and before end. */

@@ -39,11 +39,28 @@ static void log_gap_if_unfinished(struct host_progress *progress, struct admissi
 
 	if (!progress_is_unfinished(progress))
 		return;
-	run->flags |= has_died ? RUN_GAP_LOGGED : RUN_END_UNKNOWN;
+	run->flags = cause == FASTPKT_GAP_ELSEWHERE ? RUN_END_UNKNOWN : RUN_GAP_LOGGED;
+	if (cause == FASTPKT_GAP_EXPIRED)
+		run->known = run->next;
 	add_gap(progress, admission,
 		(struct gap){ run->id, run->next,
 			      has_died ? subtract_or_zero(run->known, run->next) : 0, cause,
 			      .open_ended = true });
+}
+
+struct admission fastpkt_progress_leave_run(struct host_progress *progress,
+					    enum fastpkt_gap_cause cause)
+{
+	struct admission admission = { 0 };
+
+	log_gap_if_unfinished(progress, &admission, cause);
+	return admission;
+}
+
+void fastpkt_progress_suspend_run(struct host_progress *progress)
+{
+	if (progress_is_unfinished(progress))
+		progress->runs[0].flags = RUN_END_UNKNOWN;
 }
 
 static void move_to_front(struct host_progress *progress, const struct run_progress *found,
@@ -144,12 +161,10 @@ void fastpkt_progress_learn(struct host_progress *progress, uint64_t id, uint64_
 		run->known = MAX(run->known, packets);
 }
 
-bool fastpkt_progress_disproves_death(const struct host_progress *progress,
-				      const struct fastpkt_batch_info *batch)
+bool fastpkt_progress_goes_on(const struct run_progress *run,
+			      const struct fastpkt_batch_info *batch)
 {
-	const struct run_progress *run = fastpkt_progress_find(progress, batch->run);
-
-	return run && run->flags == RUN_GAP_LOGGED && !(batch->flags & FASTPKT_BATCH_ABANDONED) &&
+	return !(batch->flags & FASTPKT_BATCH_ABANDONED) &&
 	       (batch->flags & FASTPKT_BATCH_LAST || !is_already_stored(run, batch));
 }
 
@@ -214,10 +229,10 @@ void fastpkt_progress_replay_gap(struct host_progress *progress, const struct ga
 		return;
 	}
 	move_to_front(progress, find_run(progress, gap->run), gap->run);
-	if (gap->cause == FASTPKT_GAP_DIED)
-		run->flags = RUN_GAP_LOGGED;
+	if (!gap->open_ended)
+		run->flags = 0;
 	else
-		run->flags = gap->open_ended ? RUN_END_UNKNOWN : 0;
+		run->flags = gap->cause == FASTPKT_GAP_ELSEWHERE ? RUN_END_UNKNOWN : RUN_GAP_LOGGED;
 	run->next = MAX(run->next, gap->open_ended ? gap->first : gap->first + gap->count);
 	if (gap->open_ended)
 		run->known = gap->first + gap->count;

@@ -8,7 +8,7 @@
 
 enum run_flag {
 	RUN_ENDED = 1 << 0,
-	RUN_GAP_LOGGED = 1 << 1,  /* its death is in the gaps */
+	RUN_GAP_LOGGED = 1 << 1,  /* its death, or the expiry of its rest, is in the gaps */
 	RUN_END_UNKNOWN = 1 << 2, /* it may have ended, so a new run is no sign that it died */
 	/*
 	 * Its file is damaged at `next`, which is logged as a loss of unknown size. Whole packets
@@ -89,9 +89,16 @@ void fastpkt_progress_learn(struct host_progress *progress, uint64_t run, uint64
 /* Returns NULL for a run that is not remembered. */
 const struct run_progress *fastpkt_progress_find(const struct host_progress *progress, uint64_t id);
 
-/* Whether this batch could not have come from its run, had the run died where the gaps say. */
-bool fastpkt_progress_disproves_death(const struct host_progress *progress,
-				      const struct fastpkt_batch_info *batch);
+/* Whether this batch could not have come from its run, had the run stopped where it is stored. */
+bool fastpkt_progress_goes_on(const struct run_progress *run,
+			      const struct fastpkt_batch_info *batch);
+
+/* The rest of the latest run, if that is unfinished, has died, is elsewhere or has expired. */
+struct admission fastpkt_progress_leave_run(struct host_progress *progress,
+					    enum fastpkt_gap_cause cause);
+
+/* An earlier run comes next, which says nothing about the end of the latest one. */
+void fastpkt_progress_suspend_run(struct host_progress *progress);
 
 /* Takes the run's death out of the counts. Returns false if it is not in them. */
 bool fastpkt_progress_revoke_death(struct host_progress *progress, uint64_t id);

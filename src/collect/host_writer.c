@@ -97,13 +97,19 @@ static int repair_if_disturbed(struct host_writer *writer, struct fastpkt_error 
 	return result;
 }
 
-int fastpkt_host_writer_batch(struct host_writer *writer, const uint8_t *batch,
-			      struct fastpkt_error *error)
+int fastpkt_host_writer_begin(struct host_writer *writer, struct fastpkt_error *error)
 {
 	int result = repair_if_disturbed(writer, error);
 
 	writer->has_uncommitted_batches = true;
-	return result ? result : fastpkt_intake_batch(&writer->intake, batch, error);
+	return result;
+}
+
+int fastpkt_host_writer_batch(struct host_writer *writer, const uint8_t *batch,
+			      struct fastpkt_error *error)
+{
+	return fastpkt_host_writer_begin(writer, error)
+		       ?: fastpkt_intake_batch(&writer->intake, batch, error);
 }
 
 int fastpkt_host_writer_commit(struct host_writer *writer, struct fastpkt_error *error)

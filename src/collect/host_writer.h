@@ -29,6 +29,9 @@ int fastpkt_host_writer_batch(struct host_writer *writer, const uint8_t *batch,
 			      struct fastpkt_error *error);
 int fastpkt_host_writer_commit(struct host_writer *writer, struct fastpkt_error *error);
 
+/* Comes before calls on the intake whose changes must last until the next commit. */
+int fastpkt_host_writer_begin(struct host_writer *writer, struct fastpkt_error *error);
+
 /* Shows what is known of the sender, and passes its clock's offset on to the storage. */
 void fastpkt_host_writer_show(struct host_writer *writer);
 

@@ -46,8 +46,7 @@ static void report_gap(const struct intake *intake, const struct gap *gap)
 	if (gap->cause == FASTPKT_GAP_DIED)
 		report_death(intake, gap);
 	else if (gap->cause == FASTPKT_GAP_ELSEWHERE)
-		fastpkt_notify(intake->notifier, "%s is back: %s went to another collector", id,
-			       packets);
+		fastpkt_notify(intake->notifier, "%s: %s went to another collector", id, packets);
 	else if (gap->cause == FASTPKT_GAP_EXPIRED)
 		fastpkt_notify(
 			intake->notifier,
@@ -132,9 +131,23 @@ static int revise_gaps(struct intake *intake, const struct fastpkt_batch_info *b
 
 	if (run && run->flags == RUN_DAMAGED)
 		return settle_damage(intake, batch, error);
-	return fastpkt_progress_disproves_death(&intake->progress, batch)
-		       ? revoke_death(intake, batch->run, error)
-		       : 0;
+	if (!run || !fastpkt_progress_goes_on(run, batch))
+		return 0;
+	/* The rest of such a run may have been logged as being elsewhere, which is in no count. */
+	if (run->flags == RUN_END_UNKNOWN && intake->is_shared)
+		return of_storage(intake,
+				  intake->calls->revoke_death(intake->store, run->id, error))
+			       ?: fastpkt_intake_commit(intake, error);
+	return revoke_death(intake, batch->run, error);
+}
+
+int fastpkt_intake_leave_run(struct intake *intake, enum fastpkt_gap_cause cause,
+			     struct fastpkt_error *error)
+{
+	struct host_progress left = intake->progress;
+	struct admission admission = fastpkt_progress_leave_run(&left, cause);
+
+	return take_admission(intake, &left, &admission, error);
 }
 
 int fastpkt_intake_resume(struct intake *intake, const struct resumption *resumption,
@@ -209,6 +222,13 @@ static int close_batch(struct intake *intake, const struct fastpkt_batch_info *b
 	return result;
 }
 
+static int check_note(const struct fastpkt_batch_info *batch, struct fastpkt_error *error)
+{
+	if (batch->flags & FASTPKT_BATCH_ABANDONED && batch->count)
+		return FAIL(error, -EBADMSG, "the note of a run that died has packets");
+	return 0;
+}
+
 static int open_batch(struct intake *intake, const uint8_t *bytes,
 		      struct fastpkt_batch_cursor *cursor, struct fastpkt_batch_info *batch,
 		      struct fastpkt_error *error)
@@ -221,9 +241,30 @@ static int open_batch(struct intake *intake, const uint8_t *bytes,
 				    batch, error);
 	if (!result && strcmp(batch->id, intake->id) != 0)
 		return FAIL(error, -EBADMSG, "a batch has the id '%s'", batch->id);
-	if (!result && batch->flags & FASTPKT_BATCH_ABANDONED && batch->count)
-		return FAIL(error, -EBADMSG, "the note of a run that died has packets");
-	return result;
+	return result ?: check_note(batch, error);
+}
+
+static int fail_as_malformed(struct fastpkt_error *error)
+{
+	return FAIL(error, -EBADMSG, "a batch's records are not what its header says");
+}
+
+int fastpkt_intake_check(const uint8_t *bytes, void *workspace, struct opened_batch *batch,
+			 struct fastpkt_error *error)
+{
+	struct fastpkt_packet packets[CHUNK_PACKETS];
+	struct fastpkt_batch_cursor cursor;
+	int result;
+
+	batch->info.struct_size = sizeof(batch->info);
+	result = fastpkt_batch_open(&batch->cursor, bytes, load_le32(bytes + AT_SIZE), workspace,
+				    &batch->info, error);
+	if (result)
+		return result;
+	cursor = batch->cursor;
+	while ((result = fastpkt_batch_next(&cursor, packets, CHUNK_PACKETS)) > 0)
+		continue;
+	return result ? fail_as_malformed(error) : check_note(&batch->info, error);
 }
 
 /* What the packets of a batch from several interfaces point to. */
@@ -258,34 +299,41 @@ static void name_interfaces(struct named_interfaces *interfaces,
 	}
 }
 
-int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fastpkt_error *error)
+int fastpkt_intake_opened_batch(struct intake *intake, const struct opened_batch *opened,
+				struct fastpkt_error *error)
 {
-	struct fastpkt_batch_info batch = { .struct_size = sizeof(batch) };
+	const struct fastpkt_batch_info *batch = &opened->info;
 	struct fastpkt_packet packets[CHUNK_PACKETS];
-	struct fastpkt_batch_cursor cursor;
+	struct fastpkt_batch_cursor cursor = opened->cursor;
 	struct named_interfaces interfaces;
 	struct admission admission;
 	struct host_progress admitted;
-	int count = 0, result = open_batch(intake, bytes, &cursor, &batch, error);
+	int count = 0, result = revise_gaps(intake, batch, error);
 
-	if (!result)
-		result = revise_gaps(intake, &batch, error);
 	if (result)
 		return result;
 	interfaces.known = 0;
 	admitted = intake->progress;
-	admission = fastpkt_progress_admit(&admitted, &batch);
+	admission = fastpkt_progress_admit(&admitted, batch);
 	intake->duplicates += admission.duplicates;
 	result = take_admission(intake, &admitted, &admission, error);
 	while (!result && (count = fastpkt_batch_next(&cursor, packets, CHUNK_PACKETS)) > 0) {
 		uint32_t old = MIN(admission.duplicates, (uint32_t)count);
 
 		admission.duplicates -= old;
-		if (bytes[AT_FLAGS] & BATCH_HAS_NAMES)
+		if (cursor.start[AT_FLAGS] & BATCH_HAS_NAMES)
 			name_interfaces(&interfaces, &cursor, packets, count);
-		result = store(intake, &batch, packets + old, (uint32_t)count - old, error);
+		result = store(intake, batch, packets + old, (uint32_t)count - old, error);
 	}
 	if (count < 0)
-		return FAIL(error, count, "a batch's records are not what its header says");
-	return result ? result : close_batch(intake, &batch, error);
+		return fail_as_malformed(error);
+	return result ? result : close_batch(intake, batch, error);
+}
+
+int fastpkt_intake_batch(struct intake *intake, const uint8_t *bytes, struct fastpkt_error *error)
+{
+	struct opened_batch batch = { .info.struct_size = sizeof(batch.info) };
+
+	return open_batch(intake, bytes, &batch.cursor, &batch.info, error)
+		       ?: fastpkt_intake_opened_batch(intake, &batch, error);
 }

@@ -27,8 +27,22 @@ struct intake {
 	uint8_t *workspace; /* made for the first compressed batch; release it with free() */
 };
 
+struct opened_batch {
+	struct fastpkt_batch_info info;
+	struct fastpkt_batch_cursor cursor; /* before the first packet */
+};
+
+/*
+ * Opens a batch and checks each of its records, for a transport that goes on after a bad batch. The
+ * workspace is that of fastpkt_batch_open().
+ */
+int fastpkt_intake_check(const uint8_t *bytes, void *workspace, struct opened_batch *batch,
+			 struct fastpkt_error *error);
+
 /* After one of these fails, only the host store's close is left. */
 int fastpkt_intake_batch(struct intake *intake, const uint8_t *batch, struct fastpkt_error *error);
+int fastpkt_intake_opened_batch(struct intake *intake, const struct opened_batch *batch,
+				struct fastpkt_error *error);
 int fastpkt_intake_heartbeat(struct intake *intake, const struct control *heartbeat,
 			     struct fastpkt_error *error);
 int fastpkt_intake_commit(struct intake *intake, struct fastpkt_error *error);
@@ -36,3 +50,7 @@ int fastpkt_intake_commit(struct intake *intake, struct fastpkt_error *error);
 /* Logs what the sender has handed on before its next batch, and the progress does not know. */
 int fastpkt_intake_resume(struct intake *intake, const struct resumption *resumption,
 			  struct fastpkt_error *error);
+
+/* Logs the rest of the latest run, if that is unfinished. It is withdrawn if the run goes on. */
+int fastpkt_intake_leave_run(struct intake *intake, enum fastpkt_gap_cause cause,
+			     struct fastpkt_error *error);

@@ -21,6 +21,7 @@ capture_sources += files(
   'restored.c',
   'scan.c',
 )
+subdir('kafka')
 subdir('retention')
 subdir('tcp')
 subdir('live')

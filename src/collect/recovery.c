@@ -117,6 +117,28 @@ static const char *describe_loss(const struct surviving_copy *copy)
 	return copy->scan.holes ? "is damaged" : "is shorter than the state says";
 }
 
+/*
+ * The file's last known packet is its run's last, unless a gap has been logged since. So the
+ * packets after a hole can be counted backwards from the state. Counting forwards has to agree.
+ */
+static int number_after_hole(const struct recovery *recovery, const struct surviving_copy *copy,
+			     const struct file_origin *origin, uint64_t lost)
+{
+	const struct scan *scan = &copy->scan;
+	const struct run_progress *run =
+		fastpkt_progress_find(&recovery->found->progress, origin->run);
+	uint64_t last = origin->first;
+	int result;
+
+	if (!run || !copy->is_original || !scan->holes || scan->end != recovery->found->file_bytes)
+		return 0;
+	result = fastpkt_gap_log_advance(recovery->folder->fd, origin->run,
+					 scan->packets + lost - 1, &last);
+	if (!result && last + 1 == run->next)
+		fastpkt_scan_number_after_hole(recovery->folder->fd, copy->name, scan, run->next);
+	return result;
+}
+
 /* Compares the latest file's remains with what the state says that it held. */
 static int account_for_loss(struct recovery *recovery, const struct surviving_copy *copy,
 			    const char *name)
@@ -161,6 +183,8 @@ static int account_for_loss(struct recovery *recovery, const struct surviving_co
 	result = fastpkt_gap_log_advance(recovery->folder->fd, gap.run,
 					 MIN(kept.packets_before_hole, kept.known_packets),
 					 &gap.first);
+	if (!result && gap.count)
+		result = number_after_hole(recovery, copy, &origin, gap.count);
 	return result ? result : log_loss(recovery, &gap);
 }
 

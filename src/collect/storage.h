@@ -48,6 +48,7 @@ struct storage_calls {
 			struct fastpkt_error *error);
 	/* The offset holds for the packets that are appended from now on. */
 	void (*note_clock)(struct host_store *store, struct clock_offset offset);
+	/* Takes back each gap that reaches to the run's end, whatever its cause. */
 	int (*revoke_death)(struct host_store *store, uint64_t run, struct fastpkt_error *error);
 	/* Takes back the run's loss that starts at this number. */
 	int (*revoke_loss)(struct host_store *store, uint64_t run, uint64_t first,

@@ -27,3 +27,6 @@ struct transport_calls {
 int fastpkt_tcp_transport_open(struct fastpkt_collector *collector,
 			       const struct fastpkt_collector_options *options,
 			       struct transport **transport, struct fastpkt_error *error);
+int fastpkt_kafka_transport_open(struct fastpkt_collector *collector,
+				 const struct fastpkt_collector_options *options,
+				 struct transport **transport, struct fastpkt_error *error);
