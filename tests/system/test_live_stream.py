@@ -105,6 +105,24 @@ def test_real_readers_show_each_packet_of_real_senders_while_all_run(site, comma
     reader.wait()
 
 
+def test_packets_from_kafka_are_merged_too(site, kafka):
+    kafka.connect(site.pair.b)
+    topic, now = kafka.create_topic(partitions=2), time.time_ns()
+    kafka.produce(topic, [
+        {"key": id, "partition": partition,
+         "value": batch(id, 1, 0, timed([now + partition, now + partition + 2]), name=b"eth0")}
+        for partition, id in 2 * [(0, b"web"), (1, b"db")]])
+    readable, writable = os.pipe()
+    site.reader = Reader(readable)
+    site.collector = site.pair.b.start(COLLECT, "--source", kafka.url(topic), "--group", topic,
+                                       "--insecure", "--dir", site.dir, "-w", "-", *PATIENT,
+                                       stdout=writable)
+    os.close(writable)
+    wait_until(lambda: kafka.committed(topic, topic) == [2, 2], "the commits")
+    assert fields(site.end(), "frame.interface_description", "frame.interface_name") == \
+        2 * [("fastpkt sender web", "eth0"), ("fastpkt sender db", "eth0")]
+
+
 def test_a_packet_waits_for_the_delay_and_no_longer(site):
     reader = site.watch("--live-delay", "1500ms")
     site.peer().join().store(timed([time.time_ns()]))
@@ -167,7 +185,8 @@ def test_other_link_types_do_not_end_the_reader(site, choice, kept):
     path = site.end()
     assert [(packet.host, packet.link_type) for packet in reader.packets] == \
         [(id, SLL2 if id == "any" else 1) for id in kept]
-    assert (len(fields(path, "frame.len")) if choice == "all" else count_by_tcpdump(path)) == len(kept)
+    count = len(fields(path, "frame.len")) if choice == "all" else count_by_tcpdump(path)
+    assert count == len(kept)
     for id in {"wire", "any"} - set(kept):
         assert reader.statistics[id, None] == (1, 1, 0) and site.told(id) == (0, 0, 1)
 
