@@ -13,7 +13,7 @@ list '(' -name '*.sh' -o -name '*.bash' -o -path .ci/run ')' | xargs shellcheck
 list -name '*.py' | xargs flake8
 MYPYPATH=tests/support mypy --strict --follow-imports silent --allow-untyped-calls \
 	--cache-dir "$build/mypy" tests/{abi,bench,trials}/*.py tests/{areas,guest/boot,layers}.py \
-	docs/man/from_headers.py
+	docs/man/from_headers.py docs/examples/*.py
 
 # The fuzz targets are not part of that build.
 includes=(--extra-arg=-I"$PWD"/{include,src} --extra-arg=-D_GNU_SOURCE)

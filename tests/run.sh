@@ -80,7 +80,8 @@ tools/install-packages.sh libcmocka-dev g++ git man-db clang-format clang-tidy s
 	mypy python3-pytest tcpdump tshark ethtool iputils-ping kmod debian-archive-keyring \
 	libclang-rt-dev systemd python3-pytest-xdist procps libmsgpack-dev strace openssl \
 	valgrind abigail-tools nftables zstd lz4 e2fsprogs mount util-linux-extra \
-	kcat python3-confluent-kafka default-jre-headless maven ccache
+	kcat python3-confluent-kafka default-jre-headless maven ccache \
+	python3-crc32c python3-lz4 python3-zstandard
 
 step "Build: gcc"
 options=(--werror --auto-features enabled)
@@ -89,8 +90,9 @@ CC="ccache gcc" tools/build.sh $plain "${options[@]}"
 # If a step fails, what runs in the background still gets to end and to report.
 trap 'find tests -name __pycache__ -prune -exec rm -r {} +; finish "${!running[@]}"' EXIT
 
-step "Kafka, and the tests' bytecode"
+step "Kafka, promtool, and the tests' bytecode"
 tests/support/kafka/fetch.sh
+/usr/bin/python3 -B tests/support/promtool.py
 # Otherwise each worker of each step, and each guest, would compile the tests again.
 FASTPKT_BUILD=$plain PYTHONDONTWRITEBYTECODE='' /usr/bin/python3 -m pytest -qq --collect-only \
 	tests/system tests/guest >build-test/collection.log || { cat build-test/collection.log && false; }

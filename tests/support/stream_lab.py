@@ -29,18 +29,28 @@ def payload(life, number):
     return struct.pack("<II", life, number) + NOISE[start:start + 10 + number * 389 % 1400]
 
 
-def frames_of(path):
-    """Of a pcapng file, which must be whole."""
+def records_of(path):
+    """The timestamp and the frame of each packet in a pcapng file, which must be whole."""
     data, at = path.read_bytes(), 0
     assert data[:4] == b"\n\r\r\n", path
     while at < len(data):
         kind, size = struct.unpack_from("<II", data, at)
         assert size >= 12 and data[at + size - 4:at + size] == data[at + 4:at + 8], f"{path}: torn"
         if kind == 6:
-            kept, on_wire = struct.unpack_from("<II", data, at + 20)
+            high, low, kept, on_wire = struct.unpack_from("<IIII", data, at + 12)
             assert kept == on_wire
-            yield data[at + 28:at + 28 + kept]
+            yield high << 32 | low, data[at + 28:at + 28 + kept]
         at += size
+
+
+def frames_of(path):
+    return (frame for _, frame in records_of(path))
+
+
+def gaps_in(shelf):
+    log = shelf / "gaps.log"
+    lines = [line.split("\t") for line in log.read_text().splitlines()] if log.exists() else []
+    return [Gap(int(run, 16), int(first), int(count), kind) for _, run, first, count, kind in lines]
 
 
 def made_in(host, make):
@@ -95,9 +105,15 @@ class Sender:
         for (host, name, _, other), cut in zip(self.ends, (outward, inward)):
             host.ip(f"neigh replace {other} lladdr {NOBODYS_MAC if cut else MAC} dev {name}")
 
+    def destination(self, port):
+        return ["--send", f"{self.hub}:{port}"]
+
+    def shelves(self):
+        return [self.shelf]
+
     def launch(self, *options, port=PORT, **streams):
         spool = ["--spool", self.spool] if self.spool else []
-        return self.host.start(CAPTURE, "--json", "--send", f"{self.hub}:{port}", "--id", self.id,
+        return self.host.start(CAPTURE, "--json", *self.destination(port), "--id", self.id,
                                *self.site.security, *spool, *self.options, *options, **streams)
 
     def start(self, *options):
@@ -110,10 +126,11 @@ class Sender:
 
     def is_known(self):
         """Whether the run's id can be told: without a spool, only the collector's state has it."""
-        life, state = self.lives[-1], self.shelf / ".state"
-        if not life.run and state.exists():
-            slots = state.read_bytes()
-            runs = {struct.unpack_from("<Q", slots, at + 96)[0] for at in (0, 4096)}
+        life, states = self.lives[-1], [shelf / ".state" for shelf in self.shelves()]
+        if not life.run:
+            slots = [state.read_bytes() for state in states if state.exists()]
+            runs = {struct.unpack_from("<Q", both, at + 96)[0] for both in slots
+                    for at in (0, 4096) if at + 104 <= len(both)}
             life.run = max(runs - {each.run for each in self.lives}, default=0)
         return bool(life.run)
 
@@ -160,10 +177,7 @@ class Sender:
         return sorted(self.shelf.glob("*.pcapng"))
 
     def gaps(self):
-        log = self.shelf / "gaps.log"
-        lines = [line.split("\t") for line in log.read_text().splitlines()] if log.exists() else []
-        return [Gap(int(run, 16), int(first), int(count), kind)
-                for _, run, first, count, kind in lines]
+        return gaps_in(self.shelf)
 
     def consume(self, paths):
         """Reads these files, and deletes them. Each packet must come after all before it."""
@@ -218,6 +232,8 @@ def added_up(summary):
 class Site:
     """A collector's host, with a tmpfs of this size for a disk if one is given, and its senders."""
 
+    sender_class = Sender
+
     def __init__(self, disk=None, insecure=False):
         self._folder = tempfile.TemporaryDirectory(prefix="fastpkt-")
         self.folder = Path(self._folder.name)
@@ -231,7 +247,7 @@ class Site:
         self.host.run(COLLECT, "--new-key", self.folder / "key")
 
     def add_sender(self, *options, spool=True):
-        self.senders.append(Sender(self, len(self.senders), options, spool))
+        self.senders.append(self.sender_class(self, len(self.senders), options, spool))
         return self.senders[-1]
 
     def launch(self, *options, under=()):

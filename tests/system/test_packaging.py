@@ -28,13 +28,22 @@ def clone_working_tree(to):
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    """Installed from a `meson dist` archive; the checkout and the build are gone."""
+    """Installed from a `meson dist` archive; the checkout and the build are gone.
+
+    The same build is then installed again with Kafka disabled, under ../without-kafka.
+    """
     folder = tmp_path_factory.mktemp("dist")
     checkout = clone_working_tree(folder / "checkout")
     shell("meson setup build && meson dist -C build --no-tests --formats gztar", checkout)
-    shell("tar xf checkout/build/meson-dist/libfastpkt-*.tar.gz && rm -r checkout && "
-          f"(cd libfastpkt-* && meson setup build --prefix {folder}/usr --libdir lib "
-          "-Dtests=disabled && meson install -C build) && rm -r libfastpkt-*", folder)
+    shell("tar xf checkout/build/meson-dist/libfastpkt-*.tar.gz && rm -r checkout", folder)
+    source, = folder.glob("libfastpkt-*")
+    shell(f"meson setup build --prefix {folder}/usr --libdir lib -Dtests=disabled && "
+          "meson install -C build", source)
+    log = shell("meson configure build -Dkafka=disabled && "
+                f"meson install -C build --destdir {folder}/staged", source)
+    assert "warning:" not in log, log
+    (folder / f"staged{folder}/usr").rename(folder / "without-kafka")
+    shutil.rmtree(source)
     return folder / "usr"
 
 
@@ -213,6 +222,18 @@ def test_nothing_installed_needs_librdkafka_to_start_or_to_link(prefix):
     assert "libc.so.6" in needed and not [name for name in needed if "kafka" in name]
     assert " U rd_kafka" not in shell("nm lib/*.a", prefix)
     assert "rdkafka" not in shell("cat lib/pkgconfig/*.pc", prefix)
+
+
+@pytest.mark.parametrize("command", [
+    f"fastpkt-capture -r {ROOT}/tests/golden/869e7ea/capture.pcap --send",
+    "fastpkt-collect --dir packets --group one --source"], ids=["capture", "collect"])
+def test_a_build_without_kafka_refuses_it_and_names_the_remedy(prefix, pair, command):
+    installed = prefix.parent / "without-kafka"
+    assert b"rd_kafka_" in (prefix / "lib/libfastpkt-capture.so").read_bytes()
+    assert b"rd_kafka_" not in (installed / "lib/libfastpkt-capture.so").read_bytes()
+    refused = pair.a.run("env", "-C", pair.folder, *f"{installed}/bin/{command}".split(),
+                         f"kafka://{pair.B}:9092/packets", "--insecure", status=1)
+    assert "built without Kafka" in refused.err and "librdkafka-dev" in refused.err
 
 
 def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):

@@ -1,19 +1,27 @@
 """Three hosts ship numbered packets while everything fails, at moments that a seed chooses.
 
-FASTPKT_SEED and FASTPKT_FAULT_SECONDS choose another run, or a longer one.
+FASTPKT_SEED and FASTPKT_FAULT_SECONDS choose another run, or a longer one. For the test with
+Kafka, FASTPKT_BROKERS=3 gives three brokers with replication 3, and FASTPKT_FOLDERS=each gives each
+collector a folder of its own. If a test with two collectors fails, it keeps their folders and all
+output in the directory that FASTPKT_EVIDENCE names.
 """
 import collections
 import os
 import random
+import signal
 import threading
 import time
 
 import pytest
+from kafka_lab import Cluster, wait_patiently
 from lab import wait_until
 from stream_lab import Site, kill
+from two_collectors import Fleet, holes, size
 
 SEED = int(os.environ.get("FASTPKT_SEED", 1))
 SECONDS = float(os.environ.get("FASTPKT_FAULT_SECONDS", 12))
+BROKERS = int(os.environ.get("FASTPKT_BROKERS", 1))
+SHARED_FOLDER = {"shared": True, "each": False}[os.environ.get("FASTPKT_FOLDERS", "shared")]
 BURST, BURST_SECONDS = 15, 0.01
 SMALL_FILES = "-C", 1
 
@@ -41,7 +49,7 @@ class Traffic(threading.Thread):
 
 
 class Storm:
-    """Each fault is a generator: it strikes, yields how long it lasts, and mends."""
+    """Each fault is a generator: it strikes, yields each time that it waits, and mends."""
 
     def __init__(self, site, traffic):
         self.site, self.traffic, self.random = site, traffic, random.Random(SEED)
@@ -88,40 +96,112 @@ class Storm:
         yield dice.uniform(0.5, 1.5)
         self.site.free_disk()
 
+    def senders_faults(self):
+        return [(fault, sender) for fault in (self.kill_sender, self.partition)
+                for sender in self.site.senders]
+
+    def deck(self):
+        return [(self.kill_collector, None)] * 3 + [(self.fill_disk, None)] + self.senders_faults()
+
+    def has_struck_enough(self):
+        return len(self.struck) == len({fault for fault, _ in self.deck()})
+
     def faults(self):
-        deck = [(self.kill_collector, None)] * 3 + [(self.fill_disk, None)] + [
-            (fault, sender) for fault in (self.kill_sender, self.partition)
-            for sender in self.site.senders]
+        deck = self.deck()
         while True:
             yield from self.random.sample(deck, len(deck))
+
+    def advance(self, key, steps):
+        self.under_way.pop(key, None)
+        if (seconds := next(steps, None)) is not None:
+            self.under_way[key] = time.monotonic() + seconds, steps
 
     def mend(self, until):
         for key, (due, steps) in list(self.under_way.items()):
             if due <= until:
-                del self.under_way[key]
-                next(steps, None)
+                self.advance(key, steps)
+
+    def tidy(self):
+        if (self.fill_disk, None) not in self.under_way:
+            make_room(self.site)
 
     def pause(self, seconds):
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             self.mend(time.monotonic())
-            if (self.fill_disk, None) not in self.under_way:
-                make_room(self.site)
+            self.tidy()
             time.sleep(0.02)
 
     def rage(self):
         end = time.monotonic() + SECONDS
         for key in self.faults():
             # Its own dice, so that what the timing skips does not change the faults after it.
-            fault, sender, dice = *key, random.Random(self.random.random())
+            fault, target, dice = *key, random.Random(self.random.random())
             self.pause(dice.uniform(0, 1))
             if key not in self.under_way:
-                steps = fault(sender, dice)
-                if (seconds := next(steps, None)) is not None:
-                    self.under_way[key] = time.monotonic() + seconds, steps
+                self.advance(key, fault(target, dice))
+                if key in self.under_way:
                     self.struck[fault.__name__] += 1
-            if time.monotonic() > end and len(self.struck) == 4:
-                return self.mend(float("inf"))
+            if time.monotonic() > end and self.has_struck_enough():
+                break
+            assert time.monotonic() < end + 300, f"only these faults could strike: {self.struck}"
+        wait_patiently(lambda: self.mend(float("inf")) or not self.under_way, "the faults to end")
+
+
+class FleetStorm(Storm):
+    def kill_collector(self, collector, dice):
+        if (self.pause_collector, collector) in self.under_way:
+            return
+        kill(collector.process)
+        yield dice.choice([0, 0.3, 3, 3])
+        collector.launch()
+
+    def pause_collector(self, collector, dice):
+        """It comes back believing that it still has its hosts, which the other has taken over."""
+        if (self.kill_collector, collector) in self.under_way:
+            return
+        collector.process.popen.send_signal(signal.SIGSTOP)
+        yield 12 if SECONDS > 60 and dice.random() < 0.2 else dice.uniform(0.5, 4)
+        collector.process.popen.send_signal(signal.SIGCONT)
+
+    def cut_off_collector(self, collector, dice):
+        yield from self.partition(collector.link, dice)
+
+    def fill_disk(self, folder, dice):
+        folder.fill(leaving=dice.choice([0, dice.randrange(300000)]))
+        yield dice.uniform(0.5, 3)
+        folder.free()
+
+    def kill_broker(self, cluster, dice):
+        """Two of three take the quorum with them."""
+        count = 2 if len(cluster.brokers) > 2 and dice.random() < 0.2 else 1
+        victims = dice.sample(cluster.brokers, count)
+        for broker in victims:
+            broker.kill()
+        yield dice.choice([0, 4]) if SECONDS > 60 else 0
+        for broker in victims:
+            broker.launch()
+        while not all(broker.is_listening() for broker in victims):
+            yield 0.2
+        # Without a calm after it, no packet would ever find all brokers at work.
+        yield 10 if SECONDS > 60 else 60
+
+    def deck(self):
+        site = self.site
+        faults = [self.kill_collector, self.kill_collector, self.pause_collector]
+        faults += [self.cut_off_collector] if site.cluster else []
+        return ([(fault, each) for fault in faults for each in site.collectors]
+                + [(self.fill_disk, folder) for folder in site.folders] + self.senders_faults()
+                + ([(self.kill_broker, site.cluster)] * 3 if site.cluster else []))
+
+    def has_struck_enough(self):
+        """Some host must have packets in every folder, or else nothing was taken over."""
+        return super().has_struck_enough() and any(
+            all(any(shelf.glob("*.pcapng")) for shelf in sender.shelves())
+            for sender in self.site.senders)
+
+    def tidy(self):
+        """Every file stays, for the search at the end."""
 
 
 def make_room(site):
@@ -137,22 +217,33 @@ def has_caught_up(site, sender):
     return sender.is_known() and shown["state"] == "connected" and not shown["backlog"]
 
 
+def add_senders(site):
+    """Returns the one that always has room."""
+    roomy = site.add_sender()
+    site.add_sender("--memory", "1M", "--spool-size", "1M", "--compress")
+    site.add_sender("--memory", "1M", spool=False)
+    return roomy
+
+
+def weather(site, kind):
+    for sender in site.senders:
+        sender.start()
+    traffic = Traffic(site.senders)
+    storm = kind(site, traffic)
+    traffic.start()
+    try:
+        storm.rage()
+    finally:
+        traffic.end()
+    print(f"seed {SEED}: {dict(storm.struck)}")
+
+
 @pytest.mark.slow
 def test_each_packet_is_stored_once_and_in_order_or_is_in_a_gap():
     with Site(disk="48m") as site:
-        roomy = site.add_sender()
-        site.add_sender("--memory", "1M", "--spool-size", "1M", "--compress")
-        site.add_sender("--memory", "1M", spool=False)
+        roomy = add_senders(site)
         site.start(*SMALL_FILES)
-        for sender in site.senders:
-            sender.start()
-        traffic = Traffic(site.senders)
-        storm = Storm(site, traffic)
-        traffic.start()
-        try:
-            storm.rage()
-        finally:
-            traffic.end()
+        weather(site, Storm)
 
         # A fresh collector shows nothing from before the calm.
         kill(site.collector)
@@ -162,7 +253,6 @@ def test_each_packet_is_stored_once_and_in_order_or_is_in_a_gap():
             assert not sender.stop()["spooled"]
         site.collector.stop()
 
-        print(f"seed {SEED}: {dict(storm.struck)}")
         for sender in site.senders:
             gaps, shown = sender.audit(), site.shown(sender)
             stored = sum(end - first for life in sender.lives for first, end in life.stored)
@@ -172,3 +262,39 @@ def test_each_packet_is_stored_once_and_in_order_or_is_in_a_gap():
             assert stored and (sender is not roomy or not kinds["dropped"])
             assert (shown["state"], shown["packets"], shown["gaps"], shown["missing"]) == (
                 "finished", stored, len(gaps), sum(gap.count for gap in gaps))
+
+
+def run_fleet(site):
+    roomy = add_senders(site)
+    for collector in site.collectors:
+        collector.launch().wait_for('"ready"')
+    weather(site, FleetStorm)
+
+    wait_patiently(lambda: all(sender.is_delivered() and sender.is_known()
+                               for sender in site.senders), "the senders' backlogs")
+    for sender in site.senders:
+        assert not sender.stop()["spooled"]
+    wait_patiently(site.is_drained, "the collectors to read the topic")
+    for collector in site.collectors:
+        collector.process.stop()
+
+    for sender in site.senders:
+        kinds = collections.Counter(gap.kind for gap in sender.audit_folders())
+        stored = sum(map(size, sender.union.values()))
+        print(f"{sender.id}: {stored} of {sum(life.sent for life in sender.lives)} stored,",
+              f"gaps {dict(kinds)}")
+        assert stored
+    assert not any(holes(union, 0) for union in roomy.union.values()), roomy.union
+    site.audit_search()
+
+
+@pytest.mark.slow
+def test_through_kafka_each_packet_is_found_once_or_is_in_a_gap():
+    with Cluster(BROKERS) as cluster, Fleet(cluster, SHARED_FOLDER) as site:
+        run_fleet(site)
+
+
+@pytest.mark.slow
+def test_with_failover_each_packet_is_found_once_or_is_in_a_gap():
+    with Fleet() as site:
+        run_fleet(site)
