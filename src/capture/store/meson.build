@@ -4,6 +4,7 @@ capture_sources += files(
   'cursor.c',
   'file_period.c',
   'folder.c',
+  'gap_cause.c',
   'gaps.c',
   'holdings.c',
   'index.c',
