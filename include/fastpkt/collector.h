@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The collector: a server that stores the packets that shippers send.
+ * The collector: stores the packets that shippers send to it, or to a Kafka topic.
  *
  * The collector writes the packets of each host to files named DIRECTORY/ID/TIME.pcapng. Call
  * fastpkt_collector_open() and fastpkt_collector_start(). The collector then runs until you stop
@@ -30,8 +30,8 @@ extern "C" {
 /*
  * Creates a file that holds a new random key.
  *
- * The collector and all its shippers need a copy of the same key file. The file gets mode 0600. The
- * call can also fail with the errors of open(2).
+ * The collector and each shipper that uses the key need a copy of the file. The file gets mode
+ * 0600. The call can also fail with the errors of open(2).
  *
  * @param path The path of the file to create.
  * @param error Receives the cause of a failure. May be NULL.
@@ -56,25 +56,32 @@ struct fastpkt_collector_options {
 	const char *listen;
 	/* The directory to store the packets in. It is created if its parent exists. Required. */
 	const char *directory;
-	/* The path of a key file from fastpkt_key_create(), for TLS. */
+	/*
+	 * The path of a file of shared keys from fastpkt_key_create(), for TLS. A shared key is
+	 * good for any id that has no file in key_directory. The file is read again when it
+	 * changes.
+	 */
 	const char *key_file;
 	/* A program to run on each file once the file is closed. Default: none. */
 	const char *hook;
 	/*
-	 * A new file is started beyond this size in bytes. Default: 100 MB, or max_disk_bytes / 8
-	 * if that is smaller.
+	 * A new file is started beyond this size in bytes. Default: the smallest of 100 MB, an
+	 * eighth of either limit on size, and a quarter of a host's equal share of max_disk_bytes.
 	 */
 	uint64_t file_bytes;
 	/*
-	 * The limit on the size of all files, in bytes. Beyond it, the oldest closed files are
-	 * deleted, whichever host or earlier run they are from. A file counts with the size that
+	 * The limit on the size of all files, in bytes. Beyond it, the hosts that use most lose
+	 * their oldest closed files, also those of earlier runs. A file counts with the size that
 	 * the hook left it with, and is not deleted before its hook has ended. If that keeps the
 	 * files above the limit and 32 hooks are running, no new file is begun. Default: no limit.
 	 */
 	uint64_t max_disk_bytes;
-	/* A file is closed this many nanoseconds after its first packet. Default: 1 hour. */
+	/*
+	 * A file is closed this many nanoseconds after its first packet. Default: 1 hour, or
+	 * max_age_ns / 8 if that is shorter.
+	 */
 	uint64_t period_ns;
-	/* 1 uses plain TCP, without encryption or authentication. */
+	/* 1 uses plain TCP, without encryption or authentication, or allows that for Kafka. */
 	uint32_t insecure;
 	/* Reserved. It must be zero. */
 	uint32_t reserved;
@@ -207,7 +214,7 @@ struct fastpkt_collector_stats {
 struct fastpkt_collector;
 
 /*
- * Opens a collector's directory, and starts listening.
+ * Opens a collector's directory, and starts listening unless the source is Kafka.
  *
  * The call first recovers from any earlier crash. It compares the recorded state of each host with
  * the host's files, keeps every whole packet, and logs missing packets as a gap.
@@ -218,10 +225,12 @@ struct fastpkt_collector;
  * @param collector Receives the collector. Free it with fastpkt_collector_close().
  * @param error Receives the cause of a failure. May be NULL.
  * @return 0 on success, or a negative errno on failure.
- * @error -EINVAL An option is invalid. Unless exactly one of key_file and insecure is set, the
- *     reason is FASTPKT_REASON_NO_KEY.
+ * @error -EINVAL An option is invalid. Unless either keys or insecure are set, the reason is
+ *     FASTPKT_REASON_NO_KEY, or FASTPKT_REASON_KAFKA_WITHOUT_TLS with source.
+ * @error -ELIBACC source is set, and librdkafka is not installed.
+ * @error -ENOTSUP source is set, and the library was built without Kafka.
  * @error -ENOKEY The key file holds no key. The reason is FASTPKT_REASON_NO_KEY.
- * @error -EBUSY Another collector is using the directory.
+ * @error -EBUSY Another collector is using the directory, and one of the two has no source.
  * @error -EBADMSG A host's state file holds no intact copy of the state.
  * @error -EPROTONOSUPPORT A later version of the library wrote a host's state file.
  * @error -E2BIG The directory holds more than FASTPKT_MAX_HOSTS hosts.
@@ -236,16 +245,17 @@ int fastpkt_collector_open(const struct fastpkt_collector_options *options,
  * Returns the address and the port on which a collector listens.
  *
  * @param collector The collector.
- * @return A string of the form ADDRESS:PORT. It is valid until the collector is closed.
+ * @return A string of the form ADDRESS:PORT. With source, it is the topic's address. It is valid
+ *     until the collector is closed.
  * @threads Thread-safe.
  */
 const char *fastpkt_collector_address(const struct fastpkt_collector *collector);
 
 /*
- * Starts accepting shippers in background threads.
+ * Starts accepting shippers, or reading from Kafka, in background threads.
  *
- * Each connection gets its own thread, and uses up to four file descriptors. Ignore SIGXFSZ in your
- * program, so that a limit on file size does not kill it.
+ * Each connection or partition gets its own thread, and each host uses up to four file descriptors.
+ * Ignore SIGXFSZ in your program, so that a limit on file size does not kill it.
  *
  * @param collector The collector.
  * @param error Receives the cause of a failure. May be NULL.
@@ -258,7 +268,8 @@ int fastpkt_collector_start(struct fastpkt_collector *collector, struct fastpkt_
 /*
  * Waits for a collector's run to end.
  *
- * The run ends only after fastpkt_collector_stop(). The run itself never fails.
+ * The run ends after fastpkt_collector_stop(). The run of a collector that listens never fails.
+ * With source, the run fails if Kafka refuses a collector that it has never accepted.
  *
  * @param collector The collector.
  * @param timeout_ms The longest wait, in milliseconds. A negative value waits without a limit.
@@ -266,6 +277,9 @@ int fastpkt_collector_start(struct fastpkt_collector *collector, struct fastpkt_
  * @return 0 if the run has ended. 1 if it is still running, because the timeout passed or a signal
  *     arrived. A negative errno on failure.
  * @error -EINVAL The collector has not been started.
+ * @error -EKEYREJECTED A Kafka broker refuses the login, or a certificate is not trusted.
+ * @error -ENOENT Kafka has no such topic.
+ * @error -EACCES Kafka does not allow this user to read the topic, or to join the group.
  * @threads Only one thread at a time may use the collector.
  */
 int fastpkt_collector_wait(struct fastpkt_collector *collector, int timeout_ms,
