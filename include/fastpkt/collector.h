@@ -184,6 +184,10 @@ struct fastpkt_collector_host {
 	uint64_t deleted_files;
 	/* The size of those files, in bytes. */
 	uint64_t deleted_bytes;
+	/* Kafka only: 1 if this collector does not read the host now, and another one may. */
+	uint32_t unassigned;
+	/* Reserved. It must be zero. */
+	uint32_t reserved3;
 };
 
 /* What a collector knows apart from its hosts. Counts cover this run of the collector. */
