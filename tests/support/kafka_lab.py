@@ -333,9 +333,9 @@ class Cluster:
         with self._consumer(group) as consumer:
             consumer.commit(offsets=[TopicPartition(topic, partition, offset)], asynchronous=False)
 
-    def messages(self, topic):
-        """All that the topic holds now, sorted by partition and offset."""
-        found, partitions = [], self._partitions(topic, confluent_kafka.OFFSET_BEGINNING)
+    def read(self, topic):
+        """Yields all that the topic holds now, for a topic that may not fit into memory."""
+        partitions = self._partitions(topic, confluent_kafka.OFFSET_BEGINNING)
         unfinished = {each.partition for each in partitions}
         with self._consumer() as consumer:
             consumer.assign(partitions)
@@ -343,12 +343,15 @@ class Cluster:
                 message = consumer.poll(PATIENCE)
                 assert message is not None, f"gave up reading {topic}"
                 if not message.error():
-                    found.append(Message(message.partition(), message.offset(), message.key(),
-                                         message.value(), dict(message.headers() or ()),
-                                         message.timestamp()[1]))
+                    yield Message(message.partition(), message.offset(), message.key(),
+                                  message.value(), dict(message.headers() or ()),
+                                  message.timestamp()[1])
                 elif message.error().code() == confluent_kafka.KafkaError._PARTITION_EOF:
                     unfinished.discard(message.partition())
-        return sorted(found, key=lambda message: message[:2])
+
+    def messages(self, topic):
+        """All that the topic holds now, sorted by partition and offset."""
+        return sorted(self.read(topic), key=lambda message: message[:2])
 
     def produce(self, topic, messages):
         """Each message is a dict with value, and perhaps key, headers, partition and timestamp."""

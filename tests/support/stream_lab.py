@@ -124,13 +124,18 @@ class Sender:
         self.lives.append(life)
         return process
 
+    def fronts(self):
+        """From each slot of the collectors' states: the latest run, and its next packet."""
+        states = [shelf / ".state" for shelf in self.shelves()]
+        slots = [state.read_bytes() for state in states if state.exists()]
+        return [struct.unpack_from("<QQ", both, at + 96) for both in slots
+                for at in (0, 4096) if at + 112 <= len(both)]
+
     def is_known(self):
         """Whether the run's id can be told: without a spool, only the collector's state has it."""
-        life, states = self.lives[-1], [shelf / ".state" for shelf in self.shelves()]
+        life = self.lives[-1]
         if not life.run:
-            slots = [state.read_bytes() for state in states if state.exists()]
-            runs = {struct.unpack_from("<Q", both, at + 96)[0] for both in slots
-                    for at in (0, 4096) if at + 104 <= len(both)}
+            runs = {run for run, _ in self.fronts()}
             life.run = max(runs - {each.run for each in self.lives}, default=0)
         return bool(life.run)
 

@@ -6,8 +6,10 @@ import bisect
 import collections
 import dataclasses
 import decimal
+import functools
 import os
 import shutil
+import signal
 import struct
 import tempfile
 from pathlib import Path
@@ -15,7 +17,7 @@ from pathlib import Path
 from lab import CAPTURE, COLLECT, Host
 from stream_lab import HEADERS, PORT, Sender, Site, gaps_in, payload, records_of
 
-GROUP = "collectors"
+KIND_BATCH = 1
 # The third byte of a frame's source address is its sender's index.
 SENDER_INDEX = 28
 
@@ -76,7 +78,7 @@ class FleetSender(Sender):
         self.link = None
         super().__init__(site, index, options, spool)
         self.link = site.cluster and site.cluster.connect(self.host)
-        self.was_spooled, self.recovered = [], 0
+        self.was_spooled, self.recovered, self.acknowledged = [], 0, {}
         self.union, self.empty_runs = {}, 0
 
     def destination(self, port):
@@ -98,6 +100,15 @@ class FleetSender(Sender):
     def kill(self):
         super().kill()
         self.was_spooled += self.spooled()
+        life = self.lives[-1]
+        totals = [line["totals"]["acknowledged"] for line in life.process.of_type("interval")]
+        self.acknowledged[life] = max(totals, default=0) - self.recovered
+
+    def has_stored_beyond(self, number):
+        life = self.lives[-1]
+        assert life.process.status is None, life.process.err
+        return self.is_known() and any(run == life.run and reached > number
+                                       for run, reached in self.fronts())
 
     def is_delivered(self):
         life = self.lives[-1]
@@ -137,8 +148,9 @@ class FleetSender(Sender):
                    for hole in holes(union, reached if life.killed else life.sent)), where
         assert all(covers(union, [batch.first, batch.first + batch.count])
                    for batch in self.was_spooled if batch.run == life.run), where
-        assert self.spool or size(union) >= life.safe, where
-        if not life.killed:
+        if life.killed:
+            assert size(union) >= self.acknowledged[life], where
+        else:
             drops = life.process.summary["drops"]
             assert size(union) + drops["ring"] + drops["memory"] == life.sent, where
         if len(self.site.folders) == 1:
@@ -231,10 +243,15 @@ class Collector:
         site, under, source = self.site, [], ["--listen", f":{self.port}"]
         if site.cluster:
             under = ["nsenter", "--net", "-t", self.network.pid]
-            source = ["--source", site.url, "--group", GROUP, "--kafka-config", site.config]
+            source = ["--source", site.url, "--group", site.group, "--kafka-config", site.config]
         self.process = site.host.start(*under, COLLECT, "--json", *source, "--dir",
                                        self.folder.path, *site.security, "-C", 1)
         return self.process
+
+    def serves(self, sender):
+        reports = self.process.of_type("interval")[-1:]
+        return any((host["id"], host["state"]) == (sender.id, "connected")
+                   for report in reports for host in report["hosts"])
 
 
 class Fleet(Site):
@@ -249,19 +266,46 @@ class Fleet(Site):
             copies = min(len(cluster.brokers), 3)
             self.topic = cluster.create_topic(partitions=4, replication=copies,
                                               settings={"min.insync.replicas": min(copies, 2)})
-            self.url = cluster.url(self.topic)
+            self.url, self.group = cluster.url(self.topic), f"readers-of-{self.topic}"
             self.config = cluster.client_config("plain", {"session.timeout.ms": 2000,
                                                           "heartbeat.interval.ms": 300})
         self.folders = [Folder(self, name) for name in ("a" if shared_folder else "ab")]
         self.collectors = [Collector(self, index, self.folders[index % len(self.folders)])
                            for index in range(2)]
 
+    def check_collectors(self):
+        for process in (collector.process for collector in self.collectors):
+            assert process.status in (None, -signal.SIGKILL), process.err
+
     def is_drained(self):
         """Whether the collectors have committed all that Kafka holds."""
-        for collector in self.collectors:
-            assert collector.process.status is None, collector.process.err
+        self.check_collectors()
         return not self.cluster or [end for _, end in self.cluster.offsets(self.topic)] == [
-            offset or 0 for offset in self.cluster.committed(GROUP, self.topic)]
+            offset or 0 for offset in self.cluster.committed(self.group, self.topic)]
+
+    def audit(self):
+        """Returns each sender's gaps."""
+        gaps = [sender.audit_folders() for sender in self.senders]
+        if self.cluster:
+            self.audit_topic()
+        self.audit_search()
+        return gaps
+
+    @functools.cached_property
+    def in_topic(self):
+        """The stretches of each sender's runs, from the headers of the batches."""
+        stretches = collections.defaultdict(list)
+        for message in self.cluster.read(self.topic):
+            kind, run, first, count = struct.unpack_from("<B2xQQI", message.value, 13)
+            if kind == KIND_BATCH and count:
+                stretches[message.key.decode(), run].append([first, first + count])
+        return {key: merged(each) for key, each in stretches.items()}
+
+    def audit_topic(self):
+        """No gap excuses a packet that Kafka holds."""
+        stored = {(sender.id, life.run): union for sender in self.senders
+                  for life, union in sender.union.items() if union}
+        assert stored == self.in_topic, f"stored {stored}, but the topic has {self.in_topic}"
 
     def audit_search(self):
         found = self.folder / "found.pcapng"

@@ -1,13 +1,14 @@
 """Three hosts ship numbered packets while everything fails, at moments that a seed chooses.
 
-FASTPKT_SEED and FASTPKT_FAULT_SECONDS choose another run, or a longer one. For the test with
-Kafka, FASTPKT_BROKERS=3 gives three brokers with replication 3, and FASTPKT_FOLDERS=each gives each
-collector a folder of its own. If a test with two collectors fails, it keeps their folders and all
-output in the directory that FASTPKT_EVIDENCE names.
+FASTPKT_SEED and FASTPKT_FAULT_SECONDS choose another run, or a longer one. FASTPKT_TRIALS=1 adds
+such runs through three Kafka brokers with replication 3. If a test with two collectors fails, it
+keeps their folders and all output in the directory that FASTPKT_EVIDENCE names.
 """
 import collections
+import contextlib
 import os
 import random
+import shutil
 import signal
 import threading
 import time
@@ -15,13 +16,11 @@ import time
 import pytest
 from kafka_lab import Cluster, wait_patiently
 from lab import wait_until
-from stream_lab import Site, kill
+from stream_lab import HEADERS, Site, frames_of, kill
 from two_collectors import Fleet, holes, size
 
 SEED = int(os.environ.get("FASTPKT_SEED", 1))
 SECONDS = float(os.environ.get("FASTPKT_FAULT_SECONDS", 12))
-BROKERS = int(os.environ.get("FASTPKT_BROKERS", 1))
-SHARED_FOLDER = {"shared": True, "each": False}[os.environ.get("FASTPKT_FOLDERS", "shared")]
 BURST, BURST_SECONDS = 15, 0.01
 SMALL_FILES = "-C", 1
 
@@ -46,6 +45,29 @@ class Traffic(threading.Thread):
     def end(self):
         self.ended.set()
         self.join()
+
+
+@contextlib.contextmanager
+def flowing(senders):
+    for sender in senders:
+        sender.start()
+    traffic = Traffic(senders)
+    traffic.start()
+    try:
+        yield traffic
+    finally:
+        traffic.end()
+
+
+def wait_for_flow(*sites):
+    """Waits until each host has stored a packet that was sent after this call began."""
+    marks = {sender: sender.lives[-1].sent for site in sites for sender in site.senders}
+
+    def flows():
+        for site in sites:
+            site.check_collectors()
+        return all(sender.has_stored_beyond(mark) for sender, mark in marks.items())
+    wait_patiently(flows, "fresh packets to be stored")
 
 
 class Storm:
@@ -109,7 +131,11 @@ class Storm:
     def faults(self):
         deck = self.deck()
         while True:
+            self.begin_round()
             yield from self.random.sample(deck, len(deck))
+
+    def begin_round(self):
+        """One collector is back at work so soon that it needs no calm."""
 
     def advance(self, key, steps):
         self.under_way.pop(key, None)
@@ -174,17 +200,19 @@ class FleetStorm(Storm):
 
     def kill_broker(self, cluster, dice):
         """Two of three take the quorum with them."""
-        count = 2 if len(cluster.brokers) > 2 and dice.random() < 0.2 else 1
-        victims = dice.sample(cluster.brokers, count)
+        victims = dice.sample(cluster.brokers, 2 if dice.random() < 0.2 else 1)
         for broker in victims:
             broker.kill()
-        yield dice.choice([0, 4]) if SECONDS > 60 else 0
+        yield dice.choice([0, 4])
         for broker in victims:
             broker.launch()
         while not all(broker.is_listening() for broker in victims):
             yield 0.2
-        # Without a calm after it, no packet would ever find all brokers at work.
-        yield 10 if SECONDS > 60 else 60
+
+    def begin_round(self):
+        """Without a calm, the faults might strike only at parts that are still recovering."""
+        wait_patiently(lambda: self.mend(time.monotonic()) or not self.under_way, "the calm")
+        wait_for_flow(self.site)
 
     def deck(self):
         site = self.site
@@ -192,7 +220,7 @@ class FleetStorm(Storm):
         faults += [self.cut_off_collector] if site.cluster else []
         return ([(fault, each) for fault in faults for each in site.collectors]
                 + [(self.fill_disk, folder) for folder in site.folders] + self.senders_faults()
-                + ([(self.kill_broker, site.cluster)] * 3 if site.cluster else []))
+                + ([(self.kill_broker, site.cluster)] if site.cluster else []))
 
     def has_struck_enough(self):
         """Some host must have packets in every folder, or else nothing was taken over."""
@@ -226,15 +254,9 @@ def add_senders(site):
 
 
 def weather(site, kind):
-    for sender in site.senders:
-        sender.start()
-    traffic = Traffic(site.senders)
-    storm = kind(site, traffic)
-    traffic.start()
-    try:
+    with flowing(site.senders) as traffic:
+        storm = kind(site, traffic)
         storm.rage()
-    finally:
-        traffic.end()
     print(f"seed {SEED}: {dict(storm.struck)}")
 
 
@@ -264,12 +286,14 @@ def test_each_packet_is_stored_once_and_in_order_or_is_in_a_gap():
                 "finished", stored, len(gaps), sum(gap.count for gap in gaps))
 
 
-def run_fleet(site):
-    roomy = add_senders(site)
+def open_fleet(site):
+    add_senders(site)
     for collector in site.collectors:
         collector.launch().wait_for('"ready"')
-    weather(site, FleetStorm)
+    return site
 
+
+def judge_fleet(site):
     wait_patiently(lambda: all(sender.is_delivered() and sender.is_known()
                                for sender in site.senders), "the senders' backlogs")
     for sender in site.senders:
@@ -278,23 +302,98 @@ def run_fleet(site):
     for collector in site.collectors:
         collector.process.stop()
 
-    for sender in site.senders:
-        kinds = collections.Counter(gap.kind for gap in sender.audit_folders())
+    for sender, gaps in zip(site.senders, site.audit()):
         stored = sum(map(size, sender.union.values()))
         print(f"{sender.id}: {stored} of {sum(life.sent for life in sender.lives)} stored,",
-              f"gaps {dict(kinds)}")
+              f"gaps {dict(collections.Counter(gap.kind for gap in gaps))}")
         assert stored
+    roomy = site.senders[0]
     assert not any(holes(union, 0) for union in roomy.union.values()), roomy.union
-    site.audit_search()
+
+
+def lose_a_packet(shelf):
+    path = max(shelf.glob("*.pcapng"), key=lambda each: each.stat().st_size)
+    data = path.read_bytes()
+    path.write_bytes(data[:-int.from_bytes(data[-4:], "little")])
+
+
+def repeat_a_file(shelf):
+    shutil.copy(max(shelf.glob("*.pcapng"), key=lambda each: each.stat().st_size),
+                shelf / "repeat.pcapng")
+
+
+def change_a_byte(shelf):
+    path = max(shelf.glob("*.pcapng"), key=lambda each: each.stat().st_size)
+    data = bytearray(path.read_bytes())
+    data[data.rindex(list(frames_of(path))[-1]) + HEADERS + 8] ^= 1
+    path.write_bytes(data)
+
+
+def forget_the_gaps(shelf):
+    (shelf / "gaps.log").write_text("")
+
+
+def check_that_the_judge_can_fail(site):
+    shelf, saved = site.senders[0].shelves()[0], site.folder / "saved"
+    shutil.copytree(shelf, saved)
+    for damage in lose_a_packet, repeat_a_file, change_a_byte, forget_the_gaps:
+        damage(shelf)
+        with pytest.raises(AssertionError):
+            site.audit()
+        shutil.rmtree(shelf)
+        shutil.copytree(saved, shelf)
+    site.audit()
+
+
+def kill_each_part(cluster, sites, traffic):
+    """Each kill comes while fresh packets are being stored, and they must be stored again."""
+    senders = [sender for site in sites for sender in site.senders]
+    wait_for_flow(*sites)
+    for sender in senders:
+        sender.kill()
+        traffic.switch(sender, False)
+        sender.start()
+        traffic.switch(sender, True)
+    wait_for_flow(*sites)
+
+    victims = [wait_patiently(lambda: [each for each in site.collectors
+                                       if each.serves(site.senders[0])], "its collector")[0]
+               for site in sites]
+    for victim in victims:
+        kill(victim.process)
+    wait_for_flow(*sites)
+    for victim in victims:
+        victim.launch().wait_for("the group gives this collector 2")
+    wait_for_flow(*sites)
+
+    cluster.brokers[0].kill()
+    cluster.brokers[0].start()
+    wait_for_flow(*sites)
 
 
 @pytest.mark.slow
-def test_through_kafka_each_packet_is_found_once_or_is_in_a_gap():
-    with Cluster(BROKERS) as cluster, Fleet(cluster, SHARED_FOLDER) as site:
-        run_fleet(site)
+def test_kafka_loses_nothing_at_kills_of_the_senders_a_collector_and_the_broker():
+    """The two kinds of folder go through the kills together, because a broker is slow to start."""
+    with Cluster() as cluster, Fleet(cluster, True) as shared, Fleet(cluster, False) as separate:
+        sites = open_fleet(shared), open_fleet(separate)
+        with flowing(shared.senders + separate.senders) as traffic:
+            kill_each_part(cluster, sites, traffic)
+        for site in sites:
+            judge_fleet(site)
+        assert all(any(shelf.glob("*.pcapng")) for shelf in separate.senders[0].shelves())
+        check_that_the_judge_can_fail(shared)
 
 
 @pytest.mark.slow
 def test_with_failover_each_packet_is_found_once_or_is_in_a_gap():
     with Fleet() as site:
-        run_fleet(site)
+        weather(open_fleet(site), FleetStorm)
+        judge_fleet(site)
+
+
+if "FASTPKT_TRIALS" in os.environ:
+    @pytest.mark.parametrize("folders", ["shared", "separate"])
+    def test_through_three_brokers_each_packet_is_found_once_or_is_in_a_gap(folders):
+        with Cluster(brokers=3) as cluster, Fleet(cluster, folders == "shared") as site:
+            weather(open_fleet(site), FleetStorm)
+            judge_fleet(site)
