@@ -38,8 +38,9 @@ static void choose_codec(struct collector_connection *connection, uint64_t reada
 	connection->codec = falls_back ? FASTPKT_BATCH_ZLIB : options->codec;
 }
 
-static int say_hello(struct collector_connection *connection, struct fastpkt_error *error)
+static int say_hello(void *self, struct fastpkt_error *error)
 {
+	struct collector_connection *connection = self;
 	struct fastpkt_shipper *shipper = shipper_of(connection);
 	struct backlog_state state = fastpkt_backlog_state(&shipper->backlog);
 	bool was_marked = fastpkt_backlog_was_welcomed(&shipper->backlog);
@@ -87,6 +88,10 @@ static void note_taking(struct collector_connection *connection)
 	bool had_failed = __atomic_exchange_n(&collector->reported_code, 0, __ATOMIC_RELAXED);
 
 	connection->taking_since_ns = clock_now();
+	/* Longer patience is for a slow collector, and this one has shown that it is not slow. */
+	if (connection->collectors->count > 1 &&
+	    connection->taking_since_ns < connection->began_ns + FAILOVER_NS)
+		connection->dialer.patience_ns = FAILOVER_NS;
 	__atomic_store_n(&connection->collectors->in_use, index, __ATOMIC_RELEASE);
 	pthread_mutex_lock(&shipper->lock);
 	shipper->stats.collector_changes += index != connection->last_used;
@@ -312,11 +317,11 @@ int fastpkt_connection_run(struct collector_connection *connection, uint32_t ind
 	int result;
 
 	connection->collector = &collectors->list[index];
+	connection->began_ns = clock_now();
 	connection->taking_since_ns = 0;
 	result = fastpkt_dialer_connect(&connection->dialer, &connection->collector->endpoint,
-					patience_ns, error);
-	if (!result)
-		result = say_hello(connection, error);
+					patience_ns, (struct greeter){ say_hello, connection },
+					error);
 	if (!result) {
 		publish(connection, true);
 		result = send_backlog(connection, error);

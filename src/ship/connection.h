@@ -26,6 +26,7 @@ struct collector_connection {
 
 	/* These are about the latest connection. */
 	struct known_collector *collector;
+	uint64_t began_ns;
 	uint64_t taking_since_ns; /* when it first took packets, or 0 */
 	bool reads_names, knows_failover;
 	struct ack_watch acks;

@@ -112,19 +112,22 @@ static int connect_with_key(struct dialer *dialer, const struct endpoint *endpoi
 }
 
 int fastpkt_dialer_connect(struct dialer *dialer, const struct endpoint *endpoint,
-			   uint64_t patience_ns, struct fastpkt_error *error)
+			   uint64_t patience_ns, struct greeter greeter,
+			   struct fastpkt_error *error)
 {
 	struct key_list list;
 	int result = -EKEYREJECTED;
 
 	dialer->patience_ns = patience_ns;
 	if (!dialer->keys)
-		return connect_with_key(dialer, endpoint, error);
+		return connect_with_key(dialer, endpoint, error)
+			       ?: greeter.greet(greeter.context, error);
 	fastpkt_sender_keys_get(dialer->keys, &list);
 	while (result == -EKEYREJECTED && list.count) {
 		fastpkt_dialer_hang_up(dialer);
 		memcpy(dialer->security.key, list.keys[--list.count], KEY_SIZE);
-		result = connect_with_key(dialer, endpoint, error);
+		result = connect_with_key(dialer, endpoint, error)
+				 ?: greeter.greet(greeter.context, error);
 	}
 	explicit_bzero(&list, sizeof(list));
 	return result;

@@ -27,9 +27,19 @@ int fastpkt_dialer_open(struct dialer *dialer, struct fastpkt_shipper *shipper,
 			struct sender_keys *keys, struct fastpkt_error *error);
 void fastpkt_dialer_close(struct dialer *dialer);
 
-/* Tries each of the key file's keys, from the last to the first. Hang up whatever the result. */
+/* What to say on a new connection, through fastpkt_dialer_greet(). */
+struct greeter {
+	int (*greet)(void *context, struct fastpkt_error *error);
+	void *context;
+};
+
+/*
+ * Connects and greets with each of the key file's keys, from the last to the first. Only the answer
+ * to the greeting shows that a key is good for this id. Hang up whatever the result.
+ */
 int fastpkt_dialer_connect(struct dialer *dialer, const struct endpoint *endpoint,
-			   uint64_t patience_ns, struct fastpkt_error *error);
+			   uint64_t patience_ns, struct greeter greeter,
+			   struct fastpkt_error *error);
 
 /* Fills in who this sender is, and sends the hello or probe. The welcome takes its place. */
 int fastpkt_dialer_greet(struct dialer *dialer, struct control *control,

@@ -67,8 +67,9 @@ static void pause_after_round(struct tcp_transport *tcp)
 	struct fastpkt_shipper *shipper = tcp->collectors.shipper;
 
 	if (tcp->collectors.count > 1 && !tcp->retry.pause_ns)
-		fastpkt_notify(&shipper->options.notifier,
-			       "no collector takes packets; they wait, and redialling goes on");
+		fastpkt_notify(
+			&shipper->options.notifier,
+			"no collector takes packets; they wait while the sender tries to reconnect");
 	pthread_mutex_lock(&shipper->lock);
 	shipper->have_all_collectors_failed = true;
 	pthread_mutex_unlock(&shipper->lock);
@@ -88,10 +89,10 @@ static uint32_t move_on(struct tcp_transport *tcp, uint32_t index,
 {
 	struct collector_list *collectors = &tcp->collectors;
 
-	fastpkt_collectors_report_failure(collectors, &collectors->list[index], failure,
-					  collectors->count > 1
-						  ? "the other collectors are tried"
-						  : "packets wait, and redialling goes on");
+	fastpkt_collectors_report_failure(
+		collectors, &collectors->list[index], failure,
+		collectors->count > 1 ? "the other collectors are tried"
+				      : "packets wait while the sender tries to reconnect");
 	if (deserves_second_try(tcp, failure->code))
 		return index;
 	adjust_probation(tcp, index);

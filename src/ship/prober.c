@@ -15,16 +15,27 @@ struct probe_history {
 	uint64_t answering_since_ns; /* 0 if the latest probe has failed */
 };
 
+struct probe_call {
+	struct dialer *dialer;
+	uint64_t flags;
+};
+
+static int send_probe(void *self, struct fastpkt_error *error)
+{
+	const struct probe_call *call = self;
+	struct control control = { KIND_PROBE, .backlog = call->flags };
+
+	return fastpkt_dialer_greet(call->dialer, &control, error);
+}
+
 static bool probe(struct collector_list *collectors, struct known_collector *collector,
 		  struct dialer *dialer)
 {
-	struct control control = { KIND_PROBE,
-				   .backlog = fastpkt_collectors_hello_flags(collectors) };
+	struct probe_call call = { dialer, fastpkt_collectors_hello_flags(collectors) };
 	struct fastpkt_error failure;
-	int result = fastpkt_dialer_connect(dialer, &collector->endpoint, FAILOVER_NS, &failure);
+	int result = fastpkt_dialer_connect(dialer, &collector->endpoint, FAILOVER_NS,
+					    (struct greeter){ send_probe, &call }, &failure);
 
-	if (!result)
-		result = fastpkt_dialer_greet(dialer, &control, &failure);
 	fastpkt_dialer_hang_up(dialer);
 	/* A released collector knows no probe, but has shown that it runs and has the key. */
 	if (dialer->refusal == REFUSAL_BAD_MESSAGE) {

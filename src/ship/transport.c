@@ -61,9 +61,10 @@ uint64_t fastpkt_ship_note_failure(struct fastpkt_shipper *shipper, struct ship_
 				   const char *address, const struct fastpkt_error *cause)
 {
 	if (cause->code != retry->reported_code)
-		fastpkt_notify(&shipper->options.notifier,
-			       "cannot send to %s: %s; packets wait, and redialling goes on",
-			       address, cause->message);
+		fastpkt_notify(
+			&shipper->options.notifier,
+			"cannot send to %s: %s; packets wait while the sender tries to reconnect",
+			address, cause->message);
 	retry->reported_code = cause->code;
 	return fastpkt_ship_next_attempt(retry);
 }

@@ -74,7 +74,7 @@ def test_a_file_waits_in_flat_memory_for_a_collector_that_starts_late(site):
     path.write_bytes(whole + whole[24:] * 99)
     sender = site.add_sender("--memory", "4M")
     with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as source:
-        process = sender.launch("-r", "-", stdin=source.stdout).wait_for("redialling goes on")
+        process = sender.launch("-r", "-", stdin=source.stdout).wait_for("tries to reconnect")
         time.sleep(0.5)
         assert source.poll() is None and figure(process, "io", "rchar") < 8e6
         site.start()

@@ -45,8 +45,13 @@ def test_a_dead_collector_is_replaced_and_gets_the_sender_back(fleet):
 
 
 def test_the_finish_outlasts_a_silent_collector_and_loses_nothing(fleet):
-    first, second = fleet.collector().start(), fleet.collector().start()
-    sender = fleet.sender([first, second], "-c", 40).deliver(20)
+    first, second = fleet.collector(), fleet.collector()
+    sender = fleet.sender([first, second], "-c", 40)
+    # A sender that had to wait for its collectors must leave a silent one just as soon.
+    sender.process.wait_for("no collector takes packets")
+    first.start()
+    sender.deliver(20)
+    second.start()
     first.process.popen.send_signal(signal.SIGSTOP)
     assert sender.send(20).process.wait().summary["acknowledged"] == 40
     assert "silent for 5 s" in sender.process.err
