@@ -10,6 +10,8 @@ fastpkt-collect - store the packets that many hosts capture
 
 *fastpkt-collect* *--dir* _DIR_ *--key-file* _FILE_ [_options_]
 
+*fastpkt-collect* *--dir* _DIR_ *--keys* _DIR_ [_options_]
+
 *fastpkt-collect* *--dir* _DIR_ *--source* _URL_ *--group* _NAME_ *--kafka-config* _FILE_ [_options_]
 
 # DESCRIPTION
@@ -66,12 +68,7 @@ _history_ is the age of its oldest packet. A narrow terminal leaves those two co
 *--keys* _DIR_
 	Use TLS 1.3, and accept the keys in _DIR_/_ID_.key for the sender with that id alone. That id
 	can then use no shared key. You can add, change and delete files while the collector runs.
-	A sender whose key is gone is cut off within a second.
-
-	Deleting a file revokes its keys, and lets the id use the shared keys again. An empty file
-	bars the id altogether. To change a key with an overlap, append the new key to the file,
-	give it to the sender, and then remove the old line. If a file is damaged or unreadable, or
-	_DIR_ is missing, the earlier keys stay in force, and a notice says so.
+	See *KEYS*.
 
 *--insecure*
 	Use plain TCP. Anyone on the path can read the packets, and anyone can send packets to the
@@ -180,10 +177,41 @@ _history_ is the age of its oldest packet. A narrow terminal leaves those two co
 *-V*, *--version*
 	Print the version, and exit.
 
+# KEYS
+
+A key file holds up to 8 keys, one on each line, and at most 4096 bytes. A *#* begins a comment.
+Windows line ends, a byte order mark and UTF-16 are accepted. In the directory of *--keys*, the
+collector ignores names that begin with a dot or do not end in .key, and follows symbolic links.
+
+To add a sender
+	Create _DIR_/_ID_.key with *--new-key*, and copy that file to the sender.
+
+To revoke a sender
+	Empty its file. The id then cannot connect with any key. Deleting the file also revokes its
+	keys, but lets the id use the shared keys again.
+
+To change a key
+	Append the new key to the file, give the new key to the sender, and then remove the old
+	line. The sender reconnects with the new key, and loses no packet.
+
+A sender whose key is gone is cut off within a second. With thousands of files, a change behind a
+symbolic link or on a network file system can take up to 6 seconds.
+
+A file in _DIR_ that holds any other text, or a link that leads nowhere, counts as an empty file. If
+the collector cannot read a file or _DIR_ itself, as with wrong permissions or after _DIR_ was
+removed, the keys that it read earlier stay valid. A notice reports each of these faults.
+
+A sender's id is encrypted, so the collector finds the sender's key by trying its keys in turn.
+Addresses from which an unknown key has come wait in a separate queue, and delay no other sender.
+While many such senders keep trying, one of them whose key you have corrected may need several
+attempts. So may a sender that shares its address with them, as behind NAT.
+
 # THE LIVE STREAM
 
 ```
 fastpkt-collect --key-file site.key --dir packets -w - | wireshark -k -i -
+fastpkt-collect --key-file site.key --dir packets -w - --live-strict |
+    suricata -r /dev/stdin -k none -l logs
 ```
 
 The stream's header is written at once. Each interface of each host becomes a pcapng interface,
@@ -224,12 +252,14 @@ _order_
 	*--live-strict* left them out.
 
 _upstream_
-	They never reached this collector, although packets before and after them did. These are
-	the only missed packets that are not stored in _DIR_.
+	They never reached this collector, although packets before and after them did. The sender
+	dropped them, or they went to another collector. These are the only missed packets that
+	this collector has not stored.
 
 The next packet of the same interface carries the count in its epb_dropcount option, which tshark
 shows as frame.drop_count. An interface statistics block gives the totals, each second while they
-grow and at the end. The counts are also in the summary, in *--json* and in *--metrics*. A notice
+grow and at the end. Programs that read through libpcap, such as tcpdump and Suricata, show neither.
+The counts are also in the summary, in *--json* and in *--metrics*. A notice
 reports the causes _overflow_, _link_type_ and _order_ at most once a minute for each host.
 
 # FILES
@@ -272,6 +302,26 @@ ExecStart=fastpkt-capture -i %I --send collector:7461 --id %H-%I \\
 
 The service reads a copy of its key, which systemd makes at the start. So restart the service
 after you change /etc/fastpkt-collect.key.
+
+To give each sender its own key, and to change keys without a restart, the service must read the
+key directory itself. Its user changes from start to start, so give the directory to a group:
+
+```
+groupadd --system fastpkt-keys
+install -d -m 2750 -g fastpkt-keys /etc/fastpkt-keys
+fastpkt-collect --new-key /etc/fastpkt-keys/web1.key
+chmod 640 /etc/fastpkt-keys/web1.key
+```
+
+Then add these lines with *systemctl edit*. The service then has no shared key.
+
+```
+[Service]
+SupplementaryGroups=fastpkt-keys
+LoadCredential=
+ExecStart=
+ExecStart=fastpkt-collect --dir %S/fastpkt-collect --keys /etc/fastpkt-keys $OPTIONS
+```
 
 To make *fastpkt-collect.service* read from Kafka, put librdkafka's properties in
 /etc/fastpkt-kafka.conf, and add these lines with *systemctl edit*. The service then needs no key.

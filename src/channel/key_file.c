@@ -15,6 +15,14 @@
 #define KEY_TEXT_LEN (sizeof(KEY_PREFIX) - 1 + (size_t)KEY_DIGITS)
 #define MAX_KEY_FILE 4096
 
+static const char *remedy_for_creating(int result)
+{
+	if (result == -EEXIST)
+		return "A key is never replaced: choose another name";
+	return result == -ENOENT ? "Create its directory, or choose a place that can be written"
+				 : "Choose a place that can be written";
+}
+
 int fastpkt_security_create_key(const char *path, struct fastpkt_error *error)
 {
 	char digits[KEY_DIGITS + 1];
@@ -35,9 +43,7 @@ int fastpkt_security_create_key(const char *path, struct fastpkt_error *error)
 		unlink(path);
 	if (result)
 		return FAIL(error, result, "cannot make the key file '%.200s': %s. %s", path,
-			    fastpkt_strerror(result),
-			    result == -EEXIST ? "A key is never replaced: choose another name"
-					      : "Choose a place that can be written");
+			    fastpkt_strerror(result), remedy_for_creating(result));
 	return 0;
 }
 

@@ -1,4 +1,7 @@
-"""A key for each sender, and keys that change while the collector and the senders run."""
+"""A key for each sender, and keys that change while the collector and the senders run.
+
+FASTPKT_TRIALS=1 adds many revoked senders that keep trying against 40,000 keys.
+"""
 import os
 import random
 import shutil
@@ -7,8 +10,8 @@ import subprocess
 
 import pytest
 import stream_peer as spec
-from fleet_lab import Fleet, numbered
-from lab import COLLECT, wait_until
+from fleet_lab import FIRST_PORT, Fleet, numbered
+from lab import CAPTURE, COLLECT, wait_until
 
 ETH_P_ALL = 3
 UNKNOWN, NOT_FOR_ID = "it has another key", "does not accept this key for the id"
@@ -68,13 +71,14 @@ def test_a_key_is_rotated_with_an_overlap_also_after_dropping_privileges(fleet, 
     assert UNKNOWN in fleet.ship_file([collector], old, "one", status=1).err
 
 
-def test_a_damaged_file_or_a_missing_folder_keeps_its_keys_and_an_empty_file_bars_the_id(fleet):
+def test_a_missing_folder_or_a_damaged_shared_file_keeps_its_keys_and_an_empty_file_bars(fleet):
     kept = fleet.new_key("keys/one.key")
-    key = shutil.copy(kept, fleet.folder / "sender.key")
-    collector = fleet.collector("--keys", kept.parent, "--key-file", fleet.key).start()
+    key, shared = shutil.copy(kept, fleet.folder / "sender.key"), fleet.folder / "site.key"
+    shutil.copy(fleet.key, shared)
+    collector = fleet.collector("--keys", kept.parent, "--key-file", shared).start()
     sender = fleet.sender([collector], key=key).deliver(1)
-    (kept.parent / "half").write_text(key.read_text()[:40])
-    os.replace(kept.parent / "half", kept)
+    (fleet.folder / "half").write_text(key.read_text()[:40])
+    os.replace(fleet.folder / "half", shared)
     collector.process.wait_for("Its earlier keys stay valid")
     kept.parent.rename(fleet.folder / "away")
     collector.process.wait_for("cannot read the key directory")
@@ -90,6 +94,68 @@ def test_a_damaged_file_or_a_missing_folder_keeps_its_keys_and_an_empty_file_bar
     kept.unlink()
     wait_until(lambda: not fleet.ship_file([collector], fleet.key, "one", status=None).status,
                "the shared key to be good for the id again")
+
+
+def test_a_key_that_is_overwritten_or_deleted_behind_a_link_is_revoked(fleet):
+    written, target = fleet.new_key("keys/written.key"), fleet.new_key("vault/linked.key")
+    (written.parent / "linked.key").symlink_to(target)
+    collector = fleet.collector("--keys", written.parent, "--key-file", fleet.key).start()
+    for key in written, target:
+        fleet.sender([collector], key=shutil.copy(key, fleet.folder), id=key.stem)
+        collector.process.wait_for(f"{key.stem} has connected")
+    written.write_text("revoked on Monday\n")
+    target.unlink()
+    for id in "written", "linked":
+        collector.process.wait_for(f"{id} is disconnected: its key is revoked")
+        assert NOT_FOR_ID in fleet.ship_file([collector], fleet.key, id, status=1).err
+    shutil.copy(fleet.folder / "written.key", written)
+    wait_until(lambda: collector.process.err.count("written has connected") == 2, "its return")
+
+
+def test_keys_work_as_editors_and_deployments_leave_them(fleet):
+    key, keys = fleet.new_key("sender.key"), fleet.folder / "keys"
+    text = f"# für one\n{key.read_text()}"
+    forms = {"crlf": text.replace("\n", "\r\n").encode(), "bom": text.encode("utf-8-sig"),
+             "utf16": text.encode("utf-16"), "bare": text.strip().encode()}
+    for version in "v1", "v2":
+        (fleet.folder / version).mkdir(mode=0o700)
+    keys.symlink_to("v1")
+    # These are an editor's backup, swap file and lock.
+    for name in "old.key~", ".old.key.swp", ".#old.key":
+        shutil.copy(key, keys / name)
+    collector = fleet.collector("--keys", keys).start()
+    assert UNKNOWN in fleet.ship_file([collector], key, "old", status=1).err
+    for id, data in forms.items():
+        (fleet.folder / f"v2/{id}.key").write_bytes(data)
+    (fleet.folder / "next").symlink_to("v2")
+    os.replace(fleet.folder / "next", keys)
+    for id in forms:
+        fleet.ship_file([collector], keys / f"{id}.key", id)
+    assert "cannot read" not in collector.process.err
+
+
+def test_an_unreadable_file_keeps_its_keys_and_is_read_once_its_mode_is_mended(fleet):
+    kept, new = fleet.new_key("keys/one.key"), fleet.new_key("new.key")
+    old = shutil.copy(kept, fleet.folder / "old.key")
+    collector = fleet.pair.b.start(
+        "setpriv", "--bounding-set", "-dac_override,-dac_read_search", COLLECT, "--listen",
+        f"{fleet.pair.B}:{FIRST_PORT}", "--dir", fleet.folder / "d", "--keys", kept.parent)
+    collector.wait_for("listening on")
+    place = [fleet.collector()]
+    new.chmod(0)
+    os.replace(new, kept)
+    collector.wait_for("Permission denied. Its earlier keys stay valid")
+    fleet.ship_file(place, old, "one")
+    kept.chmod(0o600)
+    fleet.ship_file(place, kept, "one")
+    assert UNKNOWN in fleet.ship_file(place, old, "one", status=1).err
+
+
+def test_a_sender_tries_its_next_key_if_one_is_not_for_its_id(fleet):
+    own, both = fleet.new_key("keys/one.key"), fleet.folder / "both.key"
+    both.write_text(own.read_text() + fleet.key.read_text())
+    collector = fleet.collector("--keys", own.parent, "--key-file", fleet.key).start()
+    assert "cannot send" not in fleet.ship_file([collector], both, "one").err
 
 
 def test_a_sender_offers_each_collector_every_key_of_its_file(fleet):
@@ -139,3 +205,30 @@ def test_a_key_directory_that_cannot_be_read_ends_the_start(fleet):
     err = fleet.pair.b.run(COLLECT, "--listen", f"{fleet.pair.B}:0", "--dir", fleet.folder / "d",
                            "--keys", fleet.folder / "absent", status=1).err
     assert "cannot read the key directory" in err
+    err = fleet.pair.b.run(COLLECT, "--new-key", fleet.folder / "absent/one.key", status=1).err
+    assert "Create its directory" in err
+
+
+if "FASTPKT_TRIALS" in os.environ:
+    def test_revoked_senders_that_keep_trying_do_not_keep_a_good_one_out(fleet):
+        source = random.Random(0)
+
+        def write_keys(path):
+            keys = (source.randbytes(32).hex() for _ in range(8))
+            path.write_text("".join(f"fastpkt-key-1:{key}\n" for key in keys))
+            return path
+
+        good = [fleet.new_key(f"keys/zz{index}.key") for index in range(5)]
+        for index in range(5000):
+            write_keys(good[0].parent / f"host{index}.key")
+        collector = fleet.collector("--keys", good[0].parent, "--key-file",
+                                    write_keys(fleet.key)).start()
+        old = shutil.copy(fleet.key, fleet.folder / "old.key")
+        for index in range(60):
+            fleet.pair.b.start(CAPTURE, "-i", "b0", "--send", collector.address, "--key-file",
+                               old, "--id", f"old{index}", "icmp")
+        wait_until(lambda: collector.process.err.count("has connected") == 60, "the senders")
+        fleet.key.write_text("")
+        collector.process.wait_for("too many unknown keys")
+        for key in good:
+            assert "cannot send" not in fleet.ship_file([collector], key, key.stem).err

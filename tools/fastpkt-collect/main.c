@@ -220,7 +220,8 @@ int main(int argc, char **argv)
 		return status;
 	if (settings.new_key)
 		return output_finish(&screen.output,
-				     make_key(settings.new_key, "each sender", &screen.output));
+				     make_key(settings.new_key, "each sender that is to use it",
+					      &screen.output));
 	signals_catch();
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });

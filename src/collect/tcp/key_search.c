@@ -5,7 +5,7 @@
 /* It is shorter than a sender's patience, so that the sender is closed on and simply retries. */
 #define SEARCH_WAIT_NS (3 * NS_PER_S)
 
-/* After a search in vain, none runs for this many times as long. So strangers get 1/4 of a core. */
+/* After a search in vain, its lane rests this many times as long, and so takes 1/4 of a core. */
 #define PENALTY_FACTOR 3
 
 static struct known_key *search_sources(const struct array *sources, struct binder *binder,
@@ -41,7 +41,7 @@ static bool search(struct keyring *keyring, struct binder *binder, uint32_t peer
 	return found;
 }
 
-/* Under the search's lock. A wrong key ends a new sender, so the answer must not be out of date. */
+/* Under a lane's lock. A wrong key ends a new sender, so the answer must not be out of date. */
 static int search_all(struct keyring *keyring, struct binder *binder, uint32_t peer,
 		      const struct flag *stop, uint8_t key[KEY_SIZE])
 {
@@ -61,15 +61,22 @@ int fastpkt_keyring_find(struct keyring *keyring, struct binder *binder, uint32_
 			 const struct flag *stop, uint8_t key[KEY_SIZE])
 {
 	struct timespec deadline = clock_timespec(clock_now() + SEARCH_WAIT_NS);
+	uint32_t *refused = &keyring->refused_peers[peer % REFUSED_PEER_SLOTS];
+	bool was_refused = __atomic_load_n(refused, __ATOMIC_RELAXED) == peer;
+	pthread_mutex_t *lane = &keyring->search_locks[was_refused ? LANE_REFUSED : LANE_NEW];
 	int result;
 
 	if (!binder->hmac)
 		return -EBUSY;
 	if (search(keyring, binder, peer, true, key))
 		return 0;
-	if (pthread_mutex_clocklock(&keyring->search_lock, CLOCK_MONOTONIC, &deadline))
+	if (pthread_mutex_clocklock(lane, CLOCK_MONOTONIC, &deadline))
 		return -EBUSY;
 	result = flag_is_raised(stop) ? -EBUSY : search_all(keyring, binder, peer, stop, key);
-	pthread_mutex_unlock(&keyring->search_lock);
+	if (result == -ENOKEY)
+		__atomic_store_n(refused, peer, __ATOMIC_RELAXED);
+	else if (!result && was_refused)
+		__atomic_store_n(refused, 0, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(lane);
 	return result;
 }

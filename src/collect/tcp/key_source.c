@@ -164,6 +164,15 @@ static int take_keys(struct keyring *keyring, struct key_source *source, int fol
 	return 0;
 }
 
+/*
+ * Whoever overwrites a sender's file, or deletes it behind a link, may mean to revoke its keys. An
+ * error in reading says nothing of what the file holds, and a shared file serves all senders.
+ */
+static bool revokes_keys(int folder, int fault)
+{
+	return folder != AT_FDCWD && (fault == -ENOKEY || fault == -E2BIG || fault == -ENOENT);
+}
+
 static void take_fault(struct keyring *keyring, struct key_source *source, int folder, int fault)
 {
 	char path[SHOWN_PATH_SIZE];
@@ -177,7 +186,7 @@ static void take_fault(struct keyring *keyring, struct key_source *source, int f
 				       show_path(keyring, source, folder, path));
 		return;
 	}
-	if (!source->is_in_force)
+	if (!source->is_in_force || revokes_keys(folder, fault))
 		fastpkt_key_source_adopt(keyring, source, &(struct key_list){ 0 });
 	report_fault(keyring, source, folder, fault);
 }

@@ -104,16 +104,24 @@ static void remove_gone_sources(struct keyring *keyring)
 	pthread_mutex_unlock(&keyring->lock);
 }
 
+/* Returns whether inotify has been following the directory to which the path leads now. */
+static bool renew_watch(struct keyring *keyring)
+{
+	int earlier = keyring->watch;
+
+	keyring->watch = inotify_add_watch(keyring->inotify_fd, keyring->directory, WATCHED_EVENTS);
+	if (earlier >= 0 && earlier != keyring->watch)
+		inotify_rm_watch(keyring->inotify_fd, earlier);
+	return earlier >= 0 && earlier == keyring->watch;
+}
+
 static int scan_directory(struct keyring *keyring)
 {
 	struct array added = { 0 };
 	struct key_source **source;
-	DIR *listing;
+	DIR *listing = opendir(keyring->directory);
 	int result;
 
-	keyring->is_watched =
-		inotify_add_watch(keyring->inotify_fd, keyring->directory, WATCHED_EVENTS) >= 0;
-	listing = opendir(keyring->directory);
 	if (!listing)
 		return last_error();
 	result = list_files(keyring, listing, &added);
@@ -162,8 +170,12 @@ static void scan(struct keyring *keyring, bool is_thorough)
 		keyring->is_unsettled = false;
 	ARRAY_FOR_EACH(source, &keyring->shared)
 		fastpkt_key_source_refresh(keyring, *source, AT_FDCWD);
-	if (keyring->directory && (take_events(keyring) || is_thorough || !keyring->is_watched))
-		refresh_directory(keyring);
+	if (keyring->directory) {
+		bool was_watched = renew_watch(keyring);
+
+		if (take_events(keyring) || is_thorough || !was_watched)
+			refresh_directory(keyring);
+	}
 	pthread_mutex_unlock(&keyring->scan_lock);
 }
 
@@ -227,6 +239,7 @@ static int add_directory(struct keyring *keyring, const char *path, struct fastp
 	if (!keyring->directory)
 		return FAIL_NO_MEMORY(error);
 	keyring->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	renew_watch(keyring);
 	result = scan_directory(keyring);
 	if (result)
 		return FAIL(
@@ -251,8 +264,9 @@ int fastpkt_keyring_open(const struct fastpkt_collector_options *options,
 	if (!keyring)
 		return FAIL_NO_MEMORY(error);
 	keyring->notifier = notifier;
-	keyring->inotify_fd = -1;
-	pthread_mutex_init(&keyring->search_lock, NULL);
+	keyring->inotify_fd = keyring->watch = -1;
+	for (int lane = 0; lane < SEARCH_LANES; lane++)
+		pthread_mutex_init(&keyring->search_locks[lane], NULL);
 	pthread_mutex_init(&keyring->scan_lock, NULL);
 	pthread_mutex_init(&keyring->lock, NULL);
 	if (options->key_file)
@@ -273,7 +287,8 @@ void fastpkt_keyring_close(struct keyring *keyring)
 	free_sources(&keyring->own);
 	if (keyring->inotify_fd >= 0)
 		close(keyring->inotify_fd);
-	pthread_mutex_destroy(&keyring->search_lock);
+	for (int lane = 0; lane < SEARCH_LANES; lane++)
+		pthread_mutex_destroy(&keyring->search_locks[lane]);
 	pthread_mutex_destroy(&keyring->scan_lock);
 	pthread_mutex_destroy(&keyring->lock);
 	free(keyring->directory);

@@ -13,6 +13,15 @@
 #include <fastpkt/collector.h>
 #include <pthread.h>
 
+#define REFUSED_PEER_SLOTS 16384
+
+/* Peers whose last key was unknown wait in a lane of their own, so that they hold up no others. */
+enum search_lane {
+	LANE_NEW,
+	LANE_REFUSED,
+	SEARCH_LANES
+};
+
 struct known_key {
 	uint8_t key[KEY_SIZE];
 	uint8_t derived[BINDER_SIZE];
@@ -47,10 +56,13 @@ struct keyring {
 	int inotify_fd;	     /* or -1 */
 	uint64_t generation; /* rises with each change; a counter */
 
-	pthread_mutex_t search_lock; /* one search of all keys at a time; taken first */
+	/* Each lane has one search of all keys at a time. These locks are taken first. */
+	pthread_mutex_t search_locks[SEARCH_LANES];
+	uint32_t refused_peers[REFUSED_PEER_SLOTS]; /* hashes of addresses; atomic */
 
 	pthread_mutex_t scan_lock; /* for these, and to change the arrays; taken second */
-	bool has_started, is_watched, is_unsettled, has_reported_mode;
+	bool has_started, is_unsettled, has_reported_mode;
+	int watch;	   /* inotify's number for the directory, or -1 */
 	int reported_code; /* of the directory */
 
 	pthread_mutex_t lock; /* for the arrays of struct key_source *, and their keys */
