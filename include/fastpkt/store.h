@@ -119,6 +119,11 @@ enum fastpkt_gap_cause {
 	FASTPKT_GAP_ELSEWHERE,
 	/* Kafka removed the packets before a collector had read them. */
 	FASTPKT_GAP_EXPIRED,
+	/*
+	 * The packets' numbers show that they are missing from the middle of a run or from its end,
+	 * and no log says why. Usually their file was deleted, or another collector has them.
+	 */
+	FASTPKT_GAP_UNEXPLAINED,
 };
 
 /* Packets that are missing, and that may belong to the window. */

@@ -53,7 +53,7 @@ class Run:
             ns.to_bytes(8, "big")
 
 
-@dataclass
+@dataclass(eq=False)
 class Folder:
     """What one collector has of one host."""
     files: list = field(default_factory=list)  # of a run, its numbers, and when it was begun
@@ -140,6 +140,19 @@ def held_by(folders, run):
             for number in numbers}
 
 
+def proven_end(folders, run):
+    """How far the run went. A folder's newest file may be older than the folder's logs."""
+    held = held_by(folders, run)
+    if not held:
+        return 0
+    growing = [folder for folder in folders if folder.files and folder.files[-1][0] is run and
+               folder.files[-1][1][-1] == max(held)]
+    others = [folder for folder in folders if folder not in growing]
+    return max([max(held), *(line[2] for folder in others for line in folder.lines
+                             if line[1] is run),
+                *(run.length for folder in others for _, ended in folder.ends if ended is run)])
+
+
 def missing_from(folders, run):
     """Each missing number's cause, and where a rest of unknown length begins, or None."""
     held = held_by(folders, run)
@@ -155,5 +168,7 @@ def missing_from(folders, run):
         for number in set(range(first, first + count if count else known)) - held:
             causes[number] = max(causes.get(number, "elsewhere"),
                                  "elsewhere" if cause == "died" else cause, key=CAUSES.index)
+    for number in set(range(min(held, default=0), proven_end(folders, run))) - held:
+        causes.setdefault(number, "unexplained")
     is_open = not has_end and any(not count for _, count, _ in lines)
     return causes, known if is_open else None

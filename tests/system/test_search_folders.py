@@ -246,6 +246,101 @@ def test_a_death_begins_after_the_last_packet_of_any_folder(tmp_path, both):
         [("web", EPOCH + 29 * S, EPOCH + 100 * S, "died", 5, False)]
 
 
+def test_packets_that_no_log_misses_are_a_gap_between_the_others(tmp_path, both):
+    write(both[0], range(5, 10))
+    second = write(both[1], range(20, 30))
+    gap = [("web", EPOCH + 9 * S, EPOCH + 20 * S, "unexplained", 10, True)]
+    for words in (), window(EPOCH + 12 * S, EPOCH + 13 * S):
+        found = Search(tmp_path, "-r", tmp_path / "both", *words)
+        assert gaps_of(found) == gap and "no log says why" in found.err
+    assert not Search(tmp_path, "-r", both[0], "-r", second).gaps
+    log(both[0], 41, 40, name="ended.log")
+    assert gaps_of(Search(tmp_path, "-r", tmp_path / "both")) == \
+        gap + [("web", EPOCH + 29 * S, EPOCH + 41 * S, "unexplained", 10, True)]
+    write(both[1], range(10, 20), numbered=False, has_origin=False)
+    write(both[1], range(30, 40))
+    assert not Search(tmp_path, "-r", tmp_path / "both").gaps
+
+
+def test_a_collector_that_does_not_number_its_packets_fills_a_gap(tmp_path, both):
+    write(both[0], range(10))
+    log(both[0], 30, 10, 20, "elsewhere")
+    write(both[0], range(30, 40))
+    log(both[0], 60, 40, 10, "elsewhere")
+    write(both[0], range(50, 60))
+    # This collector logs as dropped whatever it did not get.
+    write(both[1], [*range(10, 15), *range(17, 30), *range(40, 48)], numbered=False)
+    for first, count in (0, 10), (15, 2), (30, 10):
+        log(both[1], first + count, first, count, "dropped")
+    gaps = [("web", EPOCH + 14 * S, EPOCH + 17 * S, "dropped", 2, True),
+            ("web", EPOCH + 47 * S, EPOCH + 50 * S, "elsewhere", 2, True)]
+    assert gaps_of(Search(tmp_path, "-r", tmp_path / "both")) == gaps
+    backup = shutil.copytree(both[1], tmp_path / "both/backup")
+    (backup / "web/gaps.log").unlink()
+    assert gaps_of(Search(tmp_path, "-r", tmp_path / "both")) == gaps
+
+
+def test_a_filtered_copy_that_has_kept_the_header_hides_nothing(tmp_path, both):
+    write(both[0], range(5), dict.fromkeys(range(5), 0))
+    log(both[0], 9, 5, 3, "dropped")
+    write(both[0], range(8, 10))
+    (both[0] / "export.pcapng").write_bytes(header("web", 1, 0) + b"".join(
+        marked(EPOCH, frame(number)) for number in range(100, 108)))
+    found = Search(tmp_path, "-r", both[0])
+    assert sorted(found.numbers) == [*range(5), 8, 9, *range(100, 108)]
+    assert [gap["packets"] for gap in found.gaps] == [3] and "may appear twice" in found.err
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_senders_fast_clock_does_not_shorten_a_gap(tmp_path, both, numbered):
+    ahead = {number: number + 20 for number in range(70)}
+    write(both[0], range(10), ahead, numbered=numbered)
+    log(both[0], 50, 10, 40, "lost" if numbered else "dropped")
+    log(both[0], 60, 50, 10, "dropped")
+    write(both[0], range(60, 70), ahead, numbered=numbered)
+    found = Search(tmp_path, "-r", both[0], *window(EPOCH + 65 * S, EPOCH + 66 * S))
+    assert sum(gap["packets"] for gap in found.gaps) == 50
+
+
+def test_a_death_does_not_hide_a_loss_of_unknown_size(tmp_path, both):
+    write(both[0], range(10))
+    log(both[0], 20, 10, 0, "lost")
+    log(both[0], 30, 10, 0, "died")
+    assert sorted(gap["cause"] for gap in Search(tmp_path, "-r", both[0]).gaps) == ["died", "lost"]
+
+
+def test_what_happens_after_the_start_of_a_search_makes_no_gap(tmp_path, both):
+    """Retention deletes a file that has been read, and the sender fails over and back."""
+    doomed = write(both[0], range(5), tail=marked(EPOCH + 7 * S, frame(7), 2))
+    log(both[0], 7, 5, 2, "dropped")
+    log(both[1], 8, 0, 8, "elsewhere")
+    write(both[1], range(8, 20000))
+    search = subprocess.Popen([CAPTURE, "--json", "-r", tmp_path / "both"], stdout=subprocess.PIPE)
+    lines = [search.stdout.readline() for _ in range(20)]
+    doomed.unlink()
+    write(both[0], range(20000, 20010))
+    log(both[1], 20010, 20000, 10, "elsewhere")
+    lines = list(map(json.loads, lines + search.stdout.readlines()))
+    assert search.wait() == 0
+    assert [(line["cause"], line["packets"]) for line in lines if line["type"] == "gap"] == \
+        [("dropped", 2)]
+
+
+def test_a_kafka_collectors_own_files_and_a_second_naming_change_nothing(tmp_path, both):
+    write(both[0], range(10))
+    log(both[0], 12, 10, 2, "expired")
+    write(both[0], range(12, 20))
+    log(both[0], 20, 20, name="ended.log")
+    (both[0] / ".kafka").mkdir()
+    for name in ".lock", ".kafka/packets-0", ".kafka/jumps.log":
+        (both[0] / name).write_bytes(bytes(4096))
+    (tmp_path / "link").symlink_to(both[0])
+    found = Search(tmp_path, "-r", both[0], "-r", tmp_path / "link", "-r", both[0] / "web")
+    assert found.numbers == [*range(10), *range(12, 20)]
+    assert gaps_of(found) == [("web", EPOCH + 9 * S, EPOCH + 12 * S, "expired", 2, True)]
+    assert (found.summary["repeats"], found.summary["files_ignored"]) == (0, 0)
+
+
 def test_clock_offsets_never_use_up_the_interfaces(tmp_path):
     offsets = [b"fastpkt clock offset +%d.000 s" % number for number in range(32770)]
     path = tmp_path / "many.pcapng"

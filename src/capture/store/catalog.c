@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "catalog.h"
 #include "file_origin.h"
-#include "file_time.h"
 #include "gap_line.h"
 #include "index.h"
 
@@ -48,7 +47,7 @@ const char *fastpkt_catalog_host_of(const struct stored_file *file)
 {
 	const struct folder *folder = file->folder;
 
-	if (!folder->host || !capture_file_time(file->name))
+	if (!folder->host || !file->has_collectors_name)
 		return NULL;
 	if (file->summary.host ? file->summary.host == origin_host(folder->host)
 			       : folder->has_state)
@@ -72,7 +71,7 @@ static int recognise_host(struct folder *folder)
 
 	folder->has_state = has_log || has_entry(folder, JOURNAL_NAME);
 	ARRAY_FOR_EACH(file, &folder->files)
-		has_captures = has_captures || capture_file_time(file->name);
+		has_captures = has_captures || file->has_collectors_name;
 	if (!(has_captures || (has_log && folder->is_listed)) ||
 	    !realpath(*folder->path ? folder->path : ".", path))
 		return 0;

@@ -30,13 +30,20 @@ struct claim {
 /* All that the folders have and say of one run. */
 struct run_evidence {
 	struct catalog *catalog;
-	struct stored_file **host_files; /* the numbered ones of all the host's runs */
+	struct stored_file **host_files; /* those of all the host's runs */
 	size_t host_file_count;
 	struct stored_file **files; /* those of this run, by their first numbers */
 	size_t file_count;
+	uint64_t clock_lead_ns;
 	struct array claims;	/* of struct claim */
 	struct array stretches; /* of struct stretch, sorted, of which no two touch */
 };
+
+/* Turns a time in a log into the latest that the sender's clock can have shown then. */
+static inline uint64_t by_senders_clock(const struct run_evidence *run, uint64_t noted_ns)
+{
+	return saturating_sum(noted_ns, run->clock_lead_ns);
+}
 
 /* Sorts them by their first numbers. */
 void fastpkt_claims_sort(struct array *claims);
@@ -49,4 +56,5 @@ int fastpkt_claim_report(struct catalog *catalog, const struct claim *claim, str
 struct stretch {
 	uint64_t first, end;
 	uint64_t first_ns, last_ns;
+	const struct stored_file *file; /* that has the last of them */
 };

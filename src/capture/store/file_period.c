@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "file_period.h"
-#include "file_time.h"
+#include "base/clock.h"
 
 /* By this much, a capture's threads and queues may put packets out of order. */
 #define DISORDER_NS NS_PER_S
@@ -14,13 +14,13 @@ static uint64_t presume_end(const struct stored_file *file)
 	const struct folder *folder = file->folder;
 	const struct stored_file *next = file + 1, *end = folder_file(folder, folder->files.count);
 
-	if (!capture_file_time(file->name))
+	if (!file->has_collectors_name)
 		return file->identity.modified_ns >= file->summary.first_ns
 			       ? file->identity.modified_ns
 			       : END_OF_TIME;
 	while (next < end && (next->role != ROLE_CAPTURE || !next->summary.packets))
 		next++;
-	return next < end && capture_file_time(next->name) ? next->summary.first_ns : END_OF_TIME;
+	return next < end && next->has_collectors_name ? next->summary.first_ns : END_OF_TIME;
 }
 
 struct period fastpkt_file_period(const struct stored_file *file)

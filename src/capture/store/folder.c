@@ -64,7 +64,7 @@ const char *fastpkt_folder_path(const struct folder *folder, const char *name, c
 
 bool fastpkt_is_hosts_file(const struct stored_file *file)
 {
-	return file->role == ROLE_CAPTURE && file->summary.packets && capture_file_time(file->name);
+	return file->role == ROLE_CAPTURE && file->summary.packets && file->has_collectors_name;
 }
 
 struct stored_file *fastpkt_folder_neighbour(const struct stored_file *file, int step)
@@ -110,6 +110,7 @@ int fastpkt_folder_add(struct folder *folder, const char *name, const struct sta
 		.summary.period = ANY_TIME,
 		.index_offset = NOT_INDEXED,
 		.is_stream = !S_ISREG(status->st_mode),
+		.has_collectors_name = capture_file_time(name) != 0,
 	};
 
 	if (file.name && ARRAY_APPEND(&folder->files, file))

@@ -29,6 +29,7 @@ struct stored_file {
 	uint64_t index_offset;
 	bool is_in_cache;
 	bool is_stream; /* it is a pipe, which can be read only once */
+	bool has_collectors_name;
 	uint8_t role;
 	/* What the merge has found. */
 	bool is_read;
@@ -48,6 +49,7 @@ struct folder {
 	char *cache_path; /* of the index that stands in for the folder's own, or NULL */
 	char *host;	  /* the id that the folder is named for, if it is a collector's */
 	char *log_path;	  /* of its gap log, likewise */
+	struct identity gap_log, ended_log; /* as the search began */
 	dev_t device;
 	ino_t inode;
 	uid_t owner;
@@ -78,10 +80,19 @@ static inline struct stored_file *folder_file(const struct folder *folder, size_
 	return (struct stored_file *)folder->files.items + index;
 }
 
+/*
+ * Whether the file is one that a collector wrote for the run in its header. The name counts too,
+ * because a program that does not know the header's options may copy them into a filtered file.
+ */
+static inline bool file_names_run(const struct stored_file *file)
+{
+	return file->role == ROLE_CAPTURE && file->has_collectors_name && file->summary.host;
+}
+
 /* Whether the file says which numbers its packets have in their run. */
 static inline bool file_is_numbered(const struct stored_file *file)
 {
-	return file->role == ROLE_CAPTURE && file->summary.numbering.state != NUMBERING_NONE;
+	return file_names_run(file) && file->summary.numbering.state != NUMBERING_NONE;
 }
 
 /* The host's nearest file with packets after this one, or for a step of -1 before it, or NULL. */

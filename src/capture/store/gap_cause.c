@@ -7,9 +7,13 @@
 const char *fastpkt_gap_cause_name(uint32_t cause)
 {
 	static const char *const names[] = {
-		[FASTPKT_GAP_DROPPED] = "dropped",     [FASTPKT_GAP_DIED] = "died",
-		[FASTPKT_GAP_LOST] = "lost",	       [FASTPKT_GAP_UNREADABLE] = "unreadable",
-		[FASTPKT_GAP_ELSEWHERE] = "elsewhere", [FASTPKT_GAP_EXPIRED] = "expired",
+		[FASTPKT_GAP_DROPPED] = "dropped",
+		[FASTPKT_GAP_DIED] = "died",
+		[FASTPKT_GAP_LOST] = "lost",
+		[FASTPKT_GAP_UNREADABLE] = "unreadable",
+		[FASTPKT_GAP_ELSEWHERE] = "elsewhere",
+		[FASTPKT_GAP_EXPIRED] = "expired",
+		[FASTPKT_GAP_UNEXPLAINED] = "unexplained",
 	};
 
 	return cause < ARRAY_SIZE(names) ? names[cause] : NULL;

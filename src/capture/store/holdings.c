@@ -36,7 +36,8 @@ static bool has_holes(const struct stored_file *file)
 
 bool fastpkt_may_show_gap(const struct stored_file *file, struct period window)
 {
-	return file->has_failed || (has_holes(file) && is_near_window(file, window));
+	return file_is_numbered(file) &&
+	       (file->has_failed || (has_holes(file) && is_near_window(file, window)));
 }
 
 /* Each segment with a hole that may touch the window, and the segment before it. */
@@ -62,6 +63,7 @@ static uint64_t select_holes(const struct outline *outline, struct period window
 static int add_stretch(struct run_evidence *run, const struct stored_file *file,
 		       struct stretch stretch)
 {
+	stretch.file = file;
 	if (file->has_failed)
 		stretch.end = MIN(stretch.end, file->failed_at);
 	return stretch.end <= stretch.first || ARRAY_APPEND(&run->stretches, stretch) ? 0 : -ENOMEM;
@@ -109,6 +111,44 @@ static int take_packet(struct run_evidence *run, const struct cursor *cursor,
 	return result;
 }
 
+/* A backup's log may be older than the file, so the logs of all the file's copies count. */
+static bool is_logged_for(const struct claim *claim, const struct stored_file *file)
+{
+	return claim->is_logged && claim->kind != CLAIM_END &&
+	       (claim->folder == file->folder ||
+		(claim->file && !strcmp(claim->file->name, file->name)));
+}
+
+/*
+ * For a file whose own numbers are not to be had: its packets are consecutive except where the log
+ * has drops. If the log was rotated, the stretches lie too early, but they are never too long.
+ */
+static int count_by_log(struct run_evidence *run, const struct stored_file *file, uint64_t packets,
+			uint64_t end)
+{
+	const struct summary *summary = &file->summary;
+	struct stretch stretch = { summary->first_number, .first_ns = summary->first_ns };
+	const struct claim *claim;
+
+	ARRAY_FOR_EACH(claim, &run->claims) {
+		if (claim->first < stretch.first || !is_logged_for(claim, file))
+			continue;
+		if (claim->first >= end || claim->first - stretch.first >= packets)
+			break;
+		stretch.end = claim->first;
+		stretch.last_ns = claim->period.earliest_ns;
+		if (add_stretch(run, file, stretch))
+			return -ENOMEM;
+		if (claim->kind != CLAIM_RANGE || claim->cause != FASTPKT_GAP_DROPPED)
+			return 0;
+		packets -= stretch.end - stretch.first;
+		stretch = (struct stretch){ claim->end, .first_ns = claim->period.latest_ns };
+	}
+	stretch.end = MIN(saturating_sum(stretch.first, packets), end);
+	stretch.last_ns = summary->last_ns;
+	return add_stretch(run, file, stretch);
+}
+
 static int read_holdings(struct run_evidence *run, struct stored_file *file)
 {
 	const struct summary *summary = &file->summary;
@@ -132,25 +172,64 @@ static int read_holdings(struct run_evidence *run, struct stored_file *file)
 		stretch.last_ns = summary->last_ns;
 	}
 	fastpkt_cursor_close(&cursor);
+	/* Retention may have deleted the file since the search delivered its packets. */
+	if (code < 0 && !packets && !file->has_failed)
+		return count_by_log(run, file, summary->packets, NO_NUMBER);
 	return result ?: add_stretch(run, file, stretch);
+}
+
+/* The file after it, if no time up to that file's start is in the window. Otherwise NULL. */
+static const struct stored_file *distant_sequel_of(const struct stored_file *file,
+						   struct period window)
+{
+	const struct stored_file *sequel = fastpkt_sequel_of(file);
+
+	return sequel && !periods_overlap(periods_join(fastpkt_file_period(file),
+						       instant(sequel->summary.first_ns)),
+					  window)
+		       ? sequel
+		       : NULL;
+}
+
+static bool is_claimed_by_others(const struct run_evidence *run, const struct stored_file *file)
+{
+	const struct claim *claim;
+
+	ARRAY_FOR_EACH(claim, &run->claims)
+		if (claim->folder != file->folder && claim->kind != CLAIM_END)
+			return true;
+	return false;
+}
+
+/* A collector of an earlier release may have what another folder lacks. */
+static int add_unnumbered_holdings(struct run_evidence *run, struct stored_file *file)
+{
+	const struct stored_file *sequel;
+
+	if (file->has_failed || !is_claimed_by_others(run, file))
+		return 0;
+	sequel = distant_sequel_of(file, run->catalog->window);
+	if (sequel && file->summary.evidence != EVIDENCE_WHOLE)
+		return count_by_log(run, file, NUMBER_LIMIT, sequel->summary.first_number);
+	fastpkt_cursor_survey(file, &run->catalog->info.bytes_read);
+	return count_by_log(run, file, file->summary.packets, NO_NUMBER);
 }
 
 /* Far from the window a file is taken to have no holes, and to reach to its folder's next file. */
 static int add_holdings(struct run_evidence *run, struct stored_file *file)
 {
 	const struct summary *summary = &file->summary;
-	const struct stored_file *sequel = fastpkt_sequel_of(file);
+	const struct stored_file *sequel;
 	struct stretch whole = { summary->first_number, summary->numbering.next, summary->first_ns,
-				 summary->last_ns };
+				 summary->last_ns, file };
 	struct period window = run->catalog->window;
 
 	if (has_holes(file) && is_near_window(file, window))
 		return read_holdings(run, file);
 	if (summary->evidence == EVIDENCE_WHOLE)
 		return add_stretch(run, file, whole);
-	if (!sequel || periods_overlap(periods_join(fastpkt_file_period(file),
-						    instant(sequel->summary.first_ns)),
-				       window))
+	sequel = distant_sequel_of(file, window);
+	if (!sequel)
 		return read_holdings(run, file);
 	whole.end = sequel->summary.first_number;
 	return add_stretch(run, file, whole);
@@ -176,6 +255,7 @@ static void join_stretches(struct array *array)
 		} else if (stretches[i].end > stretches[last].end) {
 			stretches[last].end = stretches[i].end;
 			stretches[last].last_ns = stretches[i].last_ns;
+			stretches[last].file = stretches[i].file;
 		}
 	}
 	array->count = last + 1;
@@ -185,8 +265,12 @@ int fastpkt_holdings_find(struct run_evidence *run)
 {
 	int result = 0;
 
+	/* The claims that the files add after this are not logged ones, and need no order. */
+	fastpkt_claims_sort(&run->claims);
 	for (size_t i = 0; !result && i < run->file_count; i++)
-		result = add_holdings(run, run->files[i]);
+		result = file_is_numbered(run->files[i])
+				 ? add_holdings(run, run->files[i])
+				 : add_unnumbered_holdings(run, run->files[i]);
 	join_stretches(&run->stretches);
 	return result;
 }

@@ -19,7 +19,40 @@ struct logged_gap {
 
 typedef bool line_parser(const char *line, struct gap_line *gap);
 
-static int read_lines(const char *path, line_parser *parse, struct array *gaps)
+static struct identity identity_of_log(const struct folder *folder, const char *name)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	return stat(fastpkt_folder_path(folder, name, path), &status) ? (struct identity){ 0 }
+								      : identity_of(&status);
+}
+
+void fastpkt_logs_note_lengths(struct catalog *catalog)
+{
+	struct folder **folder;
+
+	ARRAY_FOR_EACH(folder, &catalog->folders) {
+		if (!(*folder)->log_path)
+			continue;
+		(*folder)->gap_log = identity_of_log(*folder, LOG_NAME);
+		(*folder)->ended_log = identity_of_log(*folder, ENDED_LOG_NAME);
+	}
+}
+
+/* A log that has been rewritten has its lines in other places, so all of it is read. */
+static uint64_t length_to_read(int fd, const struct identity *at_start)
+{
+	struct stat status;
+
+	if (at_start->inode &&
+	    (fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_ino != at_start->inode))
+		return UINT64_MAX;
+	return at_start->size;
+}
+
+static int read_lines(const char *path, const struct identity *at_start, line_parser *parse,
+		      struct array *gaps)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), result = 0;
 	FILE *log = fd < 0 ? NULL : fdopen(fd, "r");
@@ -31,7 +64,9 @@ static int read_lines(const char *path, line_parser *parse, struct array *gaps)
 			close(fd);
 		return result;
 	}
-	while (!result && fgets(line, sizeof(line), log)) {
+	for (uint64_t left = length_to_read(fd, at_start);
+	     !result && left && fgets(line, sizeof(line), log);
+	     left = subtract_or_zero(left, strlen(line))) {
 		struct logged_gap gap = { .noted_us = file_time_parse(line) };
 
 		if (parse(line, &gap.line) && gap.line.first < NUMBER_LIMIT &&
@@ -58,11 +93,11 @@ static bool parse_end(const char *line, struct gap_line *end)
 }
 
 static int read_log(struct catalog *catalog, const struct folder *folder, const char *name,
-		    line_parser *parse, struct array *lines)
+		    const struct identity *at_start, line_parser *parse, struct array *lines)
 {
 	struct fastpkt_error cause;
 	char path[PATH_MAX];
-	int result = read_lines(fastpkt_folder_path(folder, name, path), parse, lines);
+	int result = read_lines(fastpkt_folder_path(folder, name, path), at_start, parse, lines);
 
 	if (!result)
 		return 0;
@@ -232,7 +267,7 @@ static void place_exactly(struct catalog *catalog, struct logged_gap *gap,
 
 static bool numbers_all_packets(const struct stored_file *file)
 {
-	return file->summary.numbering.state == NUMBERING_COUNTING;
+	return file_is_numbered(file) && file->summary.numbering.state == NUMBERING_COUNTING;
 }
 
 static bool may_touch(const struct logged_gap *gap, struct period window)
@@ -351,8 +386,9 @@ int fastpkt_claims_from_logs(struct catalog *catalog, struct folder *folder, str
 	struct array gaps = { 0 }, ends = { 0 };
 	uint64_t host = host_of(folder);
 	const struct logged_gap *gap;
-	int result = read_log(catalog, folder, LOG_NAME, gap_line_parse, &gaps)
-			     ?: read_log(catalog, folder, ENDED_LOG_NAME, parse_end, &ends);
+	int result = read_log(catalog, folder, LOG_NAME, &folder->gap_log, gap_line_parse, &gaps)
+			     ?: read_log(catalog, folder, ENDED_LOG_NAME, &folder->ended_log,
+					 parse_end, &ends);
 
 	place_all(catalog, folder, &gaps);
 	ARRAY_FOR_EACH(gap, &gaps) {

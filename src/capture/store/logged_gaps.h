@@ -7,5 +7,11 @@
 
 #include "claim.h"
 
+/*
+ * Call it as the search begins. A later line may be about packets that have reached another folder
+ * since, and which the search therefore does not see.
+ */
+void fastpkt_logs_note_lengths(struct catalog *catalog);
+
 /* Appends to an array of struct claim. Returns 0 or -ENOMEM. */
 int fastpkt_claims_from_logs(struct catalog *catalog, struct folder *folder, struct array *claims);

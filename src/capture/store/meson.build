@@ -20,6 +20,7 @@ capture_sources += files(
   'section.c',
   'snapshot.c',
   'store.c',
+  'unexplained.c',
   'vague_losses.c',
   'window.c',
 )

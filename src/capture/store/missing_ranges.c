@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "missing_ranges.h"
+#include "unexplained.h"
 
 /* Packets that no file holds, for one cause. */
 struct missing {
@@ -23,8 +24,9 @@ struct sweep {
 static unsigned int weight_of(const struct claim *claim)
 {
 	static const unsigned int weights[] = {
-		[FASTPKT_GAP_ELSEWHERE] = 0, [FASTPKT_GAP_EXPIRED] = 1, [FASTPKT_GAP_DIED] = 2,
-		[FASTPKT_GAP_LOST] = 3,	     [FASTPKT_GAP_DROPPED] = 4,
+		[FASTPKT_GAP_UNEXPLAINED] = 0, [FASTPKT_GAP_ELSEWHERE] = 1,
+		[FASTPKT_GAP_EXPIRED] = 2,     [FASTPKT_GAP_DIED] = 3,
+		[FASTPKT_GAP_LOST] = 4,	       [FASTPKT_GAP_DROPPED] = 5,
 	};
 
 	return 2 * weights[claim->cause] + claim->is_logged;
@@ -228,10 +230,28 @@ static struct period place(const struct run_evidence *run, const struct missing 
 	else if (before)
 		tighten(&period, start_of_next_run(run, missing->claim->run, period.earliest_ns));
 	tighten(&period, missing->not_after_ns);
-	tighten(&period, missing->noted_ns);
+	if (before || after)
+		tighten(&period, by_senders_clock(run, missing->noted_ns));
 	if (period.latest_ns == END_OF_TIME)
 		period.latest_ns = after ? after->first_ns : missing->not_after_ns;
 	return period;
+}
+
+static int report_range(const struct run_evidence *run, const struct missing *missing)
+{
+	struct period period = place(run, missing);
+	struct claim claim = *missing->claim;
+
+	if (claim.cause == FASTPKT_GAP_UNEXPLAINED) {
+		claim.first = missing->first;
+		claim.end = missing->end;
+		claim.period = period;
+		claim.file = stretch_at(run, missing->next_stretch - 1)->file;
+		claim.folder = claim.file->folder;
+		if (fastpkt_may_be_held_unnumbered(run, &claim))
+			return 0;
+	}
+	return fastpkt_claim_report(run->catalog, &claim, period, missing->count, false);
 }
 
 /* Backwards, because whatever was logged of later packets was logged after these were captured. */
@@ -247,8 +267,7 @@ static int report_ranges(const struct run_evidence *run, const struct array *lis
 		for (; claims && claim_at(run, claims - 1)->first >= missing->end; claims--)
 			noted_ns = MIN(noted_ns, claim_at(run, claims - 1)->noted_ns);
 		missing->noted_ns = MIN(missing->noted_ns, noted_ns);
-		result = fastpkt_claim_report(run->catalog, missing->claim, place(run, missing),
-					      missing->count, false);
+		result = report_range(run, missing);
 	}
 	return result;
 }
@@ -282,7 +301,7 @@ int fastpkt_add_missing_ranges(struct run_evidence *run)
 	struct sweep sweep = { .run = run };
 	struct claim rest = { 0 };
 	bool is_open = close_open_claims(run, &rest);
-	int result = 0;
+	int result = fastpkt_claim_whole_run(run);
 
 	fastpkt_claims_sort(&run->claims);
 	while (!result && sweep.number != NO_NUMBER)

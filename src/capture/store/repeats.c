@@ -145,7 +145,6 @@ struct read_file {
 	const struct stored_file *file;
 	uint64_t host;
 	struct period period;
-	bool has_collectors_name;
 	bool is_in_doubt;
 };
 
@@ -169,7 +168,6 @@ static int list_read_files(const struct catalog *catalog, struct array *files)
 
 		if (!file->is_read || !item.host || !summary->packets)
 			continue;
-		item.has_collectors_name = fastpkt_is_hosts_file(file);
 		/* The index of an open file allows any time for its end. */
 		if (!item.period.earliest_ns)
 			item.period.earliest_ns = summary->first_ns;
@@ -186,8 +184,8 @@ static bool are_in_one_sequence(const struct read_file *a, const struct read_fil
 {
 	const struct folder *one = a->file->folder, *other = b->file->folder;
 
-	return a->has_collectors_name && b->has_collectors_name && one->device == other->device &&
-	       one->inode == other->inode;
+	return a->file->has_collectors_name && b->file->has_collectors_name &&
+	       one->device == other->device && one->inode == other->inode;
 }
 
 /* Compares a file with the host's later ones that begin before it ends. */
@@ -231,7 +229,7 @@ int fastpkt_repeats_tell_doubts(struct catalog *catalog)
 			&catalog->notifier,
 			"packets may appear twice, because %ju of the files, such as %s%s, "
 			"overlap others of the same sender and do not number all their "
-			"packets: they are from the first release, or were edited or repaired",
+			"packets: they are from an earlier release, or were copied, edited or repaired",
 			(uintmax_t)catalog->info.files_unnumbered, example->folder->path,
 			example->name);
 	free(files.items);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "run_gaps.h"
+#include "file_time.h"
 #include "holdings.h"
 #include "logged_gaps.h"
 #include "missing_ranges.h"
+#include "unexplained.h"
 #include "vague_losses.h"
 
 static int by_run_and_number(const void *left, const void *right)
@@ -55,7 +57,7 @@ static int gather(struct catalog *catalog, struct all_evidence *all)
 		if ((*folder)->log_path && fastpkt_claims_from_logs(catalog, *folder, &all->claims))
 			return -ENOMEM;
 	CATALOG_FOR_EACH_FILE(file, folder, catalog)
-		if (file_is_numbered(file) &&
+		if (file_names_run(file) && (file->summary.packets || file_is_numbered(file)) &&
 		    !array_append(&all->files, &file, sizeof(struct stored_file *)))
 			return -ENOMEM;
 	if (all->files.count)
@@ -121,7 +123,21 @@ static bool may_have_gap_in_window(const struct run_evidence *run)
 	for (size_t i = 0; i < run->file_count; i++)
 		if (fastpkt_may_show_gap(run->files[i], run->catalog->window))
 			return true;
-	return false;
+	return fastpkt_may_lack_files(run);
+}
+
+/* A file's name has the time at which the collector got its first packet. */
+static uint64_t clock_lead_of(const struct run_evidence *run)
+{
+	uint64_t lead_ns = 0;
+
+	for (size_t i = 0; i < run->file_count; i++) {
+		const struct stored_file *file = run->files[i];
+
+		lead_ns = MAX(lead_ns, subtract_or_zero(file->summary.first_ns,
+							capture_file_time(file->name) * NS_PER_US));
+	}
+	return lead_ns;
 }
 
 static int settle_next_run(struct catalog *catalog, struct all_evidence *all)
@@ -131,6 +147,7 @@ static int settle_next_run(struct catalog *catalog, struct all_evidence *all)
 	int result = take_claims(all, key, &run);
 
 	take_files(all, key, &run);
+	run.clock_lead_ns = run.claims.count ? clock_lead_of(&run) : 0;
 	if (!result && may_have_gap_in_window(&run))
 		result = fastpkt_holdings_find(&run) ?: fastpkt_settle_vague_losses(&run) ?: fastpkt_add_missing_ranges(&run);
 	free(run.claims.items);

@@ -4,6 +4,7 @@
 #include "cursor.h"
 #include "file_period.h"
 #include "gaps.h"
+#include "logged_gaps.h"
 #include "plan.h"
 #include "repeats.h"
 #include "section.h"
@@ -116,6 +117,7 @@ static int prepare(struct fastpkt_store *store, const struct fastpkt_store_optio
 
 	if (result)
 		return result;
+	fastpkt_logs_note_lengths(catalog);
 	store->keeps_repeats = options->in_given_order;
 	if (fastpkt_plan_make(catalog, options, &store->plan) ||
 	    (!store->keeps_repeats && fastpkt_repeats_prepare(&store->plan, &store->delivered)))
@@ -258,7 +260,8 @@ static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 		return FAIL_LIKE(error, code, cause);
 	file->is_read = true;
 	file->has_holes = numbering->holes;
-	file->has_unnumbered_packets = numbering->state < NUMBERING_GIVEN;
+	file->has_unnumbered_packets =
+		!file_is_numbered(file) || numbering->state < NUMBERING_GIVEN;
 	if (code)
 		code = note_failure(&store->catalog, lane, cause);
 	close_lane(lane);

@@ -86,6 +86,13 @@ static void withdraw_failure(struct catalog *catalog, const struct stored_file *
 	catalog->info.files_failed--;
 }
 
+/* A loss has at least one packet, even if its run is taken to have died right there. */
+static bool is_loss_made_good(const struct run_evidence *run, const struct claim *claim)
+{
+	return claim->file && end_of_stretch(run, claim->first) > claim->first &&
+	       is_made_good(run, claim->file, claim->first);
+}
+
 static bool is_same_loss(const struct claim *a, const struct claim *b)
 {
 	return a->kind == b->kind && a->first == b->first && a->count == b->count &&
@@ -100,13 +107,13 @@ int fastpkt_settle_vague_losses(struct run_evidence *run)
 	for (size_t i = 0; i < run->file_count; i++) {
 		const struct stored_file *file = run->files[i];
 
-		if (file->has_failed && file->failure_gap != NO_GAP &&
+		if (file_is_numbered(file) && file->has_failed && file->failure_gap != NO_GAP &&
 		    is_made_good(run, file, file->failed_at))
 			withdraw_failure(run->catalog, file);
 	}
 	ARRAY_FOR_EACH(claim, &run->claims) {
 		if (claim->kind != CLAIM_VAGUE || (claim_index && is_same_loss(claim - 1, claim)) ||
-		    (claim->file && is_made_good(run, claim->file, claim->first)))
+		    is_loss_made_good(run, claim))
 			continue;
 		if (fastpkt_claim_report(run->catalog, claim, claim->period, claim->count,
 					 !claim->count))

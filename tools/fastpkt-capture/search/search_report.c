@@ -98,14 +98,17 @@ static json_t *gap_json(const struct fastpkt_gap *gap)
 			 !gap->packets_incomplete, "file", json_text(gap->path));
 }
 
-static void print_remarks(const struct search *search, const struct output *output,
-			  bool has_gap_elsewhere)
+static void print_remarks(const struct search *search, const struct output *output, uint32_t causes)
 {
 	struct fastpkt_store_info info = info_of(search);
 
-	if (has_gap_elsewhere)
+	if (causes & 1U << FASTPKT_GAP_ELSEWHERE)
 		fprintf(stderr,
-			"%s: the packets that are missing as `elsewhere` went to another collector: add its folder with another -r. If you have, that collector has deleted them\n",
+			"%s: the packets that are missing as `elsewhere` went to another collector: add its folder with another -r. If you have, that collector has deleted them, or is of the first release, whose files do not name their run\n",
+			output->tool);
+	if (causes & 1U << FASTPKT_GAP_UNEXPLAINED)
+		fprintf(stderr,
+			"%s: no log says why the packets that are missing as `unexplained` are gone. Their files were deleted or moved, or another collector has them: add any such folder with another -r\n",
 			output->tool);
 	if (info.repeats)
 		fprintf(stderr, "%s repeated packet%s passed over\n",
@@ -121,13 +124,13 @@ int search_finish(struct search *search, const struct output *output, int status
 {
 	struct fastpkt_gap gap = { .struct_size = sizeof(gap) };
 	struct fastpkt_error error;
-	bool has_gap_elsewhere = false;
+	uint32_t causes = 0; /* a bit for each */
 	int result;
 
 	if (!search->store)
 		return status;
 	while ((result = fastpkt_store_next_gap(search->store, &gap, &error)) > 0) {
-		has_gap_elsewhere |= gap.cause == FASTPKT_GAP_ELSEWHERE;
+		causes |= 1U << gap.cause;
 		if (search->gaps++ < MOST_GAP_LINES)
 			print_gap(&gap);
 		if (output->json)
@@ -136,7 +139,7 @@ int search_finish(struct search *search, const struct output *output, int status
 	if (search->gaps > MOST_GAP_LINES)
 		fprintf(stderr, "gap: and %s more, which --json lists\n",
 			text_count(search->gaps - MOST_GAP_LINES).chars);
-	print_remarks(search, output, has_gap_elsewhere);
+	print_remarks(search, output, causes);
 	if (result)
 		return output_run_failure(output, &error);
 	/* A gap log is read only now, so its failure has not ended the capture. */
