@@ -1,0 +1,102 @@
+"""One collector on a topic: what it stores, skips and shows, and what it says of a wrong set-up."""
+import struct
+
+import pytest
+import stream_peer as peer
+from kafka_collectors import Run, Topic, figures, latest, numbers, shown
+from lab import CAPTURE, COLLECT, wait_until
+from stream_lab import frames_of
+
+
+@pytest.fixture
+def topic(kafka, host):
+    return Topic(kafka, host)
+
+
+def test_a_shipped_file_arrives_whole(kafka, host, topic):
+    frames = [struct.pack("<Q", number) * (8 + number % 50) for number in range(20000)]
+    capture = host.folder / "sent.pcap"
+    capture.write_bytes(struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1) + b"".join(
+        struct.pack("<IIII", 1, 0, len(frame), len(frame)) + frame for frame in frames))
+    host.run(CAPTURE, "-r", capture, "--send", kafka.url(topic.name), "--insecure", "--id", "web",
+             "--compress")
+    folder = topic.folder()
+    summary = topic.collect(folder).summary
+    assert [frame for path in sorted(folder.path.glob("web/*.pcapng"))
+            for frame in frames_of(path)] == frames
+    assert (shown(summary, "web")["state"], shown(summary, "web")["gaps"]) == ("finished", 0)
+    assert [int(line[1]) for line in folder.lines("web/ended.log")] == [20000]
+
+
+def test_foreign_and_damaged_messages_are_counted_and_skipped(topic):
+    run = Run("web", 1)
+    first, flipped, torn = run.batch(), run.batch(), run.batch(600, claimed=601)
+    flipped["value"] = flipped["value"][:-1] + b"!"
+    later = run.message(peer.message(peer.BATCH, bytes(40), version=9), 0)
+    foreign = [dict(value=None, key=b"web"), dict(value=b"{}"), first | {"key": b"other"},
+               first | {"key": b"../up"}, run.message(peer.control(peer.ACK), 0), later]
+    topic.produce(first, *foreign, flipped, torn, run.batch(dropped=5), run.last())
+    folder = topic.folder()
+    collector = topic.collect(folder)
+    assert folder.packets("web") == numbers(1, 10) + numbers(1, 625, 645)
+    assert folder.gaps("web") == [(1, 10, 610, "lost"), (1, 620, 5, "dropped")]
+    assert collector.summary["kafka"]["skipped"] == 8
+    assert [host["id"] for host in collector.summary["hosts"]] == ["web"]
+    assert collector.err.count("skipped the message") == 1
+    assert collector.err.count("PACKETS ARE BEING LOST") == 1
+
+
+def test_only_new_heartbeats_tell_of_life_and_of_the_clock(topic):
+    run = Run("web", 1)
+    topic.produce(run.batch(), run.heartbeat(-3600, backlog=7))
+    collector = topic.start(topic.folder())
+    topic.wait_until_read()
+    wait_until(lambda: shown(latest(collector), "web").get("packets"), "the packets")
+    web = shown(latest(collector), "web")
+    assert (web["state"], web["backlog"], web["has_clock_offset"]) == ("away", 0, False)
+
+    def is_measured():
+        topic.produce(run.heartbeat(100, backlog=3))
+        topic.wait_until_read()
+        return shown(latest(collector), "web")["has_clock_offset"]
+    wait_until(is_measured, "the clock's offset")
+    web = shown(latest(collector), "web")
+    assert (web["state"], web["backlog"]) == ("connected", 3)
+    assert 95e9 < web["clock_offset_ns"] <= 100e9
+    state = (topic.folder().path / "web/.state").read_bytes()
+    topic.produce(run.heartbeat(100))
+    topic.wait_until_read()
+    assert (topic.folder().path / "web/.state").read_bytes() == state
+    collector.stop()
+
+
+def test_the_lag_is_unknown_while_the_brokers_are_out_of_reach(topic):
+    run, folder = Run("web", 1), topic.folder()
+    topic.produce(run.batch())
+    collector = topic.start(folder)
+    wait_until(lambda: figures(collector).get("lag") == 0, "the lag")
+    topic.link.partition()
+    wait_until(lambda: not figures(collector)["connected"], "the loss of the brokers")
+    assert figures(collector)["lag"] is None
+    topic.produce(run.last())
+    collector.wait_for("keeps trying")
+    topic.link.partition(False, False)
+    topic.wait_until_read()
+    collector.wait_for("can be read again").stop()
+    assert (folder.packets("web"), folder.gaps("web")) == (numbers(1, 20), [])
+
+
+def test_a_wrong_set_up_ends_the_run_with_the_remedy(kafka, host, topic):
+    def start(name, url, *options):
+        return host.start(COLLECT, "--source", url, "--group", name, "--dir", host.folder / name,
+                          *options)
+    wrong = kafka.client_config("sasl", {"sasl.password": "not-the-password"})
+    missing = start("missing", kafka.url("no-such-topic"), "--insecure")
+    refused = start("refused", kafka.url(topic.name, "sasl"), "--kafka-config", wrong)
+    away = start("away", f"kafka://{kafka.brokers[0].address}:9/{topic.name}", "--insecure")
+    right = start("right", kafka.url(topic.name, "sasl"), "--kafka-config",
+                  kafka.client_config("sasl"))
+    assert "kafka-topics.sh --create" in missing.wait(1).err
+    assert "refused the login" in refused.wait(1).err and "not-the-password" not in refused.err
+    assert "check its address and port" in away.wait_for("keeps trying").stop().err
+    right.wait_for("gives this collector 1 of").stop()

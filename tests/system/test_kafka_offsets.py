@@ -1,0 +1,95 @@
+"""What a collector does when the offsets do not go on from its own: retention, replays, restores."""
+import shutil
+
+import pytest
+from kafka_collectors import Run, Topic, figures, numbers, shown
+from lab import wait_until
+
+
+@pytest.fixture
+def topic(kafka, host):
+    return Topic(kafka, host)
+
+
+@pytest.mark.parametrize("group", [None, "one-whose-offsets-have-expired"])
+def test_what_retention_removed_is_a_gap(kafka, topic, group):
+    web, db, folder = Run("web", 1), Run("db", 2), topic.folder()
+    topic.produce(web.batch(), db.batch())
+    topic.collect(folder)
+    again = Run("db", 3)
+    topic.produce(web.batch(), db.last(), again.batch())
+    kafka.delete_records(topic.name)
+    topic.produce(web.last(), again.last())
+    collector = topic.collect(folder, group)
+    assert folder.gaps("web") == [(1, 10, 10, "expired")]
+    assert folder.gaps("db") == [(2, 10, 0, "expired"), (3, 0, 10, "expired")]
+    assert folder.packets("web") == numbers(1, 10) + numbers(1, 20, 30)
+    assert (folder.jumps(), collector.summary["kafka"]["expired"]) == ([(0, 2, 3, "expired")], 3)
+
+
+def test_a_host_that_stays_silent_gets_its_gap_until_it_returns(kafka, topic):
+    web, folder = Run("web", 1), topic.folder()
+    topic.produce(Run("gone", 9).last())
+    kafka.delete_records(topic.name)
+    topic.produce(web.batch())
+    assert "Kafka removed 1 messages" in topic.collect(folder).err
+    topic.produce(web.batch())
+    kafka.delete_records(topic.name)
+    collector = topic.start(folder)
+    wait_until(lambda: folder.gaps("web") == [(1, 10, 0, "expired")], "the gap")
+    topic.produce(web.last())
+    topic.wait_until_read()
+    web = shown(collector.stop().summary, "web")
+    assert (folder.gaps("web"), web["gaps"], web["missing"]) == ([(1, 10, 10, "expired")], 1, 10)
+    assert folder.jumps() == [(0, 0, 1, "expired"), (0, 2, 1, "expired")]
+
+
+def test_a_replay_stores_nothing_twice_and_refills_a_deleted_host(kafka, topic):
+    killed, folder = Run("web", 100), topic.folder()
+    topic.produce(killed.batch(), killed.heartbeat(), Run("db", 1).last(),
+                  *(Run("web", run).last(2) for run in range(1, 41)))
+    topic.collect(folder)
+    stored = folder.packets("web")
+    assert len(stored) == 90
+    shutil.rmtree(folder.path / "db")
+    assert shown(topic.collect(folder, "new").summary, "web")["duplicated"] == 90
+    assert folder.packets("db") == numbers(1, 10)
+    (folder.path / "web/.state").unlink()
+    kafka.commit(topic.group, topic.name, 0)
+    topic.collect(folder)
+    assert (folder.packets("web"), folder.gaps("web")) == (stored, [(100, 10, 0, "died")])
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_topic_that_was_made_again_has_no_repeats(kafka, topic, is_running):
+    web, folder = Run("web", 1), topic.folder()
+    topic.produce(*(web.batch() for _ in range(3)))
+    collector = topic.start(folder, settings={"topic.metadata.refresh.interval.ms": 200})
+    topic.wait_until_read()
+    if not is_running:
+        collector.stop()
+    kafka.delete_topic(topic.name)
+    web.batch()
+    kafka.create_topic(topic.name)
+    topic.produce(*(web.batch() for _ in range(5)))
+    if not is_running:
+        collector = topic.start(folder)
+    topic.wait_until_read()
+    assert "was made again" in collector.stop().err
+    assert folder.packets("web") == numbers(1, 30) + numbers(1, 40, 90)
+    assert folder.gaps("web") == [(1, 30, 10, "lost")]
+
+
+def test_a_restored_directory_reads_again_what_kafka_still_has(kafka, topic):
+    web, folder, backup = Run("web", 1), topic.folder(), topic.folder("backup")
+    topic.produce(web.batch())
+    topic.collect(folder)
+    shutil.copytree(folder.path, backup.path)
+    topic.produce(web.batch(), web.last())
+    topic.collect(folder)
+    kafka.delete_records(topic.name, 2)
+    collector = topic.start(backup).wait_for("as after a restore")
+    wait_until(lambda: figures(collector).get("lag") == 0, "the lag to reach 0")
+    collector.stop()
+    assert backup.packets("web") == numbers(1, 10) + numbers(1, 20, 30)
+    assert backup.gaps("web") == [(1, 10, 10, "lost")]
