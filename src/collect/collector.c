@@ -132,8 +132,10 @@ int fastpkt_collector_host(struct fastpkt_collector *collector, unsigned int ind
 
 	pthread_mutex_lock(&collector->lock);
 	exists = index < collector->host_count;
-	if (exists)
+	if (exists) {
 		shown = collector->hosts[index]->shown;
+		shown.unassigned = collector->hosts[index]->is_unassigned;
+	}
 	pthread_mutex_unlock(&collector->lock);
 	if (!exists)
 		return -ENOENT;

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "kafka/client.h"
 
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define END_TIMEOUT_S 2
 
 static const struct kafka_property shared_defaults[] = {
 	{ "client.id", "fastpkt" },
@@ -115,6 +120,43 @@ int fastpkt_kafka_new_client(const struct kafka *kafka, rd_kafka_conf_t *conf, r
 	return FAIL(error, -EINVAL,
 		    "librdkafka cannot start: %.300s. Check the Kafka configuration",
 		    fastpkt_kafka_config_censor(&kafka->config, cause));
+}
+
+struct ending {
+	__typeof__(rd_kafka_destroy_flags) *destroy;
+	rd_kafka_t *client;
+};
+
+static void *destroy_client(void *self)
+{
+	struct ending *ending = self;
+
+	ending->destroy(ending->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+	free(ending);
+	return NULL;
+}
+
+/*
+ * librdkafka 2.0 can wait for ever here if the topic was deleted while it was being read. A worker
+ * pool always joins its threads, so this thread is a plain one.
+ */
+void fastpkt_kafka_end_consumer(const struct kafka *kafka, rd_kafka_t *client)
+{
+	struct ending *ending = malloc(sizeof(*ending));
+	struct timespec deadline;
+	pthread_t thread;
+
+	if (ending)
+		*ending = (struct ending){ kafka->rd.destroy_flags, client };
+	if (!ending || pthread_create(&thread, NULL, destroy_client, ending)) {
+		free(ending);
+		kafka->rd.destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+		return;
+	}
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += END_TIMEOUT_S;
+	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline))
+		pthread_detach(thread);
 }
 
 static bool is_set_to(const struct kafka *kafka, const char *name, const char *part)

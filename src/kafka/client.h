@@ -49,3 +49,9 @@ int fastpkt_kafka_configure(const struct kafka *kafka, const struct kafka_proper
 /* Takes conf whatever the result. The client's threads take no signals. */
 int fastpkt_kafka_new_client(const struct kafka *kafka, rd_kafka_conf_t *conf, rd_kafka_t **client,
 			     struct fastpkt_error *error);
+
+/*
+ * Ends a consumer that has left its group, and has only callbacks that run within a poll. Call it
+ * on a thread that takes no signals. It waits 2 s at most, and then leaves the client behind.
+ */
+void fastpkt_kafka_end_consumer(const struct kafka *kafka, rd_kafka_t *client);

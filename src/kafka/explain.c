@@ -13,10 +13,11 @@ struct report {
 };
 
 /* The text starts with "[PROTOCOL://]HOST:PORT/ID: ", or with "ROLE[/ID]: HOST:PORT: ". */
-static const char *take_broker(struct report *report)
+const char *fastpkt_kafka_find_broker(const char *detail, char broker[KAFKA_BROKER_TEXT_SIZE])
 {
-	const char *text = report->text;
+	const char *text = detail;
 
+	*broker = '\0';
 	for (int part = 0; part < 2; part++) {
 		size_t len = strcspn(text, " ");
 		const char *scheme = memmem(text, len, "://", 3);
@@ -28,17 +29,17 @@ static const char *take_broker(struct report *report)
 		name_len = MIN(strcspn(name, "/"), (size_t)(text + len - 1 - name));
 		text += len + 1;
 		if (memchr(name, ':', name_len)) {
-			snprintf(report->broker, sizeof(report->broker), "%.*s", (int)name_len,
-				 name);
+			snprintf(broker, KAFKA_BROKER_TEXT_SIZE, "%.*s", (int)name_len, name);
 			return text;
 		}
 	}
-	return report->text;
+	return detail;
 }
 
 static void take_apart(struct report *report)
 {
-	const char *rest = take_broker(report), *timing = strstr(rest, " (after ");
+	const char *rest = fastpkt_kafka_find_broker(report->text, report->broker);
+	const char *timing = strstr(rest, " (after ");
 	const char *shown = fastpkt_kafka_config_censor(&report->kafka->config, rest);
 
 	snprintf(report->subject, sizeof(report->subject), "%s%.80s",

@@ -21,6 +21,9 @@
 int fastpkt_kafka_explain(const struct kafka *kafka, rd_kafka_resp_err_t code, const char *detail,
 			  struct fastpkt_error *error);
 
+/* Gives the HOST:PORT that librdkafka's text begins with, or "". Returns the rest of the text. */
+const char *fastpkt_kafka_find_broker(const char *detail, char broker[KAFKA_BROKER_TEXT_SIZE]);
+
 /* Whether a result of fastpkt_kafka_explain() lasts until somebody changes a setting. */
 static inline bool kafka_is_setup_error(int result)
 {

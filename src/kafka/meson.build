@@ -8,5 +8,6 @@ if has_kafka
     'config_rules.c',
     'explain.c',
     'library.c',
+    'trouble.c',
   )
 endif

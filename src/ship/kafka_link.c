@@ -61,19 +61,11 @@ static int close_socket(int fd, void *self)
 	return close(fd);
 }
 
-void fastpkt_kafka_link_note_trouble(struct kafka_link *link, const struct fastpkt_error *trouble)
-{
-	/* At first contact, one broker that is down must not hide that the others refuse us. */
-	if (!link->is_broken && (link->was_welcomed || kafka_is_setup_error(trouble->code) ||
-				 !kafka_is_setup_error(link->trouble.code)))
-		link->trouble = *trouble;
-}
-
 /* The first cause is the real one, and the failures of all later messages follow from it. */
 static void break_link(struct kafka_link *link, rd_kafka_resp_err_t code, const char *detail)
 {
 	if (!link->is_broken)
-		fastpkt_kafka_explain(&link->kafka, code, detail, &link->trouble);
+		fastpkt_kafka_explain(&link->kafka, code, detail, &link->trouble.cause);
 	link->is_broken = true;
 }
 
@@ -81,13 +73,13 @@ static void break_link(struct kafka_link *link, rd_kafka_resp_err_t code, const 
 static void take_error(rd_kafka_t *client, int code, const char *detail, void *self)
 {
 	struct kafka_link *link = self;
-	struct fastpkt_error trouble;
 	char cause[FASTPKT_MESSAGE_SIZE] = "";
 
 	if (code == RD_KAFKA_RESP_ERR__FATAL)
 		break_link(link, link->kafka.rd.fatal_error(client, cause, sizeof(cause)), cause);
-	else if (fastpkt_kafka_explain(&link->kafka, code, detail, &trouble))
-		fastpkt_kafka_link_note_trouble(link, &trouble);
+	else if (!link->is_broken)
+		fastpkt_kafka_trouble_note(&link->trouble, &link->kafka, code, detail,
+					   link->was_welcomed);
 }
 
 static void take_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *self)
@@ -107,7 +99,7 @@ static void take_delivery(rd_kafka_t *client, const rd_kafka_message_t *message,
 		deliveries->holds_heartbeat = false;
 	deliveries->delivered++;
 	deliveries->bytes_held -= message->len;
-	link->trouble.code = 0;
+	link->trouble.cause.code = 0;
 }
 
 void fastpkt_kafka_link_poll(struct kafka_link *link)
@@ -155,7 +147,7 @@ int fastpkt_kafka_link_begin(struct kafka_link *link, struct fastpkt_error *erro
 
 	link->deliveries = (struct kafka_deliveries){ 0 };
 	link->is_broken = false;
-	link->trouble.code = 0;
+	link->trouble.cause.code = 0;
 	if (result)
 		return result;
 	rd->conf_set_opaque(conf, link);

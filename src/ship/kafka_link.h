@@ -2,7 +2,7 @@
 /* A sender's librdkafka client: its settings, its sockets, and what it reports. */
 #pragma once
 
-#include "kafka/client.h"
+#include "kafka/trouble.h"
 #include "ship/shipper.h"
 
 /* The messages that the present client was given. */
@@ -27,7 +27,7 @@ struct kafka_link {
 	struct kafka_deliveries deliveries;
 	bool is_broken; /* a message has failed, so no later one may count */
 	/* The latest error since the last delivery. It may concern a broker that is not needed. */
-	struct fastpkt_error trouble;
+	struct kafka_trouble trouble;
 };
 
 /* *link starts as zeros. Close it whatever the result. */
@@ -45,8 +45,6 @@ void fastpkt_kafka_link_send(struct kafka_link *link, int32_t partition, const u
 
 /* Brings deliveries, is_broken and trouble up to date, without waiting. */
 void fastpkt_kafka_link_poll(struct kafka_link *link);
-
-void fastpkt_kafka_link_note_trouble(struct kafka_link *link, const struct fastpkt_error *trouble);
 
 /* Leaves a broker's traffic out, although this sender may never connect to it. It may block. */
 void fastpkt_kafka_link_exclude(struct kafka_link *link, const struct endpoint *broker);

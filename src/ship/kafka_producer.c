@@ -71,9 +71,14 @@ static uint64_t report(struct kafka_producer *producer, const struct fastpkt_err
 					 producer->shipper->options.collector, cause);
 }
 
+static bool has_trouble(const struct kafka_link *link)
+{
+	return link->trouble.cause.code && !kafka_trouble_is_doubtful(&link->trouble, clock_now());
+}
+
 static int fail_like_trouble(const struct kafka_link *link, struct fastpkt_error *error)
 {
-	*error = link->trouble;
+	*error = link->trouble.cause;
 	return error->code;
 }
 
@@ -86,21 +91,22 @@ static int await_topic(struct kafka_producer *producer, struct fastpkt_error *er
 
 	while ((result = fastpkt_kafka_topic_inspect(&producer->topic, link, error))) {
 		uint64_t next_ns = clock_now() + TICK_NS / 5, waited_ns = clock_now() - began_ns;
+		bool counts;
 
 		fastpkt_kafka_link_poll(link);
 		/* An answer from the cluster says more than any one broker's error. */
 		if (result != -EINPROGRESS && !link->is_broken)
-			link->trouble = *error;
-		if (!link->trouble.code && waited_ns >= FIRST_PATIENCE_NS)
+			link->trouble.cause = *error;
+		if (!link->trouble.cause.code && waited_ns >= FIRST_PATIENCE_NS)
 			fastpkt_error_set(
-				&link->trouble, -ENOTCONN,
+				&link->trouble.cause, -ENOTCONN,
 				"no broker has answered for %d s: check their addresses, and any firewall",
 				SILENCE_S);
-		if (link->is_broken ||
-		    (waited_ns >= CONTACT_GRACE_NS && is_fatal(producer, link->trouble.code)))
+		counts = has_trouble(link) && waited_ns >= CONTACT_GRACE_NS;
+		if (link->is_broken || (counts && is_fatal(producer, link->trouble.cause.code)))
 			return fail_like_trouble(link, error);
-		if (link->trouble.code && waited_ns >= CONTACT_GRACE_NS) {
-			uint64_t retry_ns = report(producer, &link->trouble);
+		if (counts) {
+			uint64_t retry_ns = report(producer, &link->trouble.cause);
 
 			/* While no broker answers, librdkafka paces the attempts itself. */
 			next_ns = result == -EINPROGRESS ? next_ns : retry_ns;
@@ -108,8 +114,8 @@ static int await_topic(struct kafka_producer *producer, struct fastpkt_error *er
 		if (flag_wait(&producer->shipper->pool.stop, next_ns))
 			return 0;
 	}
-	if (link->trouble.code != -ENOTCONN && !link->is_broken)
-		link->trouble.code = 0;
+	if (link->trouble.cause.code != -ENOTCONN && !link->is_broken)
+		link->trouble.cause.code = 0;
 	return 0;
 }
 
@@ -214,15 +220,15 @@ static int judge_stall(struct kafka_producer *producer, uint64_t stalled_ns,
 	const struct kafka_link *link = &producer->link;
 	uint64_t patience_ns = producer->patience_ns;
 
-	if (link->trouble.code && stalled_ns >= DELIVERY_GRACE_NS) {
-		if (is_fatal(producer, link->trouble.code))
+	if (has_trouble(link) && stalled_ns >= DELIVERY_GRACE_NS) {
+		if (is_fatal(producer, link->trouble.cause.code))
 			return fail_like_trouble(link, error);
-		report(producer, &link->trouble);
+		report(producer, &link->trouble.cause);
 	}
 	if (stalled_ns < patience_ns)
 		return 0;
 	producer->patience_ns = MIN(2 * patience_ns, LONGEST_PATIENCE_NS);
-	if (link->trouble.code)
+	if (link->trouble.cause.code)
 		return fail_like_trouble(link, error);
 	return FAIL(
 		error, -ENOTCONN,

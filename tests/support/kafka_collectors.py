@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import stream_peer as peer
+from confluent_kafka import KafkaError, KafkaException
 from lab import COLLECT, wait_until
 from stream_lab import frames_of
 
@@ -86,7 +87,12 @@ class Topic:
                                "--dir", folder.path, *options)
 
     def committed(self, group=None):
-        return self.kafka.committed(group or self.group, self.name)
+        """Gives None while a new broker is still setting up its groups."""
+        try:
+            return self.kafka.committed(group or self.group, self.name)
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.NOT_COORDINATOR:
+                raise
 
     def wait_until_read(self, group=None):
         ends = [end for _, end in self.kafka.offsets(self.name)]

@@ -4,6 +4,7 @@ import struct
 import pytest
 import stream_peer as peer
 from kafka_collectors import Run, Topic, figures, latest, numbers, shown
+from kafka_lab import PASSWORD
 from lab import CAPTURE, COLLECT, wait_until
 from stream_lab import frames_of
 
@@ -28,19 +29,25 @@ def test_a_shipped_file_arrives_whole(kafka, host, topic):
     assert [int(line[1]) for line in folder.lines("web/ended.log")] == [20000]
 
 
-def test_foreign_and_damaged_messages_are_counted_and_skipped(topic):
+def test_foreign_and_damaged_messages_are_counted_and_skipped(kafka, topic):
     run = Run("web", 1)
     first, flipped, torn = run.batch(), run.batch(), run.batch(600, claimed=601)
     flipped["value"] = flipped["value"][:-1] + b"!"
     later = run.message(peer.message(peer.BATCH, bytes(40), version=9), 0)
-    foreign = [dict(value=None, key=b"web"), dict(value=b"{}"), first | {"key": b"other"},
-               first | {"key": b"../up"}, run.message(peer.control(peer.ACK), 0), later]
+    hostile = [Run(id, 1).batch() for id in ("../up", "..", ".kafka", "a/b", "a\0b", "\x1b[2J",
+                                             "x" * 64)]
+    foreign = [dict(value=None, key=b"web"), dict(value=b"", key=b"web"), dict(value=b"{}"),
+               first | {"key": b"other"}, first | {"key": None}, *hostile, later,
+               first | {"value": first["value"] + bytes(20 << 20)},
+               run.message(peer.control(peer.ACK), 0)]
+    kafka.configure_topic(topic.name, {"max.message.bytes": 30 << 20})
     topic.produce(first, *foreign, flipped, torn, run.batch(dropped=5), run.last())
     folder = topic.folder()
     collector = topic.collect(folder)
     assert folder.packets("web") == numbers(1, 10) + numbers(1, 625, 645)
     assert folder.gaps("web") == [(1, 10, 610, "lost"), (1, 620, 5, "dropped")]
-    assert collector.summary["kafka"]["skipped"] == 8
+    assert collector.summary["kafka"]["skipped"] == len(foreign) + 2
+    assert {path.name for path in folder.path.iterdir()} == {".kafka", ".lock", "web"}
     assert [host["id"] for host in collector.summary["hosts"]] == ["web"]
     assert collector.err.count("skipped the message") == 1
     assert collector.err.count("PACKETS ARE BEING LOST") == 1
@@ -53,16 +60,16 @@ def test_only_new_heartbeats_tell_of_life_and_of_the_clock(topic):
     topic.wait_until_read()
     wait_until(lambda: shown(latest(collector), "web").get("packets"), "the packets")
     web = shown(latest(collector), "web")
-    assert (web["state"], web["backlog"], web["has_clock_offset"]) == ("away", 0, False)
+    assert (web["state"], web["backlog"], web["clock_offset_seconds"]) == ("away", 0, None)
 
     def is_measured():
         topic.produce(run.heartbeat(100, backlog=3))
         topic.wait_until_read()
-        return shown(latest(collector), "web")["has_clock_offset"]
+        return shown(latest(collector), "web")["clock_offset_seconds"]
     wait_until(is_measured, "the clock's offset")
     web = shown(latest(collector), "web")
     assert (web["state"], web["backlog"]) == ("connected", 3)
-    assert 95e9 < web["clock_offset_ns"] <= 100e9
+    assert 95 < web["clock_offset_seconds"] <= 100
     state = (topic.folder().path / "web/.state").read_bytes()
     topic.produce(run.heartbeat(100))
     topic.wait_until_read()
@@ -96,7 +103,17 @@ def test_a_wrong_set_up_ends_the_run_with_the_remedy(kafka, host, topic):
     away = start("away", f"kafka://{kafka.brokers[0].address}:9/{topic.name}", "--insecure")
     right = start("right", kafka.url(topic.name, "sasl"), "--kafka-config",
                   kafka.client_config("sasl"))
+    plain = start("plain", kafka.url(topic.name))
+    mismatches = [(start(f"mismatch{index}", kafka.url(topic.name, listener), "--insecure",
+                         "--kafka-config", kafka.client_config(expected)), remedy)
+                  for index, (listener, expected, remedy) in enumerate([
+                      ("tls", "plain", "may expect TLS"), ("plain", "tls", "does not answer TLS"),
+                      ("sasl", "tls", "expects a login")])]
+    assert "would have no TLS" in plain.wait(2).err
+    for process, remedy in mismatches:
+        assert remedy in process.wait(1).err
     assert "kafka-topics.sh --create" in missing.wait(1).err
     assert "refused the login" in refused.wait(1).err and "not-the-password" not in refused.err
     assert "check its address and port" in away.wait_for("keeps trying").stop().err
     right.wait_for("gives this collector 1 of").stop()
+    assert PASSWORD not in right.err + right.out

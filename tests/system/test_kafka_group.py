@@ -4,9 +4,11 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
 import stream_peer as peer
 from kafka_collectors import UNKNOWN, Folder, Run, Topic, figures, latest, numbers, shown
-from lab import wait_until
+from kafka_lab import wait_patiently
+from lab import COLLECT, peak_kib, wait_until
 from stream_lab import kill
 
 
@@ -55,7 +57,7 @@ def test_a_host_that_a_stopped_collector_holds_pauses_only_its_partition(kafka, 
     collector = topic.start(folder).wait_for("partition 0 is paused")
     wait_until(lambda: topic.committed() == [1, 1], "the other partition")
     wait_until(lambda: figures(collector)["lag"] == 1, "the lag")
-    assert shown(latest(collector), "web")["unfinished"]
+    assert shown(latest(collector), "web")["packets"] == 10
     stopped.popen.send_signal(signal.SIGCONT)
     topic.wait_until_read()
     stopped.stop()
@@ -110,3 +112,60 @@ def test_senders_that_move_to_another_partition_lose_nothing(kafka, host):
     for id in ("web", "db"):
         assert folder.packets(id) == numbers(1, 30) + numbers(2, 10)
         assert folder.gaps(id) == [(1, 30, 0, "died")]
+
+
+def test_a_partition_that_is_added_is_read_from_its_start(kafka, host):
+    topic = Topic(kafka, host)
+    (before, after), folder = move("web", 0, 1), topic.folder()
+    topic.produce(before[0])
+    collector = topic.start(folder, settings={"topic.metadata.refresh.interval.ms": 1000})
+    topic.wait_until_read()
+    kafka.add_partitions(topic.name, 2)
+    topic.produce(before[1], *after, Run("db", 1, 1).last())
+    topic.wait_until_read()
+    assert collector.stop().summary["kafka"]["partitions"] == 2
+    assert folder.packets("web") == numbers(1, 30) + numbers(2, 10)
+    assert (folder.gaps("web"), folder.packets("db")) == ([(1, 30, 0, "died")], numbers(1, 10))
+
+
+if "FASTPKT_TRIALS" in os.environ:
+    @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+    def test_a_takeover_with_the_default_timeouts_loses_nothing(kafka, host, number):
+        topic, web = Topic(kafka, host), Run("web", 1)
+        here, there = topic.folder("here"), topic.folder("there")
+        collectors = {folder: host.start(COLLECT, "--json", "--source", kafka.url(topic.name),
+                                         "--group", topic.group, "--insecure", "--dir", folder.path)
+                      .wait_for("the group gives") for folder in (here, there)}
+        topic.produce(web.batch())
+        topic.wait_until_read()
+        if not here.packets("web"):
+            here, there = there, here
+        collectors[here].popen.send_signal(number)
+        began = time.monotonic()
+        topic.produce(web.batch())
+        topic.wait_until_read()
+        print(f"The takeover took {time.monotonic() - began:.1f} s.")
+        collectors[here].popen.send_signal(signal.SIGCONT)
+        topic.produce(web.last())
+        topic.wait_until_read()
+        collectors[there].stop()
+        collectors[here].stop(None)
+        assert set(here.packets("web") + there.packets("web")) == set(numbers(1, 30))
+        assert {gap[3] for gap in here.gaps("web") + there.gaps("web")} == {"elsewhere"}
+
+    @pytest.mark.parametrize("limit", ["1024:8192", "1024:1024"])
+    def test_a_thousand_hosts_are_stored_at_any_limit_on_open_files(kafka, host, limit):
+        topic = Topic(kafka, host, 4)
+        runs, folder = [Run(f"web{index}", 1, index % 4) for index in range(1000)], topic.folder()
+        topic.produce(*(run.batch(2) for run in 2 * runs))
+        collector = host.start("prlimit", f"--nofile={limit}", COLLECT, "--json", "--source",
+                               kafka.url(topic.name), "--group", topic.group, "--insecure",
+                               "--dir", folder.path)
+        try:
+            wait_patiently(lambda: topic.committed() == [500] * 4, "all messages")
+        finally:
+            print(peak_kib(collector.pid), len(os.listdir(f"/proc/{collector.pid}/fd")), topic.committed(), len(collector.err), collector.err[:2500])
+        said = collector.stop().err
+        assert ("ulimit -n" in said) == (limit == "1024:1024")
+        for run in runs:
+            assert (folder.packets(run.id), folder.gaps(run.id)) == (numbers(1, 4), [])

@@ -1,9 +1,12 @@
 """What a collector does when the offsets do not go on from its own: retention, replays, restores."""
 import shutil
+import signal
+import time
 
 import pytest
-from kafka_collectors import Run, Topic, figures, numbers, shown
-from lab import wait_until
+from confluent_kafka import Producer
+from kafka_collectors import Run, Topic, figures, latest, numbers, shown
+from lab import PATIENCE, wait_until
 
 
 @pytest.fixture
@@ -93,3 +96,56 @@ def test_a_restored_directory_reads_again_what_kafka_still_has(kafka, topic):
     collector.stop()
     assert backup.packets("web") == numbers(1, 10) + numbers(1, 20, 30)
     assert backup.gaps("web") == [(1, 10, 10, "lost")]
+
+
+def test_messages_that_an_administrator_skips_are_missing(kafka, topic):
+    web, folder = Run("web", 1), topic.folder()
+    topic.produce(web.batch())
+    topic.collect(folder)
+    topic.produce(web.batch(), web.last())
+    kafka.commit(topic.group, topic.name, 2)
+    collector = topic.collect(folder)
+    assert "another program has moved the group's offset" in collector.err
+    assert (folder.gaps("web"), folder.jumps()) == ([(1, 10, 10, "lost")], [(0, 1, 1, "lost")])
+    assert shown(collector.summary, "web")["missing"] == 10
+
+
+def test_retention_that_overtakes_a_running_collector_is_a_gap(kafka, topic):
+    web, folder = Run("web", 1), topic.folder()
+    topic.produce(web.batch())
+    collector = topic.start(folder, settings={"session.timeout.ms": 30000})
+    topic.wait_until_read()
+    collector.popen.send_signal(signal.SIGSTOP)
+    # The fetch that the broker was holding has to end empty.
+    time.sleep(0.3)
+    topic.produce(web.batch(), web.batch(), web.last())
+    kafka.delete_records(topic.name, 3)
+    collector.popen.send_signal(signal.SIGCONT)
+    topic.wait_until_read()
+    assert collector.stop().summary["kafka"]["expired"] == 2
+    assert folder.packets("web") == numbers(1, 10) + numbers(1, 30, 40)
+    assert folder.gaps("web") == [(1, 10, 20, "expired")]
+
+
+def test_foreign_transactions_cause_no_gap_and_no_wait(kafka, topic):
+    web, folder = Run("web", 1), topic.folder()
+    foreign = kafka.client(Producer, {"transactional.id": topic.name})
+    foreign.init_transactions(PATIENCE)
+
+    def begin():
+        foreign.begin_transaction()
+        foreign.produce(topic.name, b"{}")
+        assert not foreign.flush(PATIENCE)
+    for end in foreign.commit_transaction, foreign.abort_transaction:
+        topic.produce(web.batch())
+        begin()
+        end(PATIENCE)
+    begin()
+    topic.produce(web.last())
+    collector = topic.start(folder)
+    wait_until(lambda: shown(latest(collector), "web").get("packets") == 30, "all packets")
+    foreign.commit_transaction(PATIENCE)
+    wait_until(lambda: topic.committed() == [9], "the offset after the last marker")
+    wait_until(lambda: figures(collector)["lag"] == 0, "the lag to reach 0")
+    assert collector.stop().summary["kafka"]["skipped"] == 3
+    assert (folder.packets("web"), folder.gaps("web"), folder.jumps()) == (numbers(1, 30), [], [])

@@ -9,7 +9,7 @@
 #include "base/array.h"
 #include "collect/kafka/sync_pool.h"
 #include "collect/transport.h"
-#include "kafka/client.h"
+#include "kafka/trouble.h"
 
 struct trouble_notice {
 	int code; /* of the trouble that was reported last, or 0 */
@@ -17,7 +17,7 @@ struct trouble_notice {
 };
 
 struct health {
-	struct fastpkt_error trouble; /* the latest with a broker or the topic */
+	struct kafka_trouble trouble; /* the latest with a broker or the topic */
 	uint64_t failing_ns;	      /* since when the checks fail, or 0 */
 	struct trouble_notice notice, refusal_notice;
 };

@@ -14,6 +14,14 @@ static bool is_established(const struct consumer *consumer)
 	return __atomic_load_n(&consumer->is_established, __ATOMIC_RELAXED);
 }
 
+/* Once a broker has named the topic's partitions, this side is known to speak its protocol. */
+static bool is_fatal(const struct consumer *consumer, int code)
+{
+	if (code == -EPROTO && counter_read(&consumer->partition_count))
+		return false;
+	return kafka_is_setup_error(code) && !is_established(consumer);
+}
+
 static void end_run(struct consumer *consumer, const struct fastpkt_error *cause)
 {
 	struct fastpkt_error failure;
@@ -26,7 +34,7 @@ static void end_run(struct consumer *consumer, const struct fastpkt_error *cause
 static void report(struct consumer *consumer, const struct fastpkt_error *cause,
 		   struct trouble_notice *notice)
 {
-	if (kafka_is_setup_error(cause->code) && !is_established(consumer)) {
+	if (is_fatal(consumer, cause->code)) {
 		end_run(consumer, cause);
 		return;
 	}
@@ -40,7 +48,6 @@ static void report(struct consumer *consumer, const struct fastpkt_error *cause,
 void fastpkt_health_take_error(struct consumer *consumer, rd_kafka_resp_err_t code,
 			       const char *detail)
 {
-	struct health *health = &consumer->health;
 	char text[FASTPKT_MESSAGE_SIZE] = "";
 	struct fastpkt_error cause;
 
@@ -51,11 +58,8 @@ void fastpkt_health_take_error(struct consumer *consumer, rd_kafka_resp_err_t co
 		return;
 	}
 	consumer_note_disruption(consumer);
-	/* At first contact, one broker that is down must not hide that the others refuse us. */
-	if (fastpkt_kafka_explain(&consumer->kafka, code, detail, &cause) &&
-	    (is_established(consumer) || kafka_is_setup_error(cause.code) ||
-	     !kafka_is_setup_error(health->trouble.code)))
-		health->trouble = cause;
+	fastpkt_kafka_trouble_note(&consumer->health.trouble, &consumer->kafka, code, detail,
+				   is_established(consumer));
 }
 
 void fastpkt_health_report_refusal(struct consumer *consumer)
@@ -87,17 +91,18 @@ static int ask_for_topic(struct consumer *consumer)
 	if (!code)
 		counter_set(&consumer->partition_count, (uint64_t)metadata->topics->partition_cnt);
 	rd->metadata_destroy(metadata);
-	return fastpkt_kafka_explain(&consumer->kafka, code, NULL, &consumer->health.trouble);
+	return fastpkt_kafka_explain(&consumer->kafka, code, NULL, &consumer->health.trouble.cause);
 }
 
 static void note_failure(struct consumer *consumer, uint64_t began_ns, bool has_answer)
 {
 	struct health *health = &consumer->health;
-	struct fastpkt_error cause = health->trouble;
+	struct fastpkt_error cause = health->trouble.cause;
 
 	if (!health->failing_ns)
 		health->failing_ns = began_ns;
-	if (clock_now() < health->failing_ns + (cause.code ? GRACE_NS : SILENT_GRACE_NS))
+	if (clock_now() < health->failing_ns + (cause.code ? GRACE_NS : SILENT_GRACE_NS) ||
+	    kafka_trouble_is_doubtful(&health->trouble, began_ns))
 		return;
 	if (!cause.code)
 		fastpkt_error_set(
@@ -117,7 +122,7 @@ static void note_success(struct consumer *consumer)
 			       consumer->source);
 	if (health->failing_ns)
 		consumer_note_disruption(consumer);
-	health->trouble.code = health->notice.code = 0;
+	health->trouble.cause.code = health->notice.code = 0;
 	health->failing_ns = 0;
 }
 

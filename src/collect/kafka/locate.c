@@ -162,19 +162,40 @@ static int begin_new_log(struct reader *reader, struct bearings *bearings)
 	return 0;
 }
 
-static void report_jump(struct reader *reader, enum fastpkt_gap_cause cause, uint64_t count)
+/* Why the directory goes on beyond messages that it has not read. */
+enum jump_reason {
+	JUMP_READ_ELSEWHERE,
+	JUMP_OFFSET_MOVED,
+	JUMP_AFTER_RESTORE,
+	JUMP_EXPIRED,
+};
+
+static const enum fastpkt_gap_cause jump_causes[] = {
+	[JUMP_READ_ELSEWHERE] = FASTPKT_GAP_ELSEWHERE,
+	[JUMP_OFFSET_MOVED] = FASTPKT_GAP_LOST,
+	[JUMP_AFTER_RESTORE] = FASTPKT_GAP_LOST,
+	[JUMP_EXPIRED] = FASTPKT_GAP_EXPIRED,
+};
+
+static void report_jump(struct reader *reader, enum jump_reason reason, uint64_t count)
 {
 	struct consumer *consumer = reader->consumer;
 	const struct fastpkt_notifier *notifier = consumer_notifier(consumer);
 	int32_t partition = reader->name.partition;
 
-	if (cause == FASTPKT_GAP_ELSEWHERE) {
+	if (reason == JUMP_READ_ELSEWHERE) {
 		fastpkt_notify(
 			notifier,
 			"the group has read %" PRIu64
 			" messages of partition %d without this directory: search the collectors' directories together",
 			count, partition);
-	} else if (cause == FASTPKT_GAP_LOST) {
+	} else if (reason == JUMP_OFFSET_MOVED) {
+		fastpkt_notify(
+			notifier,
+			"%" PRIu64
+			" messages of partition %d are left out, because another program has moved the group's offset past them. To get them, read the topic into a new directory with a new group",
+			count, partition);
+	} else if (reason == JUMP_AFTER_RESTORE) {
 		fastpkt_notify(
 			notifier,
 			"%" PRIu64
@@ -192,18 +213,18 @@ static void report_jump(struct reader *reader, enum fastpkt_gap_cause cause, uin
 	}
 }
 
-static int jump(struct reader *reader, enum fastpkt_gap_cause cause, uint64_t end)
+static int jump(struct reader *reader, enum jump_reason reason, uint64_t end)
 {
 	struct position position = reader->position;
 	int result;
 
 	if (end <= position.next)
 		return 0;
-	result = fastpkt_position_jump(&reader->name, &position, cause, end)
+	result = fastpkt_position_jump(&reader->name, &position, jump_causes[reason], end)
 			 ?: fastpkt_position_save(&reader->name, &position, 0);
 	if (result)
 		return result;
-	report_jump(reader, cause, end - reader->position.next);
+	report_jump(reader, reason, end - reader->position.next);
 	reader->position = position;
 	return 0;
 }
@@ -221,12 +242,14 @@ static int choose_start(struct reader *reader, const struct bearings *bearings)
 			"the directory is %" PRIu64
 			" messages behind what it had stored of partition %d, as after a restore from a backup: they are read again",
 			start.next - position->next, reader->name.partition);
-		result = jump(reader, FASTPKT_GAP_LOST, MIN(start.next, bearings->first));
+		result = jump(reader, JUMP_AFTER_RESTORE, MIN(start.next, bearings->first));
 		start = (struct group_offset){ .next = position->next, .anchor = position->anchor };
 	} else {
-		result = jump(reader, FASTPKT_GAP_ELSEWHERE, start.next);
+		/* Only a collector's note shows that the messages were stored. */
+		result = jump(reader, start.folder ? JUMP_READ_ELSEWHERE : JUMP_OFFSET_MOVED,
+			      start.next);
 	}
-	result = result ?: jump(reader, FASTPKT_GAP_EXPIRED, bearings->first);
+	result = result ?: jump(reader, JUMP_EXPIRED, bearings->first);
 	if (!result)
 		reader->read = reader->durable =
 			(struct group_offset){ true, MAX(start.next, bearings->first),

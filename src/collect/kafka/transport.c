@@ -41,6 +41,9 @@ static int configure(struct consumer *consumer, rd_kafka_conf_t **conf, struct f
 		/* A partition whose queue was full has to wait for the others' fetch to end. */
 		{ "fetch.wait.max.ms", "50" },
 		{ "fetch.error.backoff.ms", "100" },
+		/* Senders use no transactions, and a foreign one that stays open must not block
+		   them. */
+		{ "isolation.level", "read_uncommitted" },
 		{ "topic.metadata.refresh.interval.ms", "10000" },
 		{ 0 },
 	};
@@ -85,7 +88,7 @@ static void end_client(struct consumer *consumer)
 	if (consumer->topic)
 		rd->topic_destroy(consumer->topic);
 	if (consumer->client)
-		rd->destroy_flags(consumer->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+		fastpkt_kafka_end_consumer(&consumer->kafka, consumer->client);
 	consumer->topic = NULL;
 	consumer->client = NULL;
 }
