@@ -109,7 +109,7 @@ def test_a_wrong_set_up_ends_the_run_with_the_remedy(kafka, host, topic):
                   for index, (listener, expected, remedy) in enumerate([
                       ("tls", "plain", "may expect TLS"), ("plain", "tls", "does not answer TLS"),
                       ("sasl", "tls", "expects a login")])]
-    assert "would have no TLS" in plain.wait(2).err
+    assert "or --insecure for a plain connection" in plain.wait(2).err
     for process, remedy in mismatches:
         assert remedy in process.wait(1).err
     assert "kafka-topics.sh --create" in missing.wait(1).err

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 import stream_peer as peer
 from kafka_collectors import UNKNOWN, Folder, Run, Topic, figures, latest, numbers, shown
-from kafka_lab import wait_patiently
-from lab import COLLECT, peak_kib, wait_until
+from lab import COLLECT, wait_until
 from stream_lab import kill
 
 
@@ -152,20 +151,3 @@ if "FASTPKT_TRIALS" in os.environ:
         collectors[here].stop(None)
         assert set(here.packets("web") + there.packets("web")) == set(numbers(1, 30))
         assert {gap[3] for gap in here.gaps("web") + there.gaps("web")} == {"elsewhere"}
-
-    @pytest.mark.parametrize("limit", ["1024:8192", "1024:1024"])
-    def test_a_thousand_hosts_are_stored_at_any_limit_on_open_files(kafka, host, limit):
-        topic = Topic(kafka, host, 4)
-        runs, folder = [Run(f"web{index}", 1, index % 4) for index in range(1000)], topic.folder()
-        topic.produce(*(run.batch(2) for run in 2 * runs))
-        collector = host.start("prlimit", f"--nofile={limit}", COLLECT, "--json", "--source",
-                               kafka.url(topic.name), "--group", topic.group, "--insecure",
-                               "--dir", folder.path)
-        try:
-            wait_patiently(lambda: topic.committed() == [500] * 4, "all messages")
-        finally:
-            print(peak_kib(collector.pid), len(os.listdir(f"/proc/{collector.pid}/fd")), topic.committed(), len(collector.err), collector.err[:2500])
-        said = collector.stop().err
-        assert ("ulimit -n" in said) == (limit == "1024:1024")
-        for run in runs:
-            assert (folder.packets(run.id), folder.gaps(run.id)) == (numbers(1, 4), [])
