@@ -4,6 +4,7 @@
 #include "gap_line.h"
 #include "index.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 /* A smaller folder is read in no time, so a search leaves nothing in it. */
