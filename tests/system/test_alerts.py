@@ -67,6 +67,23 @@ def test_the_last_metrics_show_how_the_collector_ended(site, number):
     assert not [name for name in values if re.search("kafka|live|limit|oldest", name)]
 
 
+def test_a_host_that_another_collector_may_read_is_neither_connected_nor_away(site):
+    site.collect()
+    site.peer().join().store([long_record(bytes(60))])
+    site.collector.stop()
+    # No broker listens there, so the collector is given no partition.
+    collector = site.pair.b.start(COLLECT, "--source", f"kafka://{site.pair.B}:9092/t", "--group",
+                                  "g", "--insecure", "--json", "--dir", site.dir, "--metrics",
+                                  site.metrics)
+    line = wait_until(lambda: collector.of_type("interval"), "an interval")[0]
+    values = values_in(site.metrics, "mock")
+    collector.stop()
+    assert (line["hosts"][0]["state"], line["kafka"]["lag"]) == ("unassigned", None)
+    assert (values["packets_total"], values["kafka_connected"]) == (1, 0)
+    assert not values.keys() & {"connected", "unfinished", "backlog_packets", "lag_seconds",
+                                "kafka_lag_messages"}
+
+
 def metrics_of_tcp(site):
     site.collect("--metrics", site.metrics, "--max-disk", "1G", "--max-disk-per-host", "1G",
                  "--max-age", "7d", "-w", "/dev/null")

@@ -48,6 +48,8 @@ const char *state_of(const struct fastpkt_collector_host *host)
 {
 	if (host->storage_failed)
 		return "not_stored";
+	if (host->unassigned)
+		return "unassigned";
 	if (host->connected)
 		return "connected";
 	return host->unfinished ? "away" : "finished";

@@ -80,6 +80,8 @@ static struct metrics of_host(const struct view *view, unsigned int index)
 	const struct fastpkt_live_stream_stats *live = &view->live_hosts[index];
 	const struct fastpkt_collector_host *host = &view->hosts[index];
 	bool has_live = has_live_stream(view->settings);
+	/* Only the collector that reads a host knows how its sender is doing. */
+	bool is_read = !host->unassigned;
 
 	return (struct metrics){ {
 		{ "packets_total", "Packets that are durably stored.", (double)host->packets },
@@ -92,13 +94,14 @@ static struct metrics of_host(const struct view *view, unsigned int index)
 		{ "elsewhere_packets_total", "Packets that went to another collector.",
 		  (double)host->elsewhere },
 		{ "connected", "1 while the sender is connected.",
-		  !view->has_ended && host->connected },
+		  only_if(is_read, !view->has_ended && host->connected) },
 		{ "unfinished", "1 if the end of the sender's last run has not been seen.",
-		  host->unfinished },
+		  only_if(is_read, host->unfinished) },
 		{ "storage_failed", "1 while its packets cannot be stored.", host->storage_failed },
-		{ "backlog_packets", "Packets that wait at the sender.", (double)host->backlog },
+		{ "backlog_packets", "Packets that wait at the sender.",
+		  only_if(is_read, (double)host->backlog) },
 		{ "lag_seconds", "For how long the oldest of them has waited.",
-		  seconds(host->lag_ns) },
+		  only_if(is_read, seconds(host->lag_ns)) },
 		{ "clock_offset_seconds", "The sender's clock less the collector's.",
 		  only_if(host->has_clock_offset, (double)host->clock_offset_ns / 1e9) },
 		{ "last_heard_timestamp_seconds",

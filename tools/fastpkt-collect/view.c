@@ -72,7 +72,7 @@ static struct row row_of(const struct view *view, unsigned int line)
 		text_safe(state_of(host)),
 		host->connected ? text_scaled(view->pps[line - 1], "pps") : none,
 		text_count(host->packets),
-		text_seconds("", seconds(host->lag_ns), 1),
+		host->unassigned ? none : text_seconds("", seconds(host->lag_ns), 1),
 		text_count(host->gaps),
 		text_count(host->missing),
 		host->has_clock_offset ? text_seconds(offset < 0 ? "-" : "+", fabs(offset), 3)
