@@ -193,6 +193,11 @@ class FleetSender(Sender):
             assert extra_deaths <= self.empty_runs, where
 
 
+def head_of(message):
+    """Its kind and its run, and for a batch the first number and the count."""
+    return struct.unpack_from("<B2xQQI", message.value, 13)
+
+
 def nanoseconds(time):
     return int(decimal.Decimal(time) * 10**9)
 
@@ -296,7 +301,7 @@ class Fleet(Site):
         """The stretches of each sender's runs, from the headers of the batches."""
         stretches = collections.defaultdict(list)
         for message in self.cluster.read(self.topic):
-            kind, run, first, count = struct.unpack_from("<B2xQQI", message.value, 13)
+            kind, run, first, count = head_of(message)
             if kind == KIND_BATCH and count:
                 stretches[message.key.decode(), run].append([first, first + count])
         return {key: merged(each) for key, each in stretches.items()}
@@ -326,6 +331,12 @@ class Fleet(Site):
             (target / f"{name}.txt").write_text("".join(
                 f"$ {' '.join(each.command)}\n{each.err}{each.out}" for each in host.processes
                 if "--json" in each.command))
+        if self.cluster:
+            (target / "brokers.txt").write_text("".join(
+                f"$ {each.command[-1]}\n{each.err}" for each in self.cluster.host.processes))
+            with (target / "topic.txt").open("w") as listing:
+                for message in self.cluster.read(self.topic):
+                    print(*message[:3], message.timestamp, *head_of(message), file=listing)
         print(f"The folders and the programs' output are in {target}")
 
     def __exit__(self, failure, *details):
