@@ -264,6 +264,11 @@ class Cluster:
         found = self.metadata().topics.get(topic)
         return [each.leader for _, each in sorted(found.partitions.items())] if found else []
 
+    def wait_for_replicas(self, topic):
+        wait_patiently(lambda: all(len(each.isrs) == len(each.replicas)
+                                   for each in self.metadata().topics[topic].partitions.values()),
+                       f"the replicas of {topic} to be in sync")
+
     def _wait_for_leaders(self, topic, partitions):
         wait_patiently(lambda: sum(each >= 0 for each in self.leaders(topic)) == partitions,
                        f"the leaders of {topic}")

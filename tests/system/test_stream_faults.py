@@ -397,3 +397,21 @@ if "FASTPKT_TRIALS" in os.environ:
         with Cluster(brokers=3) as cluster, Fleet(cluster, folders == "shared") as site:
             weather(open_fleet(site), FleetStorm)
             judge_fleet(site)
+
+    def test_collectors_that_start_while_a_leader_is_dead_skip_nothing_when_it_returns():
+        """What they asked of the dead broker is answered late, and must not move their offsets."""
+        slow_election = {"broker.session.timeout.ms": 8000}
+        with Cluster(brokers=3, settings=slow_election) as cluster, Fleet(cluster, True) as site:
+            with flowing(open_fleet(site).senders):
+                for broker in cluster.brokers:
+                    wait_for_flow(site)
+                    for collector in site.collectors:
+                        collector.process.stop()
+                    broker.kill()
+                    for collector in site.collectors:
+                        collector.launch()
+                    wait_for_flow(site)
+                    broker.start()
+                    cluster.wait_for_replicas(site.topic)
+                wait_for_flow(site)
+            judge_fleet(site)
