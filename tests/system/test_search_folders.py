@@ -184,7 +184,9 @@ def test_a_file_that_is_deleted_during_the_search_hides_nothing(tmp_path, both):
     # The full pipe keeps the search in its first file.
     lines = [search.stdout.readline() for _ in range(3)]
     doomed.unlink()
-    kinds = Counter(json.loads(line)["type"] for line in lines + search.stdout.readlines())
+    lines = list(map(json.loads, lines + search.stdout.readlines()))
+    kinds = Counter(line["type"] for line in lines)
+    assert lines[-1]["search"]["files_unnumbered"] == 0
     assert (search.wait(), kinds["packet"], kinds["gap"]) == (0, 20020, 0)
 
 
@@ -339,6 +341,35 @@ def test_a_kafka_collectors_own_files_and_a_second_naming_change_nothing(tmp_pat
     assert found.numbers == [*range(10), *range(12, 20)]
     assert gaps_of(found) == [("web", EPOCH + 9 * S, EPOCH + 12 * S, "expired", 2, True)]
     assert (found.summary["repeats"], found.summary["files_ignored"]) == (0, 0)
+
+
+def test_a_result_that_is_searched_again_with_its_sources_is_told_of(tmp_path, both):
+    write(both[0], range(10))
+    result = Search(tmp_path, "-r", both[0], name="earlier.pcapng").path
+    found = Search(tmp_path, "-r", both[0], "-r", result)
+    assert sorted(found.numbers) == sorted([*range(10)] * 2)
+    assert found.summary["files_unnumbered"] == 1 and "may appear twice" in found.err
+    write(both[1], range(10, 20))
+    assert "twice" not in Search(tmp_path, "-r", both[1], "-r", result).err
+
+
+def test_a_gap_that_the_first_release_may_fill_says_so(tmp_path, both):
+    write(both[0], range(10))
+    log(both[0], 20, 10, 10, "elsewhere")
+    write(both[0], range(20, 30))
+    assert "first release" not in Search(tmp_path, "-r", both[0]).err
+    path = write(both[1], range(10, 20), numbered=False, has_origin=False)
+    assert f"may be in {path}" in Search(tmp_path, "-r", tmp_path / "both").err
+
+
+def test_a_death_lasts_until_the_next_run_although_a_later_one_has_earlier_times(tmp_path, both):
+    write(both[0], range(10))
+    log(both[0], 100, 10, 0, "died")
+    for run, begun, start in (2, 100, 100), (3, 200, 50):
+        (both[0] / "web" / (time_text(EPOCH + begun * S) + ".pcapng")).write_bytes(
+            header("web", run, 0) + marked(EPOCH + start * S, frame(0)))
+    assert gaps_of(Search(tmp_path, "-r", both[0])) == \
+        [("web", EPOCH + 9 * S, EPOCH + 100 * S, "died", 0, False)]
 
 
 def test_clock_offsets_never_use_up_the_interfaces(tmp_path):

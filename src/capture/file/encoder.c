@@ -221,6 +221,16 @@ static int choose_link(struct encoder *encoder, const struct fastpkt_packet *pac
 	return code || find_link(encoder, packet) ? code : own_interface(encoder, packet, error);
 }
 
+static NEVER_INLINE uint8_t *
+store_marked_packet(struct encoder *encoder, const struct fastpkt_packet *packet, uint32_t caplen)
+{
+	uint64_t dropped_before = encoder->dropped_before;
+
+	encoder->dropped_before = 0;
+	return store_packet_block(output_next(encoder->output), packet, encoder->annotation,
+				  dropped_before, caplen, encoder->last_link, encoder->swapped);
+}
+
 static int own_packet(struct encoder *encoder, const struct fastpkt_packet *packet,
 		      struct fastpkt_error *error)
 {
@@ -237,10 +247,11 @@ static int own_packet(struct encoder *encoder, const struct fastpkt_packet *pack
 				      error);
 	if (unlikely(code))
 		return code;
-	at = store_packet_block(output_next(encoder->output), packet, encoder->annotation,
-				encoder->dropped_before, caplen, encoder->last_link,
-				encoder->swapped);
-	encoder->dropped_before = 0;
+	if (likely(!encoder->annotation && !encoder->dropped_before))
+		at = store_packet_block(output_next(encoder->output), packet, NULL, 0, caplen,
+					encoder->last_link, encoder->swapped);
+	else
+		at = store_marked_packet(encoder, packet, caplen);
 	output_commit(encoder->output, at, RECORD_PACKET);
 	return 0;
 }

@@ -262,4 +262,5 @@ void fastpkt_catalog_free(struct catalog *catalog)
 		free((char *)gap->path);
 	free(catalog->folders.items);
 	free(catalog->gaps.items);
+	free(catalog->exported_hosts.items);
 }

@@ -6,12 +6,20 @@
 
 #include <fastpkt/store.h>
 
+/* A file that no collector wrote, and a sender whose packets it has given. */
+struct exported_host {
+	struct stored_file *file;
+	uint64_t host; /* as in struct file_origin */
+};
+
 struct catalog {
-	struct array folders; /* of pointers to struct folder */
-	struct array gaps;    /* of struct fastpkt_gap, each with its own copy of the path */
+	struct array folders;	     /* of pointers to struct folder */
+	struct array gaps;	     /* of struct fastpkt_gap, each with its own copy of the path */
+	struct array exported_hosts; /* of struct exported_host */
 	struct period window;
 	struct fastpkt_store_info info;
 	struct fastpkt_notifier notifier;
+	bool reported_first_release;
 };
 
 /* The cause of a gap that has turned out to be none. It is taken out when the gaps are sorted. */

@@ -13,7 +13,7 @@ size_t fastpkt_stem_length(const char *name)
 	const char *dot = strrchr(name, '.'), *ending;
 
 	for (size_t i = 0; dot && (ending = fastpkt_compression_ending(i)); i++)
-		if (!strcmp(dot, ending))
+		if (dot[1] == ending[1] && !strcmp(dot, ending))
 			return (size_t)(dot - name);
 	return strlen(name);
 }

@@ -35,6 +35,7 @@ struct stored_file {
 	bool is_read;
 	bool has_holes;
 	bool has_unnumbered_packets;
+	bool may_repeat_packets;
 	bool has_failed;
 	uint64_t failed_at; /* the first number that it could not read, if the file has numbers */
 	size_t failure_gap; /* the index of the catalog's gap for that, or NO_GAP */

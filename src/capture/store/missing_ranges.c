@@ -190,18 +190,25 @@ static int step(struct sweep *sweep)
 	return 0;
 }
 
-/* The first packet of another of the host's runs from this time on, in any folder. */
-static uint64_t start_of_next_run(const struct run_evidence *run, uint64_t id, uint64_t from_ns)
+/*
+ * The first packet of the host's next run, in any folder. The names tell which run that is, because
+ * the sender's clock may have been set back before a later one.
+ */
+static uint64_t start_of_next_run(const struct run_evidence *run, const struct stored_file *last,
+				  uint64_t from_ns)
 {
-	uint64_t start_ns = END_OF_TIME;
+	const struct stored_file *next = NULL;
 
 	for (size_t i = 0; i < run->host_file_count; i++) {
-		const struct summary *summary = &run->host_files[i]->summary;
+		const struct stored_file *file = run->host_files[i];
+		const struct summary *summary = &file->summary;
 
-		if (summary->run != id && summary->packets && summary->first_ns >= from_ns)
-			start_ns = MIN(start_ns, summary->first_ns);
+		if (summary->run != last->summary.run && summary->packets &&
+		    summary->first_ns >= from_ns && strcmp(file->name, last->name) > 0 &&
+		    (!next || strcmp(file->name, next->name) < 0))
+			next = file;
 	}
-	return start_ns;
+	return next ? next->summary.first_ns : END_OF_TIME;
 }
 
 /* A bound that lies before the start comes from a clock that was wrong, and is ignored. */
@@ -228,7 +235,7 @@ static struct period place(const struct run_evidence *run, const struct missing 
 	if (after)
 		tighten(&period, after->first_ns);
 	else if (before)
-		tighten(&period, start_of_next_run(run, missing->claim->run, period.earliest_ns));
+		tighten(&period, start_of_next_run(run, before->file, period.earliest_ns));
 	tighten(&period, missing->not_after_ns);
 	if (before || after)
 		tighten(&period, by_senders_clock(run, missing->noted_ns));
@@ -250,6 +257,9 @@ static int report_range(const struct run_evidence *run, const struct missing *mi
 		claim.folder = claim.file->folder;
 		if (fastpkt_may_be_held_unnumbered(run, &claim))
 			return 0;
+	} else if (claim.cause == FASTPKT_GAP_ELSEWHERE) {
+		claim.period = period;
+		fastpkt_tell_of_first_release(run->catalog, &claim);
 	}
 	return fastpkt_claim_report(run->catalog, &claim, period, missing->count, false);
 }

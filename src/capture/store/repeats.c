@@ -142,10 +142,9 @@ int fastpkt_delivered_add(struct delivered *run, uint64_t number)
 }
 
 struct read_file {
-	const struct stored_file *file;
+	struct stored_file *file;
 	uint64_t host;
 	struct period period;
-	bool is_in_doubt;
 };
 
 static int by_host_and_time(const void *left, const void *right)
@@ -155,25 +154,46 @@ static int by_host_and_time(const void *left, const void *right)
 	return compare(a->host, b->host) ?: compare(a->period.earliest_ns, b->period.earliest_ns);
 }
 
+int fastpkt_repeats_note_export(struct catalog *catalog, struct stored_file *file, const char *id)
+{
+	const struct exported_host *known = catalog->exported_hosts.items,
+				   export = { file, origin_host(id) };
+
+	for (size_t i = catalog->exported_hosts.count; i-- && known[i].file == file;)
+		if (known[i].host == export.host)
+			return 0;
+	return ARRAY_APPEND(&catalog->exported_hosts, export) ? 0 : -ENOMEM;
+}
+
+static int add_read_file(struct array *files, struct stored_file *file, uint64_t host)
+{
+	const struct summary *summary = &file->summary;
+	struct read_file item = { file, host, .period = summary->period };
+
+	if (!host || !summary->packets)
+		return 0;
+	/* The index of an open file allows any time for its end. */
+	if (!item.period.earliest_ns)
+		item.period.earliest_ns = summary->first_ns;
+	return ARRAY_APPEND(files, item) ? 0 : -ENOMEM;
+}
+
 static int list_read_files(const struct catalog *catalog, struct array *files)
 {
-	const struct stored_file *file;
+	const struct exported_host *export;
+	struct stored_file *file;
 	struct folder **folder;
 
 	CATALOG_FOR_EACH_FILE(file, folder, catalog) {
 		const char *id = file->is_read ? fastpkt_catalog_host_of(file) : NULL;
-		const struct summary *summary = &file->summary;
-		struct read_file item = { file, id ? origin_host(id) : summary->host,
-					  .period = summary->period };
 
-		if (!file->is_read || !item.host || !summary->packets)
-			continue;
-		/* The index of an open file allows any time for its end. */
-		if (!item.period.earliest_ns)
-			item.period.earliest_ns = summary->first_ns;
-		if (!ARRAY_APPEND(files, item))
+		if (file->is_read &&
+		    add_read_file(files, file, id ? origin_host(id) : file->summary.host))
 			return -ENOMEM;
 	}
+	ARRAY_FOR_EACH(export, &catalog->exported_hosts)
+		if (add_read_file(files, export->file, export->host))
+			return -ENOMEM;
 	if (files->count)
 		qsort(files->items, files->count, sizeof(struct read_file), by_host_and_time);
 	return 0;
@@ -196,8 +216,8 @@ static void find_doubts(struct read_file *file, const struct read_file *end)
 	     other++) {
 		if (are_in_one_sequence(file, other))
 			continue;
-		file->is_in_doubt |= file->file->has_unnumbered_packets;
-		other->is_in_doubt |= other->file->has_unnumbered_packets;
+		file->file->may_repeat_packets |= file->file->has_unnumbered_packets;
+		other->file->may_repeat_packets |= other->file->has_unnumbered_packets;
 	}
 }
 
@@ -214,16 +234,17 @@ static bool has_unnumbered_packets(const struct catalog *catalog)
 
 int fastpkt_repeats_tell_doubts(struct catalog *catalog)
 {
-	const struct stored_file *example = NULL;
+	const struct stored_file *file, *example = NULL;
 	struct array files = { 0 };
-	struct read_file *file;
+	struct read_file *entry;
+	struct folder **folder;
 	int result = has_unnumbered_packets(catalog) ? list_read_files(catalog, &files) : 0;
 
-	ARRAY_FOR_EACH(file, &files) {
-		find_doubts(file, (struct read_file *)files.items + files.count);
-		if (file->is_in_doubt && !catalog->info.files_unnumbered++)
-			example = file->file;
-	}
+	ARRAY_FOR_EACH(entry, &files)
+		find_doubts(entry, (struct read_file *)files.items + files.count);
+	CATALOG_FOR_EACH_FILE(file, folder, catalog)
+		if (file->may_repeat_packets && !catalog->info.files_unnumbered++)
+			example = file;
 	if (example)
 		fastpkt_notify(
 			&catalog->notifier,

@@ -46,5 +46,8 @@ static inline int note_delivery(struct delivered *run, uint64_t number, uint64_t
 	return 0;
 }
 
+/* Notes that a file which no collector wrote has packets of this sender. Returns 0 or -ENOMEM. */
+int fastpkt_repeats_note_export(struct catalog *catalog, struct stored_file *file, const char *id);
+
 /* After the merge: counts and tells of the files whose repeats could not be recognised. */
 int fastpkt_repeats_tell_doubts(struct catalog *catalog);

@@ -320,6 +320,11 @@ int fastpkt_section_take_packet(struct section *section, struct interface_map *m
 	return FAIL_NO_MEMORY(error);
 }
 
+const char *fastpkt_section_host(const struct section *section, uint32_t number)
+{
+	return ((const struct merged_interface *)section->interfaces.items)[number].names.host;
+}
+
 /* Each file of a ring repeats these blocks. */
 int fastpkt_section_take_other(struct section *section, const struct fastpkt_reader *reader,
 			       struct fastpkt_packet *record, struct fastpkt_error *error)

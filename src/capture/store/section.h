@@ -36,6 +36,9 @@ int fastpkt_section_take_packet(struct section *section, struct interface_map *m
 				const struct fastpkt_packet *packet, struct fastpkt_packet *record,
 				struct fastpkt_error *error);
 
+/* The sender of the section's interface with this number, or NULL. */
+const char *fastpkt_section_host(const struct section *section, uint32_t number);
+
 /* Returns 1 with a record if the reader's latest block has names or secrets that are new. */
 int fastpkt_section_take_other(struct section *section, const struct fastpkt_reader *reader,
 			       struct fastpkt_packet *record, struct fastpkt_error *error);

@@ -249,6 +249,25 @@ static int note_failure(struct catalog *catalog, const struct lane *lane,
 	return result;
 }
 
+/* The result of an earlier search names its senders only in its interfaces. */
+static int note_exported_hosts(struct fastpkt_store *store, const struct lane *lane)
+{
+	const struct interface_map *map = &lane->interfaces;
+	int result = 0;
+
+	if (map->host || lane->cursor.file->summary.host)
+		return 0;
+	for (uint32_t i = 0; !result && i < map->count; i++) {
+		const char *id =
+			map->numbers[i] ? fastpkt_section_host(&store->section, map->numbers[i] - 1)
+					: NULL;
+
+		result = id ? fastpkt_repeats_note_export(&store->catalog, lane->cursor.file, id)
+			    : 0;
+	}
+	return result;
+}
+
 static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 				 const struct fastpkt_error *cause, struct fastpkt_error *error)
 {
@@ -260,10 +279,11 @@ static NEVER_INLINE int end_lane(struct fastpkt_store *store, int code,
 		return FAIL_LIKE(error, code, cause);
 	file->is_read = true;
 	file->has_holes = numbering->holes;
-	file->has_unnumbered_packets =
-		!file_is_numbered(file) || numbering->state < NUMBERING_GIVEN;
+	file->has_unnumbered_packets = lane->cursor.packets && (!file_is_numbered(file) ||
+								numbering->state < NUMBERING_GIVEN);
 	if (code)
 		code = note_failure(&store->catalog, lane, cause);
+	code = code ?: note_exported_hosts(store, lane);
 	close_lane(lane);
 	store->advancing = NULL;
 	return code ? FAIL_NO_MEMORY(error) : 0;

@@ -95,25 +95,45 @@ static bool may_hold_more(const struct stored_file *file, const struct claim *mi
 	return !sequel || sequel->summary.first_number > missing->first;
 }
 
-/* Such a file is from the first release, or its header is damaged. */
-static bool has_file_without_origin(const struct catalog *catalog, uint64_t host,
-				    struct period period)
+/* Such a file is from the first release, or its header is damaged. Returns NULL if there is none.
+ */
+static const struct stored_file *find_file_without_origin(const struct catalog *catalog,
+							  uint64_t host, struct period period)
 {
 	const struct stored_file *file;
 	struct folder **folder;
 
-	CATALOG_FOR_EACH_FILE(file, folder, catalog)
-		if (file->role == ROLE_CAPTURE && file->has_collectors_name &&
-		    !file->summary.host && (*folder)->host &&
-		    origin_host((*folder)->host) == host &&
-		    periods_overlap(fastpkt_file_period(file), period))
-			return true;
-	return false;
+	period = periods_join(period, (struct period){ period.latest_ns, period.earliest_ns });
+	ARRAY_FOR_EACH(folder, &catalog->folders) {
+		if (!(*folder)->host || origin_host((*folder)->host) != host)
+			continue;
+		ARRAY_FOR_EACH(file, &(*folder)->files)
+			if (file->role == ROLE_CAPTURE && file->has_collectors_name &&
+			    !file->summary.host &&
+			    periods_overlap(fastpkt_file_period(file), period))
+				return file;
+	}
+	return NULL;
+}
+
+void fastpkt_tell_of_first_release(struct catalog *catalog, const struct claim *missing)
+{
+	const struct stored_file *file;
+
+	if (catalog->reported_first_release || !periods_overlap(missing->period, catalog->window))
+		return;
+	file = find_file_without_origin(catalog, missing->host, missing->period);
+	if (!file || !file->summary.packets || file->folder == missing->folder)
+		return;
+	fastpkt_notify(
+		&catalog->notifier,
+		"packets that went to another collector may be in %s%s although they are reported as a gap, because files of the first release do not name their run: upgrade that collector",
+		file->folder->path, file->name);
+	catalog->reported_first_release = true;
 }
 
 bool fastpkt_may_be_held_unnumbered(const struct run_evidence *run, const struct claim *missing)
 {
-	struct period period = missing->period;
 	const struct claim *claim;
 
 	for (size_t i = 0; i < run->file_count; i++)
@@ -123,6 +143,5 @@ bool fastpkt_may_be_held_unnumbered(const struct run_evidence *run, const struct
 		if (claim->kind == CLAIM_VAGUE && claim->first >= missing->first &&
 		    claim->first < missing->end)
 			return true;
-	period = periods_join(period, (struct period){ period.latest_ns, period.earliest_ns });
-	return has_file_without_origin(run->catalog, missing->file->summary.host, period);
+	return find_file_without_origin(run->catalog, missing->file->summary.host, missing->period);
 }
