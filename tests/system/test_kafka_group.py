@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import stream_peer as peer
 from kafka_collectors import UNKNOWN, Folder, Run, Topic, figures, latest, numbers, shown
+from kafka_lab import wait_patiently
 from lab import COLLECT, wait_until
 from stream_lab import kill
 
@@ -125,6 +126,22 @@ def test_a_partition_that_is_added_is_read_from_its_start(kafka, host):
     assert collector.stop().summary["kafka"]["partitions"] == 2
     assert folder.packets("web") == numbers(1, 30) + numbers(2, 10)
     assert (folder.gaps("web"), folder.packets("db")) == ([(1, 30, 0, "died")], numbers(1, 10))
+
+
+@pytest.mark.parametrize("count, limit, has_room", [(60, "200:200", False)] + [
+    (1000, "1024:8192", True), (1000, "1024:1024", False)] * ("FASTPKT_TRIALS" in os.environ))
+def test_all_hosts_are_stored_at_any_limit_on_open_files(kafka, host, count, limit, has_room):
+    topic = Topic(kafka, host, 4)
+    runs, folder = [Run(f"web{index}", 1, index % 4) for index in range(count)], topic.folder()
+    topic.produce(*(run.batch(2) for run in 2 * runs))
+    collector = host.start("prlimit", f"--nofile={limit}", COLLECT, "--source",
+                           kafka.url(topic.name), "--group", topic.group, "--insecure", "--dir",
+                           folder.path)
+    wait_patiently(lambda: topic.committed() == [count // 2] * 4, "all messages")
+    said = collector.stop().err
+    assert said.count("ulimit -n") == (not has_room) and "Too many open files" not in said
+    for run in runs:
+        assert (folder.packets(run.id), folder.gaps(run.id)) == (numbers(1, 4), [])
 
 
 if "FASTPKT_TRIALS" in os.environ:

@@ -28,6 +28,7 @@ struct consumer {
 	struct kafka kafka;
 	char *source, *group, *directory;
 	uint32_t topic_checksum;
+	uint64_t host_limit; /* how many hosts the limit on open files has room for */
 	rd_kafka_t *client;
 	struct sync_pool syncs;
 
@@ -39,8 +40,10 @@ struct consumer {
 
 	/* These are read and written atomically. */
 	uint64_t partition_count;
-	uint64_t disruptions; /* After each, a partition's log may be another one. */
-	bool is_established;  /* The set-up has worked once, so no error is fatal any more. */
+	uint64_t disruptions;	  /* After each, a partition's log may be another one. */
+	uint64_t open_host_count; /* of all readers */
+	bool has_reported_crowding;
+	bool is_established; /* The set-up has worked once, so no error is fatal any more. */
 
 	pthread_mutex_t lock; /* for all below, and for each reader's shared part */
 	struct fastpkt_collector_stats stats;

@@ -3,6 +3,44 @@
 #include "collect/id_hash.h"
 #include "ship/kafka_message.h"
 
+#include <inttypes.h>
+#include <sys/resource.h>
+
+/* A host keeps its folder, its state and its capture file open, and at times one file more. */
+#define DESCRIPTORS_PER_HOST 4
+#define OTHER_DESCRIPTORS 128
+
+uint64_t fastpkt_open_hosts_limit(void)
+{
+	struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	return subtract_or_zero(files.rlim_cur, OTHER_DESCRIPTORS) / DESCRIPTORS_PER_HOST;
+}
+
+static bool is_crowded(const struct consumer *consumer)
+{
+	return counter_read(&consumer->open_host_count) > consumer->host_limit;
+}
+
+static int ask_for_room(struct open_hosts *hosts)
+{
+	__atomic_store_n(&hosts->is_wanted, true, __ATOMIC_RELAXED);
+	return -EINPROGRESS;
+}
+
+static void count_opened(struct consumer *consumer)
+{
+	if (__atomic_add_fetch(&consumer->open_host_count, 1, __ATOMIC_RELAXED) >
+		    consumer->host_limit &&
+	    !__atomic_exchange_n(&consumer->has_reported_crowding, true, __ATOMIC_RELAXED))
+		fastpkt_notify(
+			consumer_notifier(consumer),
+			"the limit on open files has room for only %" PRIu64
+			" hosts at once, so the hosts take turns, which is slow and makes many small files: raise `ulimit -n` or LimitNOFILE to %d for each host, plus %d",
+			consumer->host_limit, DESCRIPTORS_PER_HOST, OTHER_DESCRIPTORS);
+}
+
 struct open_host *fastpkt_open_hosts_find(const struct open_hosts *hosts, const char *id)
 {
 	struct open_host *host = hosts->buckets[hash_of_id(id) % HOST_BUCKETS];
@@ -89,6 +127,7 @@ static int open_claimed(struct open_hosts *hosts, struct open_host *host,
 		return result;
 	}
 	writer->intake.is_shared = true;
+	count_opened(hosts->consumer);
 	link_host(hosts, host);
 	pthread_mutex_lock(&writer->collector->lock);
 	writer->host->is_unassigned = false;
@@ -100,9 +139,12 @@ static int open_claimed(struct open_hosts *hosts, struct open_host *host,
 int fastpkt_open_hosts_add(struct open_hosts *hosts, const char *id, struct open_host **added,
 			   struct fastpkt_error *error)
 {
-	struct open_host *host = calloc(1, sizeof(*host));
+	struct open_host *host;
 	int result;
 
+	if (hosts->list.count && is_crowded(hosts->consumer))
+		return ask_for_room(hosts);
+	host = calloc(1, sizeof(*host));
 	if (!host)
 		return FAIL_NO_MEMORY(error);
 	host->set = hosts;
@@ -148,7 +190,8 @@ static void commit_host(void *self, size_t index)
 	writer->is_connected = host->alive_ns && now <= host->alive_ns + KAFKA_SILENCE_NS;
 	if (!host->failure.code)
 		fastpkt_host_writer_commit(writer, &host->failure);
-	if (!host->failure.code && !is_over && !is_quiet && !hosts->is_ending && !is_wanted(host))
+	if (!host->failure.code && !is_over && !is_quiet && !hosts->is_ending &&
+	    !hosts->is_crowded && !is_wanted(host))
 		return;
 	release(host);
 	if (is_over && !host->failure.code)
@@ -166,6 +209,7 @@ int fastpkt_open_hosts_commit(struct open_hosts *hosts, struct fastpkt_error *er
 	int result = 0;
 
 	__atomic_store_n(&hosts->is_wanted, false, __ATOMIC_RELAXED);
+	hosts->is_crowded = is_crowded(hosts->consumer);
 	fastpkt_sync_pool_run(&hosts->consumer->syncs, commit_host, hosts, hosts->list.count);
 	memset(hosts->buckets, 0, sizeof(hosts->buckets));
 	for (size_t i = 0; i < hosts->list.count; i++) {
@@ -182,6 +226,8 @@ int fastpkt_open_hosts_commit(struct open_hosts *hosts, struct fastpkt_error *er
 			list[kept++] = host;
 		}
 	}
+	__atomic_fetch_sub(&hosts->consumer->open_host_count, hosts->list.count - kept,
+			   __ATOMIC_RELAXED);
 	hosts->list.count = kept;
 	return result;
 }

@@ -24,9 +24,13 @@ struct open_hosts {
 	struct consumer *consumer;
 	struct array list; /* of struct open_host * */
 	struct open_host *buckets[HOST_BUCKETS];
-	bool is_wanted; /* one of them is; it is read and written atomically */
+	bool is_wanted; /* one of them is, or room for another; it is read and written atomically */
 	bool is_ending; /* the next commit closes them all */
+	bool is_crowded; /* so does this one, because too many files are open */
 };
+
+/* How many hosts a collector can have open within this process's limit on open files. */
+uint64_t fastpkt_open_hosts_limit(void);
 
 struct open_host *fastpkt_open_hosts_find(const struct open_hosts *hosts, const char *id);
 
@@ -35,8 +39,8 @@ void fastpkt_open_hosts_recall(const struct open_hosts *hosts, const char *id,
 			       struct host_progress *progress);
 
 /*
- * Fails with -EINPROGRESS until another reader has let the host go, with -EWOULDBLOCK while another
- * collector has the host, and with the errors of the storage.
+ * Fails with -EINPROGRESS until another reader has let the host go or a commit has made room, with
+ * -EWOULDBLOCK while another collector has the host, and with the errors of the storage.
  */
 int fastpkt_open_hosts_add(struct open_hosts *hosts, const char *id, struct open_host **added,
 			   struct fastpkt_error *error);

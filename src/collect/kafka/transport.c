@@ -4,6 +4,7 @@
 #include "base/crc32c.h"
 #include "collect/kafka/assignment.h"
 #include "collect/kafka/health.h"
+#include "collect/kafka/open_hosts.h"
 #include "collect/kafka/requests.h"
 
 #include <stdio.h>
@@ -266,6 +267,7 @@ int fastpkt_kafka_transport_open(struct fastpkt_collector *collector,
 		return FAIL_NO_MEMORY(error);
 	consumer->transport.calls = &calls;
 	consumer->collector = collector;
+	consumer->host_limit = fastpkt_open_hosts_limit();
 	pthread_mutex_init(&consumer->lock, NULL);
 	result = check_options(options, error)
 			 ?: fastpkt_kafka_open(&consumer->kafka, &kafka_options, error);
