@@ -12,6 +12,8 @@ from wire import Capture, write_pcap
 
 # The commit of each release. tests/golden has a folder for each.
 RELEASES = ["869e7ea"]
+# The tests also build these, and run them against today's code. Each takes minutes.
+BUILT_RELEASES = RELEASES[:1]
 TOOLS = "xdp-client", "xdp-server", "xdp-loadtest", "fastpkt-capture", "fastpkt-collect"
 PORT = 7461
 # The number of packets in each step of store().

@@ -7,18 +7,20 @@ import subprocess
 
 import fleet_lab
 import pytest
+import released_fleet
 from frames import ipv4, udp
 from lab import BUILD, CAPTURE, ROOT, Chain, wait_until
-from releases import (RELEASES, STEP, build_release, interface, numbered, start_collector,
-                      start_shipper, store)
-from stream_lab import kill
+from releases import (BUILT_RELEASES, RELEASES, STEP, build_release, interface, numbered,
+                      start_collector, start_shipper, store)
+from stream_lab import HEADERS, kill, payload
 from wire import inject, read_pcap, write_pcap
 
 GOLDEN = ROOT / "tests/golden"
 TODAYS_LIBRARIES = os.environ | {"LD_LIBRARY_PATH": f"{BUILD}/src:{BUILD}/src/capture"}
 IN_HISTORY = [pytest.param(commit, marks=[pytest.mark.needs_commit(commit), pytest.mark.plain_only,
                                           pytest.mark.slow, pytest.mark.xdist_group("releases")])
-              for commit in RELEASES]
+              for commit in BUILT_RELEASES]
+WITH_FLEET = [commit for commit in RELEASES if (GOLDEN / commit / "fleet").exists()]
 
 
 @pytest.fixture(params=IN_HISTORY)
@@ -73,6 +75,40 @@ def test_every_released_flag_and_json_key_is_still_there(pair):
     released = {line for commit in RELEASES
                 for line in (GOLDEN / commit / "interface.txt").read_text().splitlines()}
     assert len(released) > 500 and not released - interface(pair, BUILD)
+
+
+@pytest.mark.parametrize("commit", WITH_FLEET)
+def test_golden_folders_of_a_failover_go_on_and_read_as_one(fleet, commit):
+    stored = shutil.copytree(GOLDEN / commit / "fleet", fleet.folder / "stored")
+    (stored / "keys/one.key").chmod(0o600)
+    first, second = (fleet.collector("--keys", stored / "keys") for _ in range(2))
+    second.directory = stored / "second"
+    sender = fleet.sender([first, second.start()], "--spool", stored / "spool",
+                          key=stored / "keys/one.key")
+    assert sender.wait_until_at(second).stop()["acknowledged"] == STEP
+    host, = second.process.stop().summary["hosts"]
+    assert (host["packets"], host["gaps"], host["elsewhere"]) == (2 * STEP, 0, STEP)
+    search = fleet.pair.a.run(CAPTURE, "-r", stored / "first", "-r", stored / "second", "-w",
+                              stored / "all.pcap")
+    assert "gap" not in search.err + search.out
+    assert [frame[HEADERS:] for frame in read_pcap(stored / "all.pcap")] == [
+        payload(0, number) for number in range(3 * STEP)]
+
+
+@pytest.mark.parametrize("commit", WITH_FLEET)
+def test_a_golden_topic_goes_on_in_its_folder_with_the_released_keys(kafka, tmp_path, commit):
+    stored = shutil.copytree(GOLDEN / commit / "fleet", tmp_path / "stored")
+    (stored / "group").rename(stored / "packets")
+    released_fleet.restore_topic(kafka, stored)
+    total = (1 + len(released_fleet.CODECS)) * STEP
+    summary = released_fleet.collect_from_kafka(kafka, BUILD, released_fleet.TOPIC,
+                                                stored / "packets", total).stop().summary
+    kafka.delete_topic(released_fleet.TOPIC)
+    assert (summary["hosts"][0]["gaps"], summary["kafka"]["skipped"]) == (0, 0)
+    assert collected(stored) == numbered(0, total)
+    released = set((stored / "interface.txt").read_text().splitlines())
+    assert len(released) > 100
+    assert not released - released_fleet.kafka_interface(kafka, BUILD, tmp_path)
 
 
 def test_what_a_release_stores_opens_whole(pair, release):
