@@ -197,8 +197,8 @@ To change a key
 A sender whose key is gone is cut off within a second. With thousands of files, a change behind a
 symbolic link or on a network file system can take up to 6 seconds.
 
-A file in _DIR_ that holds any other text, or a link that leads nowhere, counts as an empty file. If
-the collector cannot read a file or _DIR_ itself, as with wrong permissions or after _DIR_ was
+A file in _DIR_ counts as empty if it holds any other text, if it is a link that leads nowhere, or if
+the collector's user may not read it. If the collector cannot read _DIR_ itself, as after _DIR_ was
 removed, the keys that it read earlier stay valid. A notice reports each of these faults.
 
 A sender's id is encrypted, so the collector finds the sender's key by trying its keys in turn.

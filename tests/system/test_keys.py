@@ -134,21 +134,28 @@ def test_keys_work_as_editors_and_deployments_leave_them(fleet):
     assert "cannot read" not in collector.process.err
 
 
-def test_an_unreadable_file_keeps_its_keys_and_is_read_once_its_mode_is_mended(fleet):
+def test_a_key_is_revoked_by_a_file_that_the_collector_may_not_read(fleet):
     kept, new = fleet.new_key("keys/one.key"), fleet.new_key("new.key")
-    old = shutil.copy(kept, fleet.folder / "old.key")
+    old, shared = (shutil.copy(key, fleet.folder / f"old-{key.name}") for key in (kept, fleet.key))
     collector = fleet.pair.b.start(
         "setpriv", "--bounding-set", "-dac_override,-dac_read_search", COLLECT, "--listen",
-        f"{fleet.pair.B}:{FIRST_PORT}", "--dir", fleet.folder / "d", "--keys", kept.parent)
+        f"{fleet.pair.B}:{FIRST_PORT}", "--dir", fleet.folder / "d", "--keys", kept.parent,
+        "--key-file", fleet.key)
     collector.wait_for("listening on")
     place = [fleet.collector()]
     new.chmod(0)
     os.replace(new, kept)
-    collector.wait_for("Permission denied. Its earlier keys stay valid")
-    fleet.ship_file(place, old, "one")
+    collector.wait_for("Permission denied. It lets no sender in")
+    assert UNKNOWN in fleet.ship_file(place, old, "one", status=1).err
     kept.chmod(0o600)
     fleet.ship_file(place, kept, "one")
-    assert UNKNOWN in fleet.ship_file(place, old, "one", status=1).err
+
+    fleet.key.chmod(0)
+    collector.wait_for("Permission denied. Its earlier keys stay valid")
+    fleet.ship_file(place, shared, "two")
+    os.truncate(fleet.key, 0)
+    collector.wait_for("now has 0 keys")
+    assert UNKNOWN in fleet.ship_file(place, shared, "two", status=1).err
 
 
 def test_a_sender_tries_its_next_key_if_one_is_not_for_its_id(fleet):

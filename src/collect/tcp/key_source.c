@@ -108,6 +108,9 @@ static int read_if_changed(struct key_source *source, int folder, struct key_lis
 		source->version = version;
 		return 1;
 	}
+	/* An empty file revokes its keys even if this user may not open it. */
+	if (!status->st_size)
+		return 0;
 	fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
 		return last_error();
@@ -138,12 +141,13 @@ static void report_fault(struct keyring *keyring, struct key_source *source, int
 		return;
 	source->reported_code = fault;
 	fastpkt_notify(
-		keyring->notifier, "cannot read the key file '%s': %s. %s",
+		keyring->notifier, "cannot read the key file '%s': %s. %s%s",
 		show_path(keyring, source, folder, path),
 		fault == -EILSEQ ? "its name is no sender's id" : fastpkt_key_file_fault(fault),
 		source->count
 			? "Its earlier keys stay valid: mend it, or revoke them with an empty file"
-			: "It lets no sender in until it is mended");
+			: "It lets no sender in until it is mended",
+		fault == -EACCES ? ". Give the file to the collector's user with chown" : "");
 }
 
 static int take_keys(struct keyring *keyring, struct key_source *source, int folder,
@@ -165,15 +169,18 @@ static int take_keys(struct keyring *keyring, struct key_source *source, int fol
 }
 
 /*
- * Whoever overwrites a sender's file, or deletes it behind a link, may mean to revoke its keys. An
- * error in reading says nothing of what the file holds, and a shared file serves all senders.
+ * Whoever overwrites a sender's file, replaces it with another user's, or deletes it behind a link,
+ * may mean to revoke its keys. Any other error says nothing of what the file holds, and a shared
+ * file serves all senders.
  */
-static bool revokes_keys(int folder, int fault)
+static bool revokes_keys(int folder, int fault, const struct stat *status)
 {
-	return folder != AT_FDCWD && (fault == -ENOKEY || fault == -E2BIG || fault == -ENOENT);
+	return folder != AT_FDCWD && (fault == -ENOKEY || fault == -E2BIG || fault == -ENOENT ||
+				      (fault == -EACCES && S_ISREG(status->st_mode)));
 }
 
-static void take_fault(struct keyring *keyring, struct key_source *source, int folder, int fault)
+static void take_fault(struct keyring *keyring, struct key_source *source, int folder, int fault,
+		       const struct stat *status)
 {
 	char path[SHOWN_PATH_SIZE];
 
@@ -186,7 +193,7 @@ static void take_fault(struct keyring *keyring, struct key_source *source, int f
 				       show_path(keyring, source, folder, path));
 		return;
 	}
-	if (!source->is_in_force || revokes_keys(folder, fault))
+	if (!source->is_in_force || revokes_keys(folder, fault, status))
 		fastpkt_key_source_adopt(keyring, source, &(struct key_list){ 0 });
 	report_fault(keyring, source, folder, fault);
 }
@@ -222,6 +229,6 @@ void fastpkt_key_source_refresh(struct keyring *keyring, struct key_source *sour
 	if (!result)
 		result = take_keys(keyring, source, folder, &list);
 	if (result)
-		take_fault(keyring, source, folder, result);
+		take_fault(keyring, source, folder, result, &status);
 	explicit_bzero(&list, sizeof(list));
 }
