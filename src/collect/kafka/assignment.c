@@ -173,7 +173,10 @@ static void tell_client(const struct consumer *consumer, bool assigns,
 		rd->error_destroy(failure);
 }
 
-/* Each partition is assigned at its end, so that nothing is fetched before its reader seeks. */
+/*
+ * librdkafka can go back to the assigned offset long after a reader's seek, if the partition's
+ * leader was slow to answer. So each partition is assigned at its start, where that skips nothing.
+ */
 static int take_over(struct consumer *consumer, rd_kafka_topic_partition_list_t *partitions,
 		     struct fastpkt_error *error)
 {
@@ -181,7 +184,7 @@ static int take_over(struct consumer *consumer, rd_kafka_topic_partition_list_t 
 	int result = 0;
 
 	for (int i = 0; !result && i < partitions->cnt; i++) {
-		partitions->elems[i].offset = RD_KAFKA_OFFSET_END;
+		partitions->elems[i].offset = RD_KAFKA_OFFSET_BEGINNING;
 		result = add_reader(consumer, partitions->elems[i].partition, error);
 	}
 	tell_client(consumer, true, partitions);

@@ -109,7 +109,11 @@ static int contradicts(struct reader *reader, const struct anchor *anchor)
 		result = -EAGAIN;
 	} else {
 		found = anchor_of(reader, message);
-		result = found.next == anchor->next && found.fingerprint != anchor->fingerprint;
+		if (found.next < anchor->next)
+			result = -EAGAIN;
+		else
+			result = found.next == anchor->next &&
+				 found.fingerprint != anchor->fingerprint;
 	}
 	rd->message_destroy(message);
 	return result;

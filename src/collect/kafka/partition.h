@@ -37,8 +37,10 @@ struct reader {
 	uint64_t counted_end;	     /* the messages before it are in the counts */
 	uint64_t disruptions;	     /* the consumer's count when the reader was last located */
 	bool is_located;
-	rd_kafka_message_t *message; /* the next one, while it cannot be taken */
-	uint64_t caught_up_ns;	     /* when there was last nothing to read */
+	uint64_t hole_start, hole_end; /* the offsets that librdkafka last left out */
+	bool has_holes;		       /* in its log, as the markers of transactions leave them */
+	rd_kafka_message_t *message;   /* the next one, while it cannot be taken */
+	uint64_t caught_up_ns;	       /* when there was last nothing to read */
 	uint64_t commit_due_ns, sweep_due_ns;
 	bool has_nudged; /* librdkafka, since the last message */
 

@@ -173,15 +173,24 @@ static bool is_behind(const struct reader *reader)
 	return end < 0 || (uint64_t)end > reader->read.next;
 }
 
+/* The first hole is believed only if it is there again after a seek. */
+static bool confirm_hole(struct reader *reader, uint64_t end)
+{
+	reader->has_holes |= reader->hole_start == reader->read.next && reader->hole_end == end;
+	reader->hole_start = reader->read.next;
+	reader->hole_end = end;
+	return reader->has_holes;
+}
+
 /* librdkafka goes to the log's start if an offset has gone. Transactions leave harmless holes. */
-static bool follows_on(const struct reader *reader, int64_t offset)
+static bool follows_on(struct reader *reader, int64_t offset)
 {
 	int64_t first, end;
 
 	if (offset <= (int64_t)reader->read.next)
 		return offset == (int64_t)reader->read.next;
 	recall_limits(reader, &first, &end);
-	return first <= (int64_t)reader->read.next;
+	return first <= (int64_t)reader->read.next && confirm_hole(reader, (uint64_t)offset);
 }
 
 static void take_event(struct reader *reader)
