@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 
@@ -7,6 +8,7 @@ from limits import reason_to_leave_out
 from router_lab import Routed
 
 LEFT_OUT = pytest.StashKey[dict]()
+REPEAT_ONE_IN = 4
 
 
 @pytest.fixture
@@ -62,18 +64,36 @@ def pytest_addoption(parser):
     parser.addoption("--first-case-of", action="append", default=[], metavar="FILE_NAME",
                      help="run only the first case of each parametrized test in this file")
     parser.addoption("--after-sanitizers", action="store_true",
-                     help="run only the first case of each test that is not marked plain_only")
+                     help="run what is marked plain_only or both_builds, and a sample of the rest")
 
 
-def deselect_later_cases(config, items):
-    sampled, first_cases, later = config.getoption("first_case_of"), {}, set()
+def has_marker(item, *names):
+    return any(item.get_closest_marker(name) for name in names)
+
+
+def worth_repeating(first_cases):
+    """What passed under the sanitizers seldom fails without them, so a sample of each file runs."""
+    repeated, seen = set(), collections.Counter()
+    for item in first_cases:
+        if has_marker(item, "both_builds", "alone"):
+            repeated.add(item)
+        elif not has_marker(item, "slow", "plain_only"):
+            if seen[item.path] % REPEAT_ONE_IN == 0:
+                repeated.add(item)
+            seen[item.path] += 1
+    return repeated
+
+
+def deselect_repeats(config, items):
+    sampled, firsts = config.getoption("first_case_of"), {}
     for item in items:
-        first = first_cases.setdefault((item.path, item.originalname), item)
-        has_run = config.getoption("after_sanitizers") and not item.get_closest_marker("plain_only")
-        if item is not first and (has_run or item.path.name in sampled):
-            later.add(item)
-    items[:] = [item for item in items if item not in later]
-    config.hook.pytest_deselected(items=list(later))
+        firsts.setdefault((item.path, item.originalname), item)
+    dropped = {item for item in items if item.path.name in sampled} - set(firsts.values())
+    if config.getoption("after_sanitizers"):
+        have_run = {item for item in items if not has_marker(item, "plain_only")}
+        dropped |= have_run - worth_repeating(firsts.values())
+    items[:] = [item for item in items if item not in dropped]
+    config.hook.pytest_deselected(items=list(dropped))
 
 
 @pytest.hookimpl(trylast=True)
@@ -81,7 +101,7 @@ def pytest_collection_modifyitems(config, items):
     """Deselects what this kernel or the emulator cannot do. The summary gives each reason."""
     left_out = {item: reason for item in items if (reason := reason_to_leave_out(item))}
     items[:] = [item for item in items if item not in left_out]
-    deselect_later_cases(config, items)
+    deselect_repeats(config, items)
     # One worker runs a whole group, so a group that started late would end long after the rest.
     items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
     config.hook.pytest_deselected(items=list(left_out))
