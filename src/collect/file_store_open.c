@@ -38,6 +38,19 @@ static bool has_own_files(const struct file_store *file_store, const char *id)
 	return newest.origin.host == origin_host(id);
 }
 
+/* A limit would delete a user's backup, and would count the files behind a link twice. */
+static bool is_copy_or_link(const struct file_store *file_store, const char *id)
+{
+	if (fastpkt_host_folder_owner(file_store->path, id) != OWNER_OTHER_HOST)
+		return false;
+	fastpkt_notify(
+		&file_store->notifier,
+		"%.200s/%s has the " JOURNAL_NAME
+		" of a host with another id: it is left alone, and counts against no limit, until a sender with its id connects",
+		file_store->path, id);
+	return true;
+}
+
 static int recall_host(struct file_store *file_store, const char *id, host_visitor *visit,
 		       void *context, struct fastpkt_error *error)
 {
@@ -48,7 +61,7 @@ static int recall_host(struct file_store *file_store, const char *id, host_visit
 
 	snprintf(path, sizeof(path), "%s/%s/" JOURNAL_NAME, file_store->path, id);
 	if (!fastpkt_id_is_valid(id, strlen(id)) ||
-	    (access(path, F_OK) && !has_own_files(file_store, id)))
+	    (access(path, F_OK) ? !has_own_files(file_store, id) : is_copy_or_link(file_store, id)))
 		return 0;
 	account = fastpkt_usage_account(&file_store->usage, id);
 	if (!account)

@@ -17,6 +17,9 @@
 #define DELETING_NS NS_PER_S
 #define READING_NS (100 * NS_PER_MS)
 
+/* A collector that has the directory to itself meets its limits on size before it listens. */
+#define FIRST_DELETING_NS (3600 * NS_PER_S)
+
 /* If the disk has not answered for this long, its free room is unknown. */
 #define FREE_BYTES_LIFE_NS (60 * NS_PER_S)
 
@@ -53,7 +56,8 @@ static void await_turn(struct file_store *file_store)
 }
 
 /* Measuring and deleting are one step under the lock, so no excess is deleted for twice. */
-static void apply_limits(struct file_store *file_store, const struct disk_limits *limits)
+static void apply_limits(struct file_store *file_store, const struct disk_limits *limits,
+			 uint64_t longest_ns)
 {
 	const struct directory_locks *locks = &file_store->locks;
 	bool is_due = clock_now() >= file_store->upkeep.survey_due_ns, has_turn;
@@ -69,7 +73,7 @@ static void apply_limits(struct file_store *file_store, const struct disk_limits
 			await_turn(file_store);
 		return;
 	}
-	deadline = clock_now() + DELETING_NS;
+	deadline = clock_now() + longest_ns;
 	fastpkt_limits_enforce(&file_store->usage, limits, deadline);
 	fastpkt_unlock(locks, LOCK_DELETING, "");
 	file_store->upkeep.turn_notice_due_ns = 0;
@@ -77,30 +81,43 @@ static void apply_limits(struct file_store *file_store, const struct disk_limits
 		file_store->upkeep.survey_due_ns = 0;
 }
 
-static void notify_of_excess(struct file_store *file_store, const struct host_account *account)
+static void notify_of_excess(struct file_store *file_store)
 {
-	if (!file_store->hook || clock_now() < file_store->upkeep.excess_notice_due_ns ||
-	    !fastpkt_limits_wait_for_hook(&file_store->usage, &file_store->limits, account))
+	const char *limit;
+
+	if (clock_now() < file_store->upkeep.excess_notice_due_ns)
+		return;
+	limit = fastpkt_limits_held_by_hook(&file_store->usage, &file_store->limits);
+	if (!limit)
 		return;
 	file_store->upkeep.excess_notice_due_ns = clock_now() + NOTICE_PERIOD_NS;
 	fastpkt_notify(
 		&file_store->notifier,
-		"the files exceed the limit on disk use, because the hook %.200s has not finished with them: they are deleted once it has",
-		file_store->hook);
+		"the files exceed the limit on %s, because the hook %.200s has not finished with them: they are deleted once it has",
+		limit, file_store->hook);
 }
 
 /* If a host never comes back, nothing else closes the file that a killed collector left open. */
-static void recover_if_needed(struct file_store *file_store, struct host_account *account)
+static void recover_abandoned_files(struct file_store *file_store)
 {
+	struct disk_usage *usage = &file_store->usage;
 	struct host_progress progress;
 	bool is_needed;
 
-	pthread_mutex_lock(&file_store->usage.lock);
-	is_needed = account->needs_recovery;
-	account->needs_recovery = false;
-	pthread_mutex_unlock(&file_store->usage.lock);
-	if (is_needed)
+	pthread_mutex_lock(&usage->lock);
+	is_needed = usage->needs_recovery;
+	usage->needs_recovery = false;
+	for (size_t i = 0; is_needed && i < usage->accounts.count; i++) {
+		struct host_account *account = account_at(usage, i);
+
+		if (!account->needs_recovery)
+			continue;
+		account->needs_recovery = false;
+		pthread_mutex_unlock(&usage->lock);
 		fastpkt_host_recover(file_store, account, &progress, NULL);
+		pthread_mutex_lock(&usage->lock);
+	}
+	pthread_mutex_unlock(&usage->lock);
 }
 
 static void take_figures(struct file_store *file_store)
@@ -127,7 +144,8 @@ void fastpkt_file_store_begin_upkeep(struct file_store *file_store)
 	struct disk_limits sizes = file_store->limits;
 
 	sizes.age_ns = 0;
-	apply_limits(file_store, &sizes);
+	apply_limits(file_store, &sizes,
+		     file_store->locks.is_shared ? DELETING_NS : FIRST_DELETING_NS);
 	file_store->usage.watches_others = file_store->locks.is_shared;
 	file_store->upkeep.survey_due_ns = 0;
 	take_figures(file_store);
@@ -136,17 +154,12 @@ void fastpkt_file_store_begin_upkeep(struct file_store *file_store)
 void fastpkt_file_store_maintain(struct storage *storage)
 {
 	struct file_store *file_store = (struct file_store *)storage;
-	struct host_account *account;
 
 	fastpkt_locks_maintain(&file_store->locks);
 	fastpkt_hooks_reap(&file_store->hooks);
-	apply_limits(file_store, &file_store->limits);
-	for (size_t i = 0; has_limit(&file_store->limits) &&
-			   (account = fastpkt_usage_account_at(&file_store->usage, i));
-	     i++) {
-		recover_if_needed(file_store, account);
-		notify_of_excess(file_store, account);
-	}
+	apply_limits(file_store, &file_store->limits, DELETING_NS);
+	recover_abandoned_files(file_store);
+	notify_of_excess(file_store);
 	log_deletions(file_store, false);
 	take_figures(file_store);
 }
@@ -184,7 +197,7 @@ int fastpkt_file_store_finish(struct storage *storage, struct fastpkt_error *err
 
 	file_store->upkeep.has_awaited_hooks = true;
 	file_store->upkeep.survey_due_ns = 0;
-	apply_limits(file_store, &file_store->limits);
+	apply_limits(file_store, &file_store->limits, DELETING_NS);
 	log_deletions(file_store, true);
 	take_figures(file_store);
 	if (!result)

@@ -24,25 +24,26 @@ void fastpkt_host_folder_close(struct host_folder *folder)
 	folder->fd = folder->journal.fd = -1;
 }
 
+static int peek(const char *directory, const char *id, bool makes_durable, struct checkpoint *state)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s/" JOURNAL_NAME, directory, id);
+	return fastpkt_journal_peek(path, makes_durable, state);
+}
+
 int fastpkt_host_state_peek(const char *directory, const char *id, struct checkpoint *state)
 {
-	struct journal journal = { .fd = -1 };
-	char path[PATH_MAX];
-	int folder, result;
+	return peek(directory, id, true, state);
+}
 
-	snprintf(path, sizeof(path), "%s/%s", directory, id);
-	folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (folder < 0)
-		return last_error();
-	/* Opening would make a state that is missing. */
-	result = faccessat(folder, JOURNAL_NAME, F_OK, 0) ? last_error()
-							  : fastpkt_journal_open(&journal, folder);
-	if (!result)
-		*state = journal.durable;
-	if (journal.fd >= 0)
-		close(journal.fd);
-	close(folder);
-	return result;
+enum folder_owner fastpkt_host_folder_owner(const char *directory, const char *id)
+{
+	struct checkpoint state = { 0 };
+
+	if (peek(directory, id, false, &state) || !state.origin.host)
+		return OWNER_UNKNOWN;
+	return state.origin.host == origin_host(id) ? OWNER_NAMED_HOST : OWNER_OTHER_HOST;
 }
 
 const char *fastpkt_host_folder_path(const struct host_folder *folder, const char *name,

@@ -34,6 +34,15 @@ void fastpkt_host_folder_close(struct host_folder *folder);
 /* Reads the state of a host that another collector may be writing. */
 int fastpkt_host_state_peek(const char *directory, const char *id, struct checkpoint *state);
 
+/* Whom a folder's state names. That of a user's copy or link names the original. */
+enum folder_owner {
+	OWNER_UNKNOWN, /* There is no state or no file yet, or the first release wrote the state. */
+	OWNER_NAMED_HOST,
+	OWNER_OTHER_HOST,
+};
+
+enum folder_owner fastpkt_host_folder_owner(const char *directory, const char *id);
+
 const char *fastpkt_host_folder_path(const struct host_folder *folder, const char *name,
 				     char path[PATH_MAX]);
 

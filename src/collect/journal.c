@@ -107,20 +107,40 @@ int fastpkt_journal_create(struct journal *journal, int folder)
 	return result;
 }
 
-int fastpkt_journal_open(struct journal *journal, int folder)
+static int read_slots(struct journal *journal, bool makes_durable)
 {
 	uint8_t slots[SLOTS][SLOT_BYTES] = { 0 };
 	int result = 0;
 
+	if (pread(journal->fd, slots, sizeof(slots), 0) < 0 ||
+	    (makes_durable && fdatasync(journal->fd)))
+		return last_error();
+	for (size_t i = 0; !result && i < SLOTS; i++)
+		result = read_slot(journal, slots[i]);
+	return result || journal->generation ? result : -EBADMSG;
+}
+
+int fastpkt_journal_peek(const char *path, bool makes_durable, struct checkpoint *checkpoint)
+{
+	struct journal journal = { .fd = open(path, O_RDONLY | O_CLOEXEC) };
+	int result;
+
+	if (journal.fd < 0)
+		return last_error();
+	result = read_slots(&journal, makes_durable);
+	if (!result)
+		*checkpoint = journal.durable;
+	close(journal.fd);
+	return result;
+}
+
+int fastpkt_journal_open(struct journal *journal, int folder)
+{
 	journal->fd = openat(folder, JOURNAL_NAME, O_RDWR | O_CLOEXEC);
 	journal->was_missing = journal->fd < 0 && errno == ENOENT;
 	if (journal->fd < 0)
 		return journal->was_missing ? fastpkt_journal_create(journal, folder)
 					    : last_error();
 	/* What a killed collector wrote may be only in the cache, and is about to be relied on. */
-	if (pread(journal->fd, slots, sizeof(slots), 0) < 0 || fdatasync(journal->fd))
-		return last_error();
-	for (size_t i = 0; !result && i < SLOTS; i++)
-		result = read_slot(journal, slots[i]);
-	return result || journal->generation ? result : -EBADMSG;
+	return read_slots(journal, true);
 }

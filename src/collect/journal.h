@@ -31,6 +31,9 @@ struct journal {
  */
 int fastpkt_journal_open(struct journal *journal, int folder);
 
+/* Only reads. A caller that will rely on the checkpoint after a power cut sets makes_durable. */
+int fastpkt_journal_peek(const char *path, bool makes_durable, struct checkpoint *checkpoint);
+
 /* Makes it with journal->durable, in place of whatever has its name. */
 int fastpkt_journal_create(struct journal *journal, int folder);
 int fastpkt_journal_write(struct journal *journal, const struct checkpoint *checkpoint);

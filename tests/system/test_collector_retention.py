@@ -2,6 +2,7 @@
 import fcntl
 import os
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,7 +56,6 @@ def test_a_noisy_host_leaves_a_quiet_one_alone_and_each_deletion_is_logged(site)
     assert site.numbers("quiet") == list(range(5))
     assert site.numbers("noisy") == list(range(16 * PER_FILE, 25 * PER_FILE))
     gone = sorted(sizes)[:16]
-    assert len(logged) <= 2
     assert {(id, limit) for _, id, _, limit, _ in logged} == {("noisy", "all hosts' disk use")}
     assert sum(int(line[0]) for line in logged) == len(gone)
     assert sum(int(line[2]) for line in logged) == sum(sizes[name] for name in gone)
@@ -172,3 +172,80 @@ def test_a_hook_of_a_killed_collector_keeps_its_file(site):
                                              ("--max-disk-per-host 1M -C 2M", "smaller file size")])
 def test_a_file_that_could_not_meet_a_limit_is_refused(site, options, remedy):
     assert remedy in site.pair.b.run(*site.command(*options.split()), status=2).err
+
+
+@pytest.mark.parametrize("noise", ["open file", "slow hook", "closed files"])
+def test_a_quiet_hosts_only_file_outlasts_the_noise_even_beyond_its_share(site, noise):
+    site.collect()
+    site.peer("quiet").join().store(numbered(0, 110))
+    site.peer("tiny").join().store(numbered(0, 1))
+    site.collector.stop()
+    with open(site.folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        site.collect("--max-disk", "300kB", *{
+            "open file": ["-C", "250kB"], "closed files": ["-C", "20kB"],
+            "slow hook": ["-C", "50kB", "-z", script(site, f"exec flock -s {gate.name} true")],
+        }[noise])
+        noisy = [site.peer(f"noisy{index}").join() for index in range(1 + ("closed" in noise))]
+        for first in range(0, 400, 20):
+            for peer in noisy:
+                peer.store(numbered(first, 20))
+    site.collector.stop()
+    assert disk_use(site) <= 300000
+    assert site.numbers("quiet") == list(range(110)) and site.numbers("tiny") == [0]
+
+
+def test_the_limit_holds_from_the_start_even_if_each_host_has_only_one_file(site):
+    site.collect()
+    for count in 10, 60, 40, 20:
+        site.peer(f"host{count}").join().store(numbered(0, count))
+    site.collector.stop()
+    site.collect("--max-disk", "50kB")
+    assert [path.parent.name for path in site.files()] == ["host10", "host20"]
+
+
+def test_a_copy_of_a_hosts_directory_and_a_link_to_it_are_no_hosts(site):
+    site.collect("-C", "20kB")
+    site.peer().join().store(numbered(0, 3 * PER_FILE))
+    site.collector.stop()
+    shutil.copytree(site.dir / "mock", site.dir / "mock.bak")
+    (site.dir / "latest").symlink_to("mock")
+    site.collect("--json", "--max-disk", "100kB")
+    assert [host["id"] for host in site.collector.stop().summary["hosts"]] == ["mock"]
+    assert site.collector.err.count("left alone") == 2 and len(site.files("mock")) == 3
+    site.collect("--max-age", "1ms").wait_for("deleted 3 files of mock ").stop()
+    assert site.numbers("mock.bak") == list(range(3 * PER_FILE))
+    site.collect("--max-age", "1ms")
+    site.peer("mock.bak").join()
+    site.collector.wait_for("deleted 3 files of mock.bak")
+
+
+@pytest.mark.parametrize("limit", ["--max-age 200ms", "--max-disk 50kB", "--max-disk-per-host 50kB"])
+def test_each_limit_waits_for_the_hook_and_says_so(site, limit):
+    with open(site.folder / "gate", "w") as gate:
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        site.collect("-C", "20kB", *limit.split(), "-z",
+                     script(site, f'exec flock -s {gate.name} cp "$1" {site.folder}'))
+        site.peer().join().store(numbered(0, 5 * PER_FILE))
+        site.collector.wait_for("has not finished with them")
+        assert site.numbers("mock") == list(range(5 * PER_FILE))
+        names = [path.name for path in site.files()]
+    wait_until(lambda: len(site.files()) <= (0 if "age" in limit else 2), "the deletions")
+    assert sorted(path.name for path in site.folder.glob("2*")) == names
+
+
+def test_deletions_are_logged_at_once_and_are_no_gaps_after_a_kill(site):
+    site.collect("--max-age", "200ms")
+    peer = site.peer().join()
+    for count in 1, 2, 3:
+        peer.store(numbered(peer.packets, 5))
+        wait_until(lambda: peer.heartbeat() or site.collector.err.count("deleted 1 file") == count,
+                   "the line in the log")
+    site.collector.stop(-9, 9)
+    assert not site.files()
+    site.collect("--json")
+    again = site.peer()
+    again.packets = 15
+    again.join(acknowledged=15).store(numbered(15, 5))
+    host, = site.collector.stop().summary["hosts"]
+    assert (host["packets"], host["gaps"]) == (20, 0) and not list(site.dir.glob("*/gaps.log"))

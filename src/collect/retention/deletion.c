@@ -86,6 +86,7 @@ static void count_deletion(const struct deletion *deletion, enum disk_limit limi
 	struct deletions *unlogged = &account->unlogged[limit];
 	uint64_t us = deletion->capture.us;
 
+	deletion->usage->unlogged_count++;
 	account->deleted_files++;
 	account->deleted_bytes += deletion->freed_bytes;
 	unlogged->first_us = unlogged->files ? MIN(unlogged->first_us, us) : us;
@@ -131,6 +132,7 @@ uint64_t fastpkt_delete_capture(struct disk_usage *usage, struct host_account *a
 	account->needs_thorough_survey |= deletion.has_grown && !is_newest;
 	account->needs_survey |= deletion.has_grown;
 	account->needs_recovery |= deletion.was_left_open;
+	usage->needs_recovery |= deletion.was_left_open;
 	if (deletion.was_deleted)
 		count_deletion(&deletion, limit);
 	report_failure(&deletion);

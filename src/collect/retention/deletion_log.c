@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#define HOST_PERIOD_NS (60 * NS_PER_S)
 #define NOTICE_COST_NS (200 * NS_PER_MS)
 #define BURST_NS (20 * NOTICE_COST_NS)
 
@@ -57,45 +56,44 @@ static void mention_silent_hosts(struct deletion_log *log, struct disk_usage *us
 	if (!limits->age_ns && bytes > limits->total_bytes / SILENT_PART)
 		fastpkt_notify(
 			usage->notifier,
-			"hosts that have stored nothing for %d days keep %" PRIu64
-			" bytes as their share of the disk (%" PRIu64
-			" in all). To free that room, set a limit on age, or delete their directories",
-			SILENT_DAYS, bytes, hosts);
+			"%" PRIu64
+			" bytes of the disk are the share of hosts that have stored nothing for %d days (%" PRIu64
+			" host%s). To free that room, set a limit on age, or delete their directories",
+			bytes, SILENT_DAYS, hosts, hosts == 1 ? "" : "s");
 }
 
-/* Gives the host's unlogged deletions if its turn has come, and zeros otherwise. */
-static void take_turn(struct disk_usage *usage, struct host_account *account, bool is_final,
-		      struct deletions deleted[LIMIT_COUNT])
+/* Gives the next host that has unlogged deletions, and moves those to the caller. Or gives NULL. */
+static const struct host_account *take_next(struct deletion_log *log, struct disk_usage *usage,
+					    struct deletions deleted[LIMIT_COUNT])
 {
-	uint64_t now = clock_now();
+	struct host_account *account = NULL;
+	size_t files = 0;
 
-	memset(deleted, 0, sizeof(account->unlogged));
 	pthread_mutex_lock(&usage->lock);
-	if ((is_final || now >= account->log_due_ns) &&
-	    memcmp(deleted, account->unlogged, sizeof(account->unlogged)) != 0) {
-		memcpy(deleted, account->unlogged, sizeof(account->unlogged));
-		memset(account->unlogged, 0, sizeof(account->unlogged));
-		account->log_due_ns = now + HOST_PERIOD_NS;
+	while (usage->unlogged_count && !files) {
+		account = account_at(usage, log->next_host);
+		log->next_host = (log->next_host + 1) % usage->accounts.count;
+		for (enum disk_limit limit = 0; limit < LIMIT_COUNT; limit++) {
+			deleted[limit] = account->unlogged[limit];
+			account->unlogged[limit] = (struct deletions){ 0 };
+			files += deleted[limit].files;
+		}
 	}
+	usage->unlogged_count -= files;
 	pthread_mutex_unlock(&usage->lock);
+	return account;
 }
 
 void fastpkt_deletion_log_write(struct deletion_log *log, struct disk_usage *usage,
 				const struct disk_limits *limits, bool is_final)
 {
+	struct deletions deleted[LIMIT_COUNT];
+	const struct host_account *account;
 	uint64_t now = clock_now();
-	size_t count;
 
-	pthread_mutex_lock(&usage->lock);
-	count = usage->accounts.count;
-	pthread_mutex_unlock(&usage->lock);
 	log->paid_until_ns = MAX(log->paid_until_ns, now);
-	for (size_t i = 0; i < count && (is_final || log->paid_until_ns < now + BURST_NS); i++) {
-		struct host_account *account = fastpkt_usage_account_at(usage, log->next_host);
-		struct deletions deleted[LIMIT_COUNT];
-
-		log->next_host = (log->next_host + 1) % count;
-		take_turn(usage, account, is_final, deleted);
+	while ((is_final || log->paid_until_ns < now + BURST_NS) &&
+	       (account = take_next(log, usage, deleted))) {
 		for (enum disk_limit limit = 0; limit < LIMIT_COUNT; limit++) {
 			if (!deleted[limit].files)
 				continue;

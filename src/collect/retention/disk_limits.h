@@ -24,6 +24,9 @@ void fastpkt_limits_enforce(struct disk_usage *usage, const struct disk_limits *
 bool fastpkt_limits_need_closing(struct disk_usage *usage, const struct disk_limits *limits,
 				 const struct host_account *account, bool adapts_file_size);
 
+/* What a limit is on, "disk use" or "age", if any host's files exceed it for the hook's sake. */
+const char *fastpkt_limits_held_by_hook(struct disk_usage *usage, const struct disk_limits *limits);
+
 /* Whether files that wait for the hook keep the total, or this host, above its limit. */
 bool fastpkt_limits_wait_for_hook(struct disk_usage *usage, const struct disk_limits *limits,
 				  const struct host_account *account);

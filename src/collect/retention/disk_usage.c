@@ -15,7 +15,9 @@ static uint64_t weight_at(const struct disk_usage *usage, size_t rank)
 	const struct host_account *account =
 		rank < usage->heap.count ? *heap_at(usage, rank) : NULL;
 
-	return account && account->deletable_count ? account->bytes + 1 : 0;
+	return account && account->deletable_count && has_several_files(account)
+		       ? account->bytes + 1
+		       : 0;
 }
 
 static void swap_ranks(struct disk_usage *usage, struct host_account *account, size_t rank)
@@ -272,7 +274,7 @@ struct host_account *fastpkt_usage_account_at(struct disk_usage *usage, size_t i
 
 	pthread_mutex_lock(&usage->lock);
 	if (index < usage->accounts.count)
-		account = ((struct host_account **)usage->accounts.items)[index];
+		account = account_at(usage, index);
 	pthread_mutex_unlock(&usage->lock);
 	return account;
 }

@@ -58,7 +58,6 @@ struct host_account {
 	bool needs_recovery; /* A collector that has died left its newest file open. */
 	uint64_t deleted_files, deleted_bytes;
 	struct deletions unlogged[LIMIT_COUNT];
-	uint64_t log_due_ns;
 };
 
 struct disk_usage {
@@ -70,10 +69,12 @@ struct disk_usage {
 
 	pthread_mutex_t lock;  /* for all below */
 	struct array accounts; /* pointers, in the order of their making */
-	struct array heap;     /* the same, led by the largest host that has a deletable file */
+	struct array heap;     /* the same, led by the result of fastpkt_usage_largest() */
 	struct host_account *buckets[ACCOUNT_BUCKETS];
 	uint64_t bytes;
 	size_t closed_count, hooked_count, hosts_with_files;
+	bool needs_recovery;   /* Some account does. */
+	size_t unlogged_count; /* of deleted files */
 	uint64_t failure_notice_due_ns;
 };
 
@@ -94,6 +95,11 @@ int64_t fastpkt_usage_last_write(const struct disk_usage *usage, const struct ke
 
 /* All below need the lock. A pointer to a capture lasts until the account's next change. */
 
+static inline struct host_account *account_at(const struct disk_usage *usage, size_t index)
+{
+	return ((struct host_account **)usage->accounts.items)[index];
+}
+
 static inline struct kept_capture *capture_at(const struct host_account *account, size_t index)
 {
 	return (struct kept_capture *)account->captures.items + index;
@@ -104,6 +110,11 @@ static inline bool capture_counts(const struct kept_capture *capture)
 	return capture->state < CAPTURE_GOING;
 }
 
+static inline bool has_several_files(const struct host_account *account)
+{
+	return account->closed_count + (account->open_bytes > 0) > 1;
+}
+
 /* The index of the first capture whose name is not earlier. It may be the count. */
 size_t fastpkt_account_search(const struct host_account *account, uint64_t us);
 struct kept_capture *fastpkt_account_find(const struct host_account *account, uint64_t us);
@@ -112,7 +123,7 @@ struct kept_capture *fastpkt_account_find(const struct host_account *account, ui
 struct kept_capture *fastpkt_account_oldest(const struct host_account *account);
 struct kept_capture *fastpkt_account_newest(const struct host_account *account);
 
-/* The largest host that has a deletable file, or NULL. */
+/* The largest host that has a deletable file and some other file, or NULL. */
 struct host_account *fastpkt_usage_largest(const struct disk_usage *usage);
 
 void fastpkt_usage_set_open_bytes(struct disk_usage *usage, struct host_account *account,

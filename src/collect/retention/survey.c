@@ -219,14 +219,10 @@ void fastpkt_survey_new_host(struct disk_usage *usage, struct host_account *acco
 	survey_host(usage, account, true);
 }
 
-/* A user's copy of a host's folder has a state too, but that state names the original. */
 static bool is_host_folder(const struct disk_usage *usage, const char *name)
 {
-	struct checkpoint state;
-
 	return fastpkt_id_is_valid(name, strlen(name)) &&
-	       !fastpkt_host_state_peek(usage->directory, name, &state) &&
-	       state.origin.host == origin_host(name);
+	       fastpkt_host_folder_owner(usage->directory, name) == OWNER_NAMED_HOST;
 }
 
 static void find_hosts_of_other_collectors(struct disk_usage *usage)
