@@ -183,6 +183,8 @@ static int account_for_loss(struct recovery *recovery, const struct surviving_co
 	result = fastpkt_gap_log_advance(recovery->folder->fd, gap.run,
 					 MIN(kept.packets_before_hole, kept.known_packets),
 					 &gap.first);
+	/* The gap log may have been rotated, but the file has its own drop counts. */
+	gap.first = MAX(gap.first, kept.number_before_hole);
 	if (!result && gap.count)
 		result = number_after_hole(recovery, copy, &origin, gap.count);
 	return result ? result : log_loss(recovery, &gap);

@@ -136,6 +136,9 @@ static void number_block(struct scan *scan, struct block block, uint64_t offset)
 	}
 	dropped = drop_count_of(&block);
 	numbering_take_packets(&scan->numbering, 1, dropped);
+	if (!scan->holes && scan->end <= scan->boundary &&
+	    scan->numbering.state == NUMBERING_COUNTING)
+		scan->number_before_hole = scan->numbering.next;
 	scan->numbers_after_hole += 1 + (scan->numbers_after_hole ? dropped : 0);
 }
 

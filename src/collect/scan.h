@@ -29,8 +29,11 @@ struct scan {
 	uint64_t holes;			     /* damaged stretches with whole blocks behind them */
 	uint64_t packets_before_hole;	     /* the first hole; all packets if there is none */
 	struct numbering numbering;	     /* up to the block that is visited, and with it */
-	uint64_t hole_offset;		     /* of the latest hole */
-	uint64_t fillers;		     /* holes that were repaired before */
+	/* The number after the last known packet before that hole, or less if the file cannot tell.
+	 */
+	uint64_t number_before_hole;
+	uint64_t hole_offset;	     /* of the latest hole */
+	uint64_t fillers;	     /* holes that were repaired before */
 	uint64_t numbers_after_hole; /* the packets since the latest hole, and the drops between
 					them */
 };

@@ -50,6 +50,18 @@ def test_damage_is_found_in_a_file_that_looks_unchanged(site):
     assert site.numbers("mock") == [*range(12), *range(16, 50)]
 
 
+@pytest.mark.parametrize("damaged", [16, 18])
+def test_a_loss_has_its_place_although_the_log_of_the_drops_was_rotated(site, damaged):
+    site.collect()
+    peer = site.peer().join().store(numbered(0, 5))
+    peer.packets = 15
+    peer.store(numbered(15, 5), flags=spec.LAST)
+    site.collector.stop()
+    (site.dir / "mock/gaps.log").unlink()
+    wipe(*site.files(), damaged, 2)
+    assert restart(site) == (8, 2, 12) and gaps(site) == [(1, damaged, 2, "lost")]
+
+
 def test_a_gzipped_file_that_is_cut_is_a_gap(site):
     store_a_run(site)
     path, = site.files()
