@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from collector_lab import Site, numbered
+from collector_lab import Site, numbered, output_of
 from lab import wait_until
 from stream_peer import long_record
 
@@ -220,7 +220,8 @@ def test_a_copy_of_a_hosts_directory_and_a_link_to_it_are_no_hosts(site):
     site.collector.wait_for("deleted 3 files of mock.bak")
 
 
-@pytest.mark.parametrize("limit", ["--max-age 200ms", "--max-disk 50kB", "--max-disk-per-host 50kB"])
+@pytest.mark.parametrize("limit", ["--max-age 200ms", "--max-disk 50kB",
+                                   "--max-disk-per-host 50kB"])
 def test_each_limit_waits_for_the_hook_and_says_so(site, limit):
     with open(site.folder / "gate", "w") as gate:
         fcntl.flock(gate, fcntl.LOCK_EX)
@@ -249,3 +250,24 @@ def test_deletions_are_logged_at_once_and_are_no_gaps_after_a_kill(site):
     again.join(acknowledged=15).store(numbered(15, 5))
     host, = site.collector.stop().summary["hosts"]
     assert (host["packets"], host["gaps"]) == (20, 0) and not list(site.dir.glob("*/gaps.log"))
+
+
+def test_the_figures_agree_with_du_and_capinfos_as_a_user_changes_the_files(site):
+    def figures_agree():
+        files = sorted(site.dir.glob("mock/2*"))
+        first = output_of("capinfos", "-TrSa", files[0]).split()[1]
+        size = int(output_of("du", "-cb", *files).split()[-2])
+        host = site.collector.of_type("interval")[-1]["hosts"][0]
+        return (host["disk_bytes"], host["oldest_packet"]) == (size, first)
+
+    site.collect("--json", "-C", "20kB", "--max-disk-per-host", "100kB")
+    site.peer().join().store([long_record(bytes(1000), 10**18 + index) for index in range(200)])
+    site.collector.wait_for('"oldest_packet"')
+    wait_until(figures_agree, "the figures after deletions")
+    moved, deleted, *compressed = site.files()
+    moved.rename(site.folder / "moved")
+    deleted.unlink()
+    output_of("gzip", *compressed)
+    wait_until(figures_agree, "the figures after a user's changes")
+    (site.folder / "moved").rename(moved)
+    wait_until(figures_agree, "the figures with a file that is back")
