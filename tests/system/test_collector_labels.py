@@ -73,6 +73,20 @@ def test_rescued_packets_keep_their_numbers_without_the_log(site):
     assert found.numbers == numbers and found.summary["repeats"] == 12
 
 
+def test_a_loss_after_drops_is_told_without_the_log_of_those_drops(site):
+    site.collect()
+    send(site.peer().join(), range(5), range(15, 20))
+    site.collector.stop()
+    (path,) = site.files()
+    (path.parent / "gaps.log").unlink()
+    data = path.read_bytes()
+    path.write_bytes(data[:data.index(frame(18)) - 28])
+    site.collect()
+    found = Search(site.folder, "-r", site.dir)
+    assert found.numbers == [*range(5), 15, 16, 17]
+    assert [(gap["cause"], gap["packets"]) for gap in found.gaps] == [("dropped", 10), ("lost", 2)]
+
+
 @pytest.mark.parametrize("spoilt", [[12], [12, 22]])
 def test_a_backup_makes_good_what_recovery_has_covered(site, spoilt):
     site.collect()
