@@ -344,7 +344,7 @@ class Fleet:
         figures, pace = self.measure()
         figures[SYNCS], hosts = traced[SYNCS], len(self.keys)
         print(f"One collector of {hosts:,} such hosts, in {PARTITIONS} partitions. {pace}\n"
-              "The first four figures are for one second, and include each partition's own work.\n\n"
+              "The first four figures are for one second, and include the partitions' work.\n\n"
               f"| figure | without hosts | with {hosts:,} hosts | for each host |\n"
               + "|---" * 4 + "|")
         for name, (idle, busy) in figures.items():
