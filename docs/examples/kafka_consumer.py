@@ -2,8 +2,9 @@
 """Prints each packet in a topic of `fastpkt-capture --send kafka://...` once, and then ends.
 
     apt install python3-confluent-kafka python3-crc32c python3-lz4 python3-zstandard
-    kafka_consumer.py BROKERS TOPIC [PROPERTY=VALUE ...]
+    kafka_consumer.py BROKERS TOPIC [PROPERTY=VALUE | FILE ...]
 
+Give a password in a FILE of such properties, as for --kafka-config.
 A line has the sender's id, the run, the packet's number, its time, its length on the wire and its
 bytes. docs/stream-format.md specifies the messages.
 """
@@ -11,6 +12,7 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import confluent_kafka as kafka  # type: ignore[import]
@@ -60,6 +62,8 @@ def read_records(records: bytes, at: int) -> Iterator[Packet]:
 
 def read_batch(value: bytes) -> tuple[int, int, list[Packet]]:
     """Returns the run, the first packet's number and the packets. A heartbeat has no packets."""
+    if len(value) < HEADER.size:
+        raise ValueError("it is too short for a batch")
     (magic, checksum, _, version, kind, flags, codec, run, first, count, size, id_length,
      name_length) = HEADER.unpack_from(value)
     if magic != b"FPKT" or checksum != crc32c.crc32c(value[8:]) or version > 2 or codec > LZ4:
@@ -96,7 +100,12 @@ def read_topic(topic: str, properties: dict[str, str]) -> Iterator[kafka.Message
 
 
 def main(brokers: str, topic: str, *settings: str) -> None:
-    properties = dict(each.split("=", 1) for each in (f"bootstrap.servers={brokers}", *settings))
+    properties = {"bootstrap.servers": brokers}
+    for setting in settings:
+        for line in [setting] if "=" in setting else Path(setting).read_text().splitlines():
+            name, _, value = map(str.strip, line.partition("="))
+            if name and not name.startswith("#"):
+                properties[name] = value
     # A sender repeats whole batches, so a batch's run and first number tell a repeat.
     seen: set[tuple[str, int, int]] = set()
     for message in read_topic(topic, properties):

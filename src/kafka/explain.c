@@ -4,6 +4,9 @@
 
 #include <stdio.h>
 
+/* Before version 2.6.1, librdkafka sent a nonce for SCRAM that Kafka 4 refuses. */
+#define FIRST_VERSION_WITH_SOUND_SCRAM 0x02060100
+
 struct report {
 	const struct kafka *kafka;
 	const char *text;		     /* for matching only, since it may hold a secret */
@@ -149,6 +152,12 @@ static int explain_login(const struct report *report, struct fastpkt_error *erro
 			report->subject, report->kafka->uses_tls ? "SSL" : "PLAINTEXT");
 	if (says(report, "Broker transport failure") || says(report, "timed out"))
 		return explain_unreachable(report, error);
+	if (says(report, "invalid credentials") && says(report, "SCRAM") &&
+	    report->kafka->rd.version() < FIRST_VERSION_WITH_SOUND_SCRAM)
+		return FAIL(
+			error, -EKEYREJECTED,
+			"%s refused the login. With SCRAM, Kafka 4 refuses librdkafka %s even if the password is right: install version 2.6.1 or later, or use another sasl.mechanism. Otherwise check sasl.username and sasl.password",
+			report->subject, report->kafka->rd.version_str());
 	return FAIL(
 		error, -EKEYREJECTED,
 		"%s refused the login (%s): check sasl.mechanism, sasl.username and sasl.password, which take no quotes",

@@ -79,6 +79,7 @@
 	X(topic_partition_list_destroy)                                                            \
 	X(topic_partition_list_find)                                                               \
 	X(topic_partition_list_new)                                                                \
+	X(version)                                                                                 \
 	X(version_str)
 
 /* So rd_kafka_poll() is called as library->poll(). */

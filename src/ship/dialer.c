@@ -59,7 +59,7 @@ int fastpkt_dialer_explain_refusal(struct dialer *dialer, uint64_t reason,
 	case REFUSAL_KEY_REVOKED:
 		return FAIL(
 			error, -EKEYREJECTED,
-			"it has revoked this key for the id '%s': put a key that it accepts into the key file",
+			"it has revoked this key for the id '%s', so the key file is read again for a new key",
 			id);
 	case REFUSAL_KEY_NOT_FOR_ID:
 		return FAIL(

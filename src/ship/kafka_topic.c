@@ -195,6 +195,14 @@ int fastpkt_kafka_topic_inspect(struct kafka_topic *topic, struct kafka_link *li
 	ask_for_settings(link, &facts);
 	result = check_fitness(&facts, error);
 	weakness = find_weakness(&facts);
+	if (!result && !facts.message_bytes && !topic->has_reported_unchecked &&
+	    !flag_is_raised(&link->shipper->pool.stop)) {
+		fastpkt_notify(
+			&link->shipper->options.notifier,
+			"cannot read the settings of the topic '%s', and so cannot check that it keeps what it acknowledges: allow this user DescribeConfigs on the topic",
+			link->kafka.address.topic);
+		topic->has_reported_unchecked = true;
+	}
 	if (!result && weakness && !topic->has_reported_weakness) {
 		fastpkt_notify(&link->shipper->options.notifier,
 			       "the topic '%s' can lose acknowledged packets with one broker: %s",

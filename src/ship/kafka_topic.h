@@ -9,7 +9,7 @@
 struct kafka_topic {
 	int32_t partition;
 	bool has_partition;
-	bool has_reported_weakness;
+	bool has_reported_weakness, has_reported_unchecked;
 	int timeout_ms; /* for the cluster's answer */
 };
 

@@ -10,7 +10,7 @@ from stream_lab import DISCARD, HEADERS, added_up, payload, socket_in
 
 BATCH, HEARTBEAT, LAST = 1, 5, 2
 UNKNOWN = 2**64 - 1
-CREATE_ACLS, TOPIC, LITERAL, ALLOW, WRITE, DESCRIBE = 30, 2, 3, 3, 4, 8
+CREATE_ACLS, TOPIC, LITERAL, ALLOW, WRITE, DESCRIBE, DESCRIBE_CONFIGS = 30, 2, 3, 3, 4, 8, 10
 
 Packet = collections.namedtuple("Packet", "sender run number time_ns length data")
 Sent = collections.namedtuple("Sent", "kind flags run first count previous_end")
@@ -35,7 +35,8 @@ def send_file(kafka, path, url, *options):
 def packets_in(cluster, topic):
     """What the example consumer prints."""
     out = cluster.host.run("/usr/bin/python3", "-B", ROOT / "docs/examples/kafka_consumer.py",
-                           cluster.servers(), topic, "fetch.wait.max.ms=10").out
+                           cluster.servers(), topic, "fetch.wait.max.ms=10",
+                           cluster.client_config("plain")).out
     return [Packet(sender, int(run, 16), int(number), int(time), int(length), bytes.fromhex(data))
             for sender, run, number, time, length, data in map(str.split, out.splitlines())]
 

@@ -6,9 +6,10 @@ import os
 import socket
 from pathlib import Path
 
+import confluent_kafka
 import pytest
 from kafka_lab import PASSWORD, Cluster, make_certificate, write_properties
-from kafka_sender_lab import DESCRIBE, WRITE, KafkaSender, allow, send_file
+from kafka_sender_lab import DESCRIBE, DESCRIBE_CONFIGS, WRITE, KafkaSender, allow, send_file
 from lab import CAPTURE, PATIENCE, wait_until
 from stream_lab import socket_in
 from wire import write_pcap
@@ -156,11 +157,28 @@ if "FASTPKT_TRIALS" in os.environ:
             for operation in DESCRIBE, WRITE:
                 assert "allow it Write" in send().wait(1).err
                 allow(cluster, topic, operation)
-            assert send().wait().summary["acknowledged"] == 700
+            unchecked = send().wait()
+            assert unchecked.summary["acknowledged"] == 700 and "DescribeConfigs" in unchecked.err
 
             # This user may not read the topic's settings, so only a batch can show the limit.
             cluster.configure_topic(topic, {"max.message.bytes": 10000})
             assert "max.message.bytes to 300000" in send().wait(1).err
+            allow(cluster, topic, DESCRIBE_CONFIGS)
+            cluster.configure_topic(topic, {"cleanup.policy": "compact"})
+            refused = send().wait(1).err
+            assert "the topic is compacted" in refused and "DescribeConfigs" not in refused
+
+    def test_a_refused_scram_login_names_a_library_that_is_too_old(capture):
+        login = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        settings = {"sasl.enabled.mechanisms": "SCRAM-SHA-256",
+                    "listener.name.sasl.scram-sha-256.sasl.jaas.config": login,
+                    "listener.name.sasl_plain.scram-sha-256.sasl.jaas.config": login}
+        with Cluster(secure=True, settings=settings) as cluster:
+            config = cluster.client_config("sasl", {"sasl.mechanism": "SCRAM-SHA-256"})
+            err = send_file(cluster, capture, cluster.url(cluster.create_topic(), "sasl"),
+                            "--kafka-config", config).wait(1).err
+        is_old = confluent_kafka.libversion()[1] < 0x02060100
+        assert "refused the login" in err and ("install version 2.6.1" in err) == is_old
 
     def test_a_client_certificate_works_after_privileges_are_dropped(host, tmp_path):
         tmp_path.chmod(0o700)

@@ -2,10 +2,18 @@
 #include "collect/live/notices.h"
 #include "base/clock.h"
 
+#include <fastpkt/decode.h>
 #include <inttypes.h>
 
 #define QUIET_NS (60 * NS_PER_S)
 #define UNTIMELY_CAUSES "They came late, or its clock or the collector's is wrong"
+
+static const char *name_of(uint32_t link_type)
+{
+	if (link_type == FASTPKT_LINK_ETHERNET)
+		return "Ethernet";
+	return fastpkt_link_type_name(link_type) ?: "unknown";
+}
 
 /* A missing reader and the sender's gaps have notices of their own. Returns whether it sent any. */
 static bool notify_of_host(const struct live_state *state, const struct live_host *host,
@@ -27,8 +35,9 @@ static bool notify_of_host(const struct live_state *state, const struct live_hos
 		fastpkt_notify(
 			&state->notifier,
 			"the live stream has missed %" PRIu64
-			" packets of %s so far: they have link type %u, and the stream has %u. Capture on an interface of that type, or change the stream's link type",
-			missed[MISS_LINK_TYPE], host->id, link_type, state->options.link_type);
+			" packets of %s so far: they have the link type %s, and the stream has %s. Capture on an interface of that type, or change the live stream's link type",
+			missed[MISS_LINK_TYPE], host->id, name_of(link_type),
+			name_of(state->options.link_type));
 	if (was_untimely)
 		fastpkt_notify(&state->notifier,
 			       "the live stream has missed %" PRIu64
