@@ -42,16 +42,17 @@ TEST(only_the_kernels_own_build_of_a_known_driver_is_trusted)
 	assert_false(is_trusted("ixgbevf", "\n"));
 }
 
+TEST(no_driver_is_trusted_where_the_modules_cannot_be_listed)
+{
+	assert_false(fastpkt_driver_traces_tx_failures("/nonexistent", "ixgbe"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_the_kernels_own_build_of_a_known_driver_is_trusted),
+		cmocka_unit_test(no_driver_is_trusted_where_the_modules_cannot_be_listed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
-TEST(no_driver_is_trusted_where_the_modules_cannot_be_listed)
-{
-	assert_false(fastpkt_driver_traces_tx_failures("/nonexistent", "ixgbe"));
 }
