@@ -100,7 +100,7 @@ static int await_topic(struct kafka_producer *producer, struct fastpkt_error *er
 		if (!link->trouble.cause.code && waited_ns >= FIRST_PATIENCE_NS)
 			fastpkt_error_set(
 				&link->trouble.cause, -ENOTCONN,
-				"no broker has answered for %d s: check their addresses, and any firewall",
+				"no broker has answered for %d s: check their addresses, any firewall, and that security.protocol matches their port",
 				SILENCE_S);
 		counts = has_trouble(link) && waited_ns >= CONTACT_GRACE_NS;
 		if (link->is_broken || (counts && is_fatal(producer, link->trouble.cause.code)))

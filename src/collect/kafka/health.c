@@ -109,7 +109,7 @@ static void note_failure(struct consumer *consumer, uint64_t began_ns, bool has_
 			&cause, -ENOTCONN, "%s",
 			has_answer
 				? "a partition has no leader that answers: start the missing brokers"
-				: "no broker answers: check their addresses, that they run, and any firewall");
+				: "no broker answers: check their addresses, that they run, any firewall, and that security.protocol matches their port");
 	report(consumer, &cause, &health->notice);
 }
 
