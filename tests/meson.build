@@ -27,7 +27,7 @@ test('profile', executable('test-profile', 'unit/test_profile.c',
                            dependencies: [libfastpkt_profile_dep, cmocka]))
 test('channel', executable('test-channel', 'unit/test_channel.c', dependencies: [channel_dep, cmocka]))
 # These sync files, which takes long on a busy disk.
-foreach name : ['backlog', 'collector_retention', 'file_store', 'journal', 'spool']
+foreach name : ['backlog', 'collector_retention', 'file_store', 'journal', 'kafka_formats', 'spool']
   test(name, executable('test-' + name, 'unit/test_' + name + '.c',
                         dependencies: [capture_internals_dep, cmocka]), timeout: 120)
 endforeach
@@ -63,7 +63,7 @@ if msgpack.found() and jansson.found()
 endif
 executable('bench-decode', 'bench/decode.c', dependencies: capture_internals_dep)
 
-fuzz_targets = ['decoder', 'filter', 'reader', 'reassembler', 'stream', 'template']
+fuzz_targets = ['decoder', 'filter', 'kafka', 'reader', 'reassembler', 'stream', 'template']
 foreach name : get_option('fuzz') ? fuzz_targets : []
   executable('fuzz-' + name, 'fuzz/fuzz_' + name + '.c', dependencies: capture_internals_dep,
              link_args: '-fsanitize=fuzzer')

@@ -9,10 +9,12 @@ cd "$(dirname "$0")/../.."
 
 length=$1 build=build-test/fuzz
 targets=("${@:2}")
-((${#targets[@]})) || targets=(decoder reassembler reader filter stream profile template control printer)
+((${#targets[@]})) ||
+	targets=(decoder reassembler reader filter stream kafka profile template control printer)
 # Each count takes about five seconds.
 declare -A fixed_runs=([decoder]=500000 [reassembler]=30000 [reader]=8000 [filter]=15000
-	[stream]=100000 [profile]=60000 [template]=60000 [control]=15000 [printer]=30000)
+	[stream]=100000 [kafka]=100000 [profile]=60000 [template]=60000
+	[control]=15000 [printer]=30000)
 
 CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=enabled -Dman=disabled \
 	-Ddefault_library=static -Db_sanitize=address,undefined -Db_lundef=false \

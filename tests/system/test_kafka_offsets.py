@@ -60,8 +60,9 @@ def test_a_replay_stores_nothing_twice_and_refills_a_deleted_host(kafka, topic):
     assert shown(topic.collect(folder, "new").summary, "web")["duplicated"] == 90
     assert folder.packets("db") == numbers(1, 10)
     (folder.path / "web/.state").unlink()
+    (folder.path / f".kafka/{topic.name}-0").write_text("damage")
     kafka.commit(topic.group, topic.name, 0)
-    topic.collect(folder)
+    assert "is damaged, and is made again" in topic.collect(folder).err
     assert (folder.packets("web"), folder.gaps("web")) == (stored, [(100, 10, 0, "died")])
 
 

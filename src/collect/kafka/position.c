@@ -16,8 +16,6 @@
 #define POSITION_VERSION 1
 #define NOTE_PREFIX "fastpkt-1"
 
-/* One sector, which a disk writes whole. It is rewritten in place, so it needs no free space. */
-#define POSITION_BYTES 512
 #define WORDS (sizeof(struct position) / sizeof(uint64_t))
 _Static_assert(WORDS == 10, "a word that moves or changes its meaning needs another version");
 
@@ -35,14 +33,10 @@ static uint32_t checksum_of(const uint8_t bytes[POSITION_BYTES])
 	return fastpkt_crc32c(bytes + AT_POSITION_VERSION, POSITION_BYTES - AT_POSITION_VERSION);
 }
 
-static int read_once(int fd, struct position *position)
+int fastpkt_position_decode(const uint8_t bytes[POSITION_BYTES], struct position *position)
 {
-	uint8_t bytes[POSITION_BYTES] = { 0 };
 	uint64_t words[WORDS];
-	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
 
-	if (size <= 0)
-		return size ? last_error() : -ENOENT;
 	if (memcmp(bytes, POSITION_MAGIC, AT_POSITION_CHECKSUM) != 0 ||
 	    load_le32(bytes + AT_POSITION_CHECKSUM) != checksum_of(bytes))
 		return -EBADMSG;
@@ -52,6 +46,16 @@ static int read_once(int fd, struct position *position)
 		words[i] = load_le64(bytes + AT_POSITION_WORDS + i * sizeof(uint64_t));
 	memcpy(position, words, sizeof(words));
 	return 0;
+}
+
+static int read_once(int fd, struct position *position)
+{
+	uint8_t bytes[POSITION_BYTES] = { 0 };
+	ssize_t size = pread(fd, bytes, sizeof(bytes), 0);
+
+	if (size <= 0)
+		return size ? last_error() : -ENOENT;
+	return fastpkt_position_decode(bytes, position);
 }
 
 static int read_position(int fd, struct position *position)

@@ -12,6 +12,9 @@
 #define POSITIONS_FOLDER ".kafka"
 #define JUMP_LOG_NAME "jumps.log"
 
+/* One sector, which a disk writes whole. It is rewritten in place, so it needs no free space. */
+#define POSITION_BYTES 512
+
 /* Where no message was passed over, a hole in a run's numbers is the sender's own doing. */
 #define NO_JUMP FASTPKT_GAP_DROPPED
 
@@ -36,6 +39,9 @@ struct position_name {
 	const char *directory, *topic;
 	int32_t partition;
 };
+
+/* Fails with -EBADMSG or -EPROTONOSUPPORT, and then leaves the position as it was. */
+int fastpkt_position_decode(const uint8_t bytes[POSITION_BYTES], struct position *position);
 
 /* Fails with -ENOENT, -EBADMSG, -EPROTONOSUPPORT or the errors of read(2). */
 int fastpkt_position_load(const struct position_name *name, struct position *position);
