@@ -13,7 +13,7 @@ targets=("${@:2}")
 	targets=(decoder reassembler reader filter stream kafka profile template control printer)
 # Each count takes about five seconds.
 declare -A fixed_runs=([decoder]=500000 [reassembler]=30000 [reader]=8000 [filter]=15000
-	[stream]=100000 [kafka]=100000 [profile]=60000 [template]=60000
+	[stream]=100000 [kafka]=300000 [profile]=60000 [template]=60000
 	[control]=15000 [printer]=30000)
 
 CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=enabled -Dman=disabled \

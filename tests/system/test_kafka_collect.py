@@ -1,12 +1,15 @@
 """One collector on a topic: what it stores, skips and shows, and what it says of a wrong set-up."""
+import shutil
 import struct
 
 import pytest
 import stream_peer as peer
-from kafka_collectors import Run, Topic, figures, latest, numbers, shown
+from kafka_collectors import Folder, Run, Topic, figures, latest, numbers, shown
 from kafka_lab import PASSWORD
-from lab import CAPTURE, COLLECT, wait_until
+from lab import CAPTURE, COLLECT, ROOT, wait_until
+from releases import RELEASES, STEP, numbered
 from stream_lab import frames_of
+from wire import write_pcap
 
 
 @pytest.fixture
@@ -27,6 +30,18 @@ def test_a_shipped_file_arrives_whole(kafka, host, topic):
             for frame in frames_of(path)] == frames
     assert (shown(summary, "web")["state"], shown(summary, "web")["gaps"]) == ("finished", 0)
     assert [int(line[1]) for line in folder.lines("web/ended.log")] == [20000]
+
+
+@pytest.mark.parametrize("commit", RELEASES)
+def test_a_releases_directory_and_spool_go_on_through_kafka(kafka, host, topic, commit):
+    stored = shutil.copytree(ROOT / "tests/golden" / commit, host.folder / "stored")
+    write_pcap(stored / "new.pcap", numbered(2 * STEP))
+    host.run(CAPTURE, "-r", stored / "new.pcap", "--send", kafka.url(topic.name), "--insecure",
+             "--id", "one", "--spool", stored / "spool")
+    one = shown(topic.collect(Folder(stored / "packets")).summary, "one")
+    assert (one["packets"], one["gaps"]) == (3 * STEP, 0)
+    assert [frame for path in sorted(stored.glob("packets/one/*.pcapng"))
+            for frame in frames_of(path)] == numbered(0, 3 * STEP)
 
 
 def test_foreign_and_damaged_messages_are_counted_and_skipped(kafka, topic):
