@@ -10,17 +10,21 @@ from stream_lab import DISCARD, HEADERS, added_up, payload, socket_in
 
 BATCH, HEARTBEAT, LAST = 1, 5, 2
 UNKNOWN = 2**64 - 1
-CREATE_ACLS, TOPIC, LITERAL, ALLOW, WRITE, DESCRIBE, DESCRIBE_CONFIGS = 30, 2, 3, 3, 4, 8, 10
+CREATE_ACLS, LITERAL, ALLOW = 30, 3, 3
+TOPIC, GROUP = 2, 3
+READ, WRITE, DESCRIBE, DESCRIBE_CONFIGS = 3, 4, 8, 10
+ACL_SETTINGS = {"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+                "super.users": "User:ANONYMOUS"}
 
 Packet = collections.namedtuple("Packet", "sender run number time_ns length data")
 Sent = collections.namedtuple("Sent", "kind flags run first count previous_end")
 
 
-def allow(cluster, topic, operation):
+def allow(cluster, name, operation, kind=TOPIC):
     """Debian's confluent_kafka lacks this request, so it is written out here, in version 1."""
     def text(words):
         return struct.pack(">h", len(words)) + words.encode()
-    request = (struct.pack(">hhihib", CREATE_ACLS, 1, 0, 0, 1, TOPIC) + text(topic)
+    request = (struct.pack(">hhihib", CREATE_ACLS, 1, 0, 0, 1, kind) + text(name)
                + bytes([LITERAL]) + text(f"User:{USER}") + text("*") + bytes([operation, ALLOW]))
     with socket_in(cluster.host, socket.SOCK_STREAM) as connection:
         connection.connect((cluster.brokers[0].address, PORTS["plain"]))

@@ -1,11 +1,14 @@
 """One collector on a topic: what it stores, skips and shows, and what it says of a wrong set-up."""
+import os
 import shutil
+import signal
 import struct
 
 import pytest
 import stream_peer as peer
 from kafka_collectors import Folder, Run, Topic, figures, latest, numbers, shown
-from kafka_lab import PASSWORD
+from kafka_lab import PASSWORD, Cluster
+from kafka_sender_lab import ACL_SETTINGS, DESCRIBE, GROUP, READ, allow, send_file
 from lab import CAPTURE, COLLECT, ROOT, wait_until
 from releases import RELEASES, STEP, numbered
 from stream_lab import frames_of
@@ -132,3 +135,39 @@ def test_a_wrong_set_up_ends_the_run_with_the_remedy(kafka, host, topic):
     assert "check its address and port" in away.wait_for("keeps trying").stop().err
     right.wait_for("gives this collector 1 of").stop()
     assert PASSWORD not in right.err + right.out
+
+
+if "FASTPKT_TRIALS" in os.environ:
+    def test_a_missing_permission_is_named(host):
+        with Cluster(secure=True, settings=ACL_SETTINGS) as kafka:
+            topic = Topic(kafka, host)
+            topic.produce(Run("web", 1).last())
+
+            def start():
+                return host.start(COLLECT, "--source", kafka.url(topic.name, "sasl"), "--group",
+                                  topic.group, "--kafka-config", kafka.client_config("sasl"),
+                                  "--dir", topic.folder().path)
+            allow(kafka, topic.name, DESCRIBE)
+            assert "Read on the group" in start().wait(1).err
+            allow(kafka, topic.group, READ, GROUP)
+            assert "Read and Describe on the topic" in start().wait(1).err
+            allow(kafka, topic.name, READ)
+            collector = start()
+            topic.wait_until_read()
+            collector.stop()
+            assert topic.folder().packets("web") == numbers(1, 10)
+
+    def test_a_broker_that_dies_at_first_contact_is_not_taken_for_a_wrong_set_up(tmp_path):
+        write_pcap(tmp_path / "sent.pcap", numbered(0))
+        with Cluster() as kafka:
+            url, broker = kafka.url(kafka.create_topic()), kafka.brokers[0]
+            broker.process.popen.send_signal(signal.SIGSTOP)
+            clients = [send_file(kafka, tmp_path / "sent.pcap", url, "--insecure"),
+                       kafka.host.start(COLLECT, "--source", url, "--group", "new", "--insecure",
+                                        "--dir", tmp_path / "packets")]
+            wait_until(lambda: all(f"pid={client.pid}," in kafka.host.run("ss", "-tnp").out
+                                   for client in clients), "both connections")
+            broker.kill()
+            for client in clients:
+                assert "TLS" not in client.wait_for("cannot be reached").err
+                assert client.status is None

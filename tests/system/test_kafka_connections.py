@@ -9,7 +9,8 @@ from pathlib import Path
 import confluent_kafka
 import pytest
 from kafka_lab import PASSWORD, Cluster, make_certificate, write_properties
-from kafka_sender_lab import DESCRIBE, DESCRIBE_CONFIGS, WRITE, KafkaSender, allow, send_file
+from kafka_sender_lab import (ACL_SETTINGS, DESCRIBE, DESCRIBE_CONFIGS, WRITE, KafkaSender, allow,
+                              send_file)
 from lab import CAPTURE, PATIENCE, wait_until
 from stream_lab import socket_in
 from wire import write_pcap
@@ -146,9 +147,7 @@ def test_an_unreachable_broker_is_named_and_the_sender_waits(kafka, sender, capt
 
 if "FASTPKT_TRIALS" in os.environ:
     def test_a_missing_permission_is_named(capture):
-        settings = {"authorizer.class.name": "org.apache.kafka.metadata.authorizer."
-                    "StandardAuthorizer", "super.users": "User:ANONYMOUS"}
-        with Cluster(secure=True, settings=settings) as cluster:
+        with Cluster(secure=True, settings=ACL_SETTINGS) as cluster:
             topic = cluster.create_topic()
 
             def send():

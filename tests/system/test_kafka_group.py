@@ -57,7 +57,8 @@ def test_a_host_that_a_stopped_collector_holds_pauses_only_its_partition(kafka, 
     collector = topic.start(folder).wait_for("partition 0 is paused")
     wait_until(lambda: topic.committed() == [1, 1], "the other partition")
     wait_until(lambda: figures(collector)["lag"] == 1, "the lag")
-    assert shown(latest(collector), "web")["packets"] == 10
+    web_shown = shown(latest(collector), "web")
+    assert (web_shown["state"], web_shown["packets"]) == ("unassigned", 10)
     stopped.popen.send_signal(signal.SIGCONT)
     topic.wait_until_read()
     stopped.stop()

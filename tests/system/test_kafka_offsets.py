@@ -32,23 +32,6 @@ def test_what_retention_removed_is_a_gap(kafka, topic, group):
     assert (folder.jumps(), collector.summary["kafka"]["expired"]) == ([(0, 2, 3, "expired")], 3)
 
 
-def test_a_host_that_stays_silent_gets_its_gap_until_it_returns(kafka, topic):
-    web, folder = Run("web", 1), topic.folder()
-    topic.produce(Run("gone", 9).last())
-    kafka.delete_records(topic.name)
-    topic.produce(web.batch())
-    assert "Kafka removed 1 messages" in topic.collect(folder).err
-    topic.produce(web.batch())
-    kafka.delete_records(topic.name)
-    collector = topic.start(folder)
-    wait_until(lambda: folder.gaps("web") == [(1, 10, 0, "expired")], "the gap")
-    topic.produce(web.last())
-    topic.wait_until_read()
-    web = shown(collector.stop().summary, "web")
-    assert (folder.gaps("web"), web["gaps"], web["missing"]) == ([(1, 10, 10, "expired")], 1, 10)
-    assert folder.jumps() == [(0, 0, 1, "expired"), (0, 2, 1, "expired")]
-
-
 def test_a_replay_stores_nothing_twice_and_refills_a_deleted_host(kafka, topic):
     killed, folder = Run("web", 100), topic.folder()
     topic.produce(killed.batch(), killed.heartbeat(), Run("db", 1).last(),
@@ -59,10 +42,11 @@ def test_a_replay_stores_nothing_twice_and_refills_a_deleted_host(kafka, topic):
     shutil.rmtree(folder.path / "db")
     assert shown(topic.collect(folder, "new").summary, "web")["duplicated"] == 90
     assert folder.packets("db") == numbers(1, 10)
-    (folder.path / "web/.state").unlink()
     (folder.path / f".kafka/{topic.name}-0").write_text("damage")
+    assert "is damaged, and is made again" in topic.collect(folder, "newer").err
+    (folder.path / "web/.state").unlink()
     kafka.commit(topic.group, topic.name, 0)
-    assert "is damaged, and is made again" in topic.collect(folder).err
+    topic.collect(folder)
     assert (folder.packets("web"), folder.gaps("web")) == (stored, [(100, 10, 0, "died")])
 
 
@@ -161,3 +145,20 @@ if "FASTPKT_TRIALS" in os.environ:
         assert collector.stop().summary["kafka"]["skipped"] == 3
         assert folder.packets("web") == numbers(1, 30)
         assert (folder.gaps("web"), folder.jumps()) == ([], [])
+
+    def test_a_host_that_stays_silent_gets_its_gap_until_it_returns(kafka, topic):
+        web, folder = Run("web", 1), topic.folder()
+        topic.produce(Run("gone", 9).last())
+        kafka.delete_records(topic.name)
+        topic.produce(web.batch())
+        assert "Kafka removed 1 messages" in topic.collect(folder).err
+        topic.produce(web.batch())
+        kafka.delete_records(topic.name)
+        collector = topic.start(folder)
+        wait_until(lambda: folder.gaps("web") == [(1, 10, 0, "expired")], "the gap")
+        topic.produce(web.last())
+        topic.wait_until_read()
+        web = shown(collector.stop().summary, "web")
+        assert folder.gaps("web") == [(1, 10, 10, "expired")]
+        assert (web["gaps"], web["missing"]) == (1, 10)
+        assert folder.jumps() == [(0, 0, 1, "expired"), (0, 2, 1, "expired")]

@@ -243,6 +243,7 @@ int fastpkt_assignment_measure(struct consumer *consumer)
 		is_known &= readers[i]->shared.offset.is_known;
 		lag += subtract_or_zero(end, readers[i]->shared.offset.next);
 	}
+	consumer->measured_ns = asked_ns;
 	consumer->stats.has_kafka_lag = !result && is_known;
 	consumer->stats.kafka_lag = consumer->stats.has_kafka_lag ? lag : 0;
 	pthread_mutex_unlock(&consumer->lock);

@@ -47,6 +47,7 @@ struct consumer {
 
 	pthread_mutex_t lock; /* for all below, and for each reader's shared part */
 	struct fastpkt_collector_stats stats;
+	uint64_t measured_ns; /* when the lag was last asked for */
 	uint64_t skip_notice_due_ns, version_notice_due_ns;
 	struct fastpkt_error refusal; /* the latest error in reading, until it is reported */
 };

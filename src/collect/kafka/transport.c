@@ -14,6 +14,9 @@
 #define LEAVE_TIMEOUT_NS (2 * NS_PER_S)
 #define MAX_GROUP_LENGTH 255
 
+/* Nothing is measured while the supervisor waits for a reader, whose disk may hang. */
+#define LAG_LIFE_NS (5 * NS_PER_S)
+
 /* The partitions' queues share this, within limits for each. A queue may hold one fetch more. */
 #define PREFETCH_KIB (64U << 10)
 #define LEAST_QUEUE_KIB (1U << 10)
@@ -209,8 +212,9 @@ static void describe(struct transport *transport, struct fastpkt_collector_stats
 	struct consumer *consumer = (struct consumer *)transport;
 
 	pthread_mutex_lock(&consumer->lock);
-	stats->kafka_lag = consumer->stats.has_kafka_lag ? consumer->stats.kafka_lag : 0;
-	stats->has_kafka_lag = consumer->stats.has_kafka_lag;
+	stats->has_kafka_lag =
+		consumer->stats.has_kafka_lag && clock_now() < consumer->measured_ns + LAG_LIFE_NS;
+	stats->kafka_lag = stats->has_kafka_lag ? consumer->stats.kafka_lag : 0;
 	stats->kafka_skipped = consumer->stats.kafka_skipped;
 	stats->kafka_expired = consumer->stats.kafka_expired;
 	stats->kafka_partitions = consumer->stats.kafka_partitions;
