@@ -271,3 +271,14 @@ def test_the_figures_agree_with_du_and_capinfos_as_a_user_changes_the_files(site
     wait_until(figures_agree, "the figures after a user's changes")
     (site.folder / "moved").rename(moved)
     wait_until(figures_agree, "the figures with a file that is back")
+
+
+def test_a_file_that_cannot_be_deleted_is_named_and_still_counts(site):
+    site.collect("-C", "20kB", "--max-disk", "100kB")
+    peer = site.peer().join().store(numbered(0, PER_FILE))
+    stuck, = site.files()
+    # Not even root can delete a mount point.
+    site.pair.b.configure(f"mount --bind {stuck} {stuck}")
+    peer.store(numbered(PER_FILE, 9 * PER_FILE))
+    assert f"cannot delete {stuck}" in site.collector.stop().err
+    assert site.numbers("mock") == [*range(PER_FILE), *range(7 * PER_FILE, 10 * PER_FILE)]
