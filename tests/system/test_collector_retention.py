@@ -282,3 +282,10 @@ def test_a_file_that_cannot_be_deleted_is_named_and_still_counts(site):
     peer.store(numbered(PER_FILE, 9 * PER_FILE))
     assert f"cannot delete {stuck}" in site.collector.stop().err
     assert site.numbers("mock") == [*range(PER_FILE), *range(7 * PER_FILE, 10 * PER_FILE)]
+
+
+def test_the_summary_has_the_sizes_that_the_last_hooks_left(site):
+    site.collect("--json", "-z", "gzip")
+    site.peer().join().store(numbered(0, 100))
+    host, = site.collector.stop().summary["hosts"]
+    assert host["disk_bytes"] == disk_use(site)

@@ -168,6 +168,8 @@ static int serve(struct service *service)
 	take_figures(service);
 	if (!has_failed)
 		status = await_hooks(service->collector, &screen->output) ?: status;
+	/* The hooks, and the deletions that waited for them, have changed the disk use. */
+	take_figures(service);
 	view_summarise(&screen->view, &screen->output);
 	return status;
 }
