@@ -208,6 +208,7 @@ def socket_ends():
 
 
 @pytest.mark.parametrize("make_ends", [os.pipe, socket_ends])
+@pytest.mark.both_builds
 def test_a_stopped_reader_holds_up_nothing_and_finds_a_whole_stream(site, make_ends):
     reader = site.watch("--live-memory", "2M", ends=make_ends())
     flood(site, "warm", 2)
