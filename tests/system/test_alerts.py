@@ -156,6 +156,7 @@ CASES = [
     ("ClockOffset", {"clock_offset_seconds": -3}),
     ("", UNASSIGNED | {"lag_seconds": 90, "clock_offset_seconds": 3}),
     ("KafkaUnreachable", {"kafka_connected": 0, "kafka_lag_messages": None}),
+    ("KafkaStalled", {"kafka_lag_messages": None}),
     ("KafkaLag", {"kafka_lag_messages": 50_000}),
     ("KafkaExpired", {"kafka_expired_messages_total": then(0, 5)}),
     ("KafkaExpired", {"kafka_expired_messages_total": then(None, 5)}),

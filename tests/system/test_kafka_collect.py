@@ -171,3 +171,10 @@ if "FASTPKT_TRIALS" in os.environ:
             for client in clients:
                 assert "TLS" not in client.wait_for("cannot be reached").err
                 assert client.status is None
+
+    def test_a_group_without_a_coordinator_is_reported(host):
+        with Cluster(settings={"offsets.topic.replication.factor": 3}) as kafka:
+            topic = Topic(kafka, host)
+            collector = topic.start(topic.folder()).wait_for("__consumer_offsets")
+            assert (figures(collector)["connected"], figures(collector)["lag"]) == (True, None)
+            collector.stop()

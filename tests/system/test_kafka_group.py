@@ -115,6 +115,17 @@ def test_senders_that_move_to_another_partition_lose_nothing(kafka, host):
         assert folder.gaps(id) == [(1, 30, 0, "died")]
 
 
+def test_a_foreign_message_makes_no_loss_of_what_another_partition_had(kafka, host):
+    topic, web = Topic(kafka, host, 2), Run("web", 1)
+    topic.produce(web.batch())
+    topic.collect(topic.folder("there"))
+    web.partition, here = 1, topic.folder("here")
+    topic.produce(dict(key=b"other", value=b"{}", partition=1),
+                  web.batch(flags=peer.LAST, previous_end=UNKNOWN))
+    topic.collect(here)
+    assert here.gaps("web") == [(1, 0, 10, "elsewhere")]
+
+
 def test_a_partition_that_is_added_is_read_from_its_start(kafka, host):
     topic = Topic(kafka, host)
     (before, after), folder = move("web", 0, 1), topic.folder()

@@ -143,6 +143,7 @@ if "FASTPKT_TRIALS" in os.environ:
         wait_until(lambda: topic.committed() == [9], "the offset after the last marker")
         wait_until(lambda: figures(collector)["lag"] == 0, "the lag to reach 0")
         assert collector.stop().summary["kafka"]["skipped"] == 3
+        assert collector.err.count("offsets without a message") == 1
         assert folder.packets("web") == numbers(1, 30)
         assert (folder.gaps("web"), folder.jumps()) == ([], [])
 

@@ -85,6 +85,16 @@ groups:
         annotations:
           summary: The collector on {{ $labels.instance }} cannot reach any Kafka broker.
 
+      # A collector that only stands by has the lag 0.
+      - alert: FastpktKafkaStalled
+        expr: |
+          (fastpkt_collect_kafka_connected == 1 unless fastpkt_collect_kafka_lag_messages)
+          and instance:fastpkt_collect_running:fresh
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The collector on {{ $labels.instance }} reaches Kafka, but not its group or its partitions. See its log.
+
       - alert: FastpktKafkaLag
         expr: fastpkt_collect_kafka_lag_messages > 10000
         for: 10m

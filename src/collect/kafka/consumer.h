@@ -19,7 +19,8 @@ struct trouble_notice {
 struct health {
 	struct kafka_trouble trouble; /* the latest with a broker or the topic */
 	uint64_t failing_ns;	      /* since when the checks fail, or 0 */
-	struct trouble_notice notice, refusal_notice;
+	uint64_t outside_ns; /* since when the checks pass without a place in the group, or 0 */
+	struct trouble_notice notice, refusal_notice, group_notice;
 };
 
 struct consumer {

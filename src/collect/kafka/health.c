@@ -7,6 +7,8 @@
 /* An error counts only once it has held things up for so long, since other brokers may serve. */
 #define GRACE_NS NS_PER_S
 #define SILENT_GRACE_NS (5 * NS_PER_S)
+/* Joining can take as long as the group waits for a member that has died. */
+#define JOIN_GRACE_NS (15 * NS_PER_S)
 #define NOTICE_PERIOD_NS (60 * NS_PER_S)
 
 static bool is_established(const struct consumer *consumer)
@@ -126,6 +128,27 @@ static void note_success(struct consumer *consumer)
 	health->failing_ns = 0;
 }
 
+/* librdkafka looks for the group's coordinator in silence, and for ever. */
+static void check_membership(struct consumer *consumer, bool is_topic_well)
+{
+	struct health *health = &consumer->health;
+	struct fastpkt_error cause;
+
+	if (consumer->is_member || !is_topic_well) {
+		health->outside_ns = 0;
+		health->group_notice.code = 0;
+		return;
+	}
+	if (!health->outside_ns)
+		health->outside_ns = clock_now();
+	if (clock_now() < health->outside_ns + JOIN_GRACE_NS)
+		return;
+	fastpkt_error_set(
+		&cause, -EAGAIN,
+		"the brokers answer, but the group's coordinator has not let this collector in, so nothing is stored: start any missing broker, and check that the topic __consumer_offsets exists and has its leaders");
+	report(consumer, &cause, &health->group_notice);
+}
+
 bool fastpkt_health_check(struct consumer *consumer)
 {
 	uint64_t began_ns = clock_now();
@@ -144,5 +167,6 @@ bool fastpkt_health_check(struct consumer *consumer)
 		note_failure(consumer, began_ns, has_answer);
 	else
 		note_success(consumer);
+	check_membership(consumer, !result);
 	return !result;
 }

@@ -114,6 +114,11 @@ static int await_other_partitions(struct reader *reader, struct open_host *host,
 	return result;
 }
 
+static bool is_jump(enum fastpkt_gap_cause cause)
+{
+	return cause == FASTPKT_GAP_ELSEWHERE || cause == FASTPKT_GAP_EXPIRED;
+}
+
 /* Why the directory may lack what the host sent between its last stored message and this one. */
 static enum fastpkt_gap_cause find_cause(const struct reader *reader,
 					 const struct host_progress *progress,
@@ -134,10 +139,10 @@ static enum fastpkt_gap_cause find_cause(const struct reader *reader,
 	for (int32_t other = 0; arrival->was_held && other < reader->hold.count; other++) {
 		enum fastpkt_gap_cause there;
 
-		if (cause != NO_JUMP || other == reader->name.partition)
+		if (is_jump(cause) || other == reader->name.partition)
 			continue;
 		there = fastpkt_hold_cause(reader, other, progress);
-		cause = there == FASTPKT_GAP_LOST ? cause : there;
+		cause = is_jump(there) ? there : cause;
 	}
 	return cause;
 }
@@ -157,7 +162,7 @@ static int resume(const struct reader *reader, struct intake *intake, const stru
 {
 	const struct kafka_message *message = &arrival->message;
 	enum fastpkt_gap_cause cause = find_cause(reader, &intake->progress, arrival);
-	bool has_jumped = cause == FASTPKT_GAP_ELSEWHERE || cause == FASTPKT_GAP_EXPIRED;
+	bool has_jumped = is_jump(cause);
 	const struct resumption resumption = { message->run, handed_on(message, cause),
 					       has_jumped ? cause : FASTPKT_GAP_LOST,
 					       has_jumped ? cause : FASTPKT_GAP_DIED };

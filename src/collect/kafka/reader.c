@@ -176,7 +176,14 @@ static bool is_behind(const struct reader *reader)
 /* The first hole is believed only if it is there again after a seek. */
 static bool confirm_hole(struct reader *reader, uint64_t end)
 {
-	reader->has_holes |= reader->hole_start == reader->read.next && reader->hole_end == end;
+	if (!reader->has_holes && reader->hole_start == reader->read.next &&
+	    reader->hole_end == end) {
+		reader->has_holes = true;
+		fastpkt_notify(
+			consumer_notifier(reader->consumer),
+			"partition %d has offsets without a message. That is harmless if another producer uses transactions. If the topic is compacted, packets are being lost: set its cleanup.policy to delete",
+			reader->name.partition);
+	}
 	reader->hole_start = reader->read.next;
 	reader->hole_end = end;
 	return reader->has_holes;
