@@ -276,6 +276,8 @@ int fastpkt_partition_locate(struct reader *reader, struct fastpkt_error *error)
 	result = result ?: fastpkt_kafka_seek(consumer, reader->name.partition, reader->read.next);
 	if (result)
 		return result == -EAGAIN ? result : fail_on_disk(reader, result, error);
+	reader->doubts_log = false;
+	reader->located_end = bearings.end;
 	pthread_mutex_lock(&consumer->lock);
 	end_history_add(&reader->shared.ends, bearings.asked_ns, bearings.end);
 	pthread_mutex_unlock(&consumer->lock);

@@ -264,6 +264,20 @@ static void note_signs_of_life(struct reader *reader, struct open_host *host,
 	fastpkt_host_writer_show(writer);
 }
 
+/* A topic that is made again between two checks of the brokers shows in no other way. */
+static bool shows_unexplained_loss(const struct reader *reader,
+				   const struct host_progress *progress,
+				   const struct arrival *arrival)
+{
+	const struct kafka_message *message = &arrival->message;
+	const struct run_progress *run = fastpkt_progress_find(progress, message->run);
+
+	return arrival->place.next > reader->located_end &&
+	       message->previous_end != PREVIOUS_END_UNKNOWN &&
+	       message->previous_end > (run ? run->next : 0) &&
+	       find_cause(reader, progress, arrival) == NO_JUMP;
+}
+
 static int take_for_host(struct reader *reader, struct open_host *host, struct arrival *arrival,
 			 struct fastpkt_error *error)
 {
@@ -272,6 +286,9 @@ static int take_for_host(struct reader *reader, struct open_host *host, struct a
 	host->read_ns = clock_now();
 	if (result)
 		return result;
+	reader->doubts_log = shows_unexplained_loss(reader, &host->writer.intake.progress, arrival);
+	if (reader->doubts_log)
+		return -EINPROGRESS;
 	result = store(reader, &host->writer, arrival, error);
 	if (result)
 		host->failure = *error;

@@ -6,7 +6,8 @@
 
 /*
  * Returns 0 once the message is stored, passed over as a repeat, or skipped. It has to come again
- * after any failure. -EINPROGRESS means that it waits for a hold, or for another reader.
+ * after any failure. -EINPROGRESS means that it waits for a hold, for another reader, or until
+ * its own reader is located again.
  */
 int fastpkt_partition_take(struct reader *reader, const rd_kafka_message_t *message,
 			   struct fastpkt_error *error);

@@ -37,6 +37,8 @@ struct reader {
 	uint64_t counted_end;	     /* the messages before it are in the counts */
 	uint64_t disruptions;	     /* the consumer's count when the reader was last located */
 	bool is_located;
+	bool doubts_log;	       /* so it has to be located again */
+	uint64_t located_end;	       /* where the partition ended at that time */
 	uint64_t hole_start, hole_end; /* the offsets that librdkafka last left out */
 	bool has_holes;		       /* in its log, as the markers of transactions leave them */
 	rd_kafka_message_t *message;   /* the next one, while it cannot be taken */

@@ -327,7 +327,8 @@ static void step(struct reader *reader)
 		commit(reader);
 	} else if (!reader->is_located) {
 		locate(reader);
-	} else if (reader->disruptions != counter_read(&reader->consumer->disruptions)) {
+	} else if (reader->doubts_log ||
+		   reader->disruptions != counter_read(&reader->consumer->disruptions)) {
 		relocate(reader);
 	} else if (reader->hold.rank) {
 		await_hold(reader);
