@@ -50,20 +50,24 @@ def test_a_replay_stores_nothing_twice_and_refills_a_deleted_host(kafka, topic):
     assert (folder.packets("web"), folder.gaps("web")) == (stored, [(100, 10, 0, "died")])
 
 
-@pytest.mark.parametrize("is_running", [False, True])
-def test_a_topic_that_was_made_again_has_no_repeats(kafka, topic, is_running):
+@pytest.mark.parametrize("meanwhile", ["ended", "paused", "running"])
+def test_a_topic_that_was_made_again_has_no_repeats(kafka, topic, meanwhile):
     web, folder = Run("web", 1), topic.folder()
     topic.produce(*(web.batch() for _ in range(3)))
-    collector = topic.start(folder, settings={"topic.metadata.refresh.interval.ms": 200})
+    collector = topic.start(folder, settings={"topic.metadata.refresh.interval.ms": 200,
+                                              "session.timeout.ms": 30000})
     topic.wait_until_read()
-    if not is_running:
+    if meanwhile == "ended":
         collector.stop()
+    elif meanwhile == "paused":
+        collector.popen.send_signal(signal.SIGSTOP)
     kafka.delete_topic(topic.name)
     web.batch()
     kafka.create_topic(topic.name)
     topic.produce(*(web.batch() for _ in range(5)))
-    if not is_running:
+    if meanwhile == "ended":
         collector = topic.start(folder)
+    collector.popen.send_signal(signal.SIGCONT)
     topic.wait_until_read()
     assert "was made again" in collector.stop().err
     assert folder.packets("web") == numbers(1, 30) + numbers(1, 40, 90)
