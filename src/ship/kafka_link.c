@@ -147,7 +147,7 @@ int fastpkt_kafka_link_begin(struct kafka_link *link, struct fastpkt_error *erro
 
 	link->deliveries = (struct kafka_deliveries){ 0 };
 	link->is_broken = false;
-	link->trouble.cause.code = 0;
+	link->trouble = (struct kafka_trouble){ 0 };
 	if (result)
 		return result;
 	rd->conf_set_opaque(conf, link);

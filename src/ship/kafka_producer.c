@@ -116,6 +116,7 @@ static int await_topic(struct kafka_producer *producer, struct fastpkt_error *er
 	}
 	if (link->trouble.cause.code != -ENOTCONN && !link->is_broken)
 		link->trouble.cause.code = 0;
+	kafka_trouble_note_answer(&link->trouble);
 	return 0;
 }
 

@@ -193,3 +193,17 @@ if "FASTPKT_TRIALS" in os.environ:
                 "tls", {"ssl.certificate.location": certificate, "ssl.key.location": key}), url=url)
             sender.send(10)
             sender.wait_until("acknowledged")
+
+    def test_a_leader_that_closes_connections_is_waited_for_once_a_broker_has_answered(
+            kafka, sender, capture):
+        """The advertised address leads to the TLS listener, which closes each plain connection."""
+        host, broker = sender.host, kafka.brokers[0].address
+        host.run("nft", "add table ip nat; add chain ip nat out"
+                 " { type nat hook output priority 0;"
+                 f" ip daddr 198.18.200.77 tcp dport 9092 dnat to {broker}:9092;"
+                 f" ip daddr {broker} tcp dport 9092 dnat to {broker}:9093; }}")
+        process = host.start(CAPTURE, "-r", capture, "--insecure", "--send",
+                             f"kafka://198.18.200.77/{sender.topic}")
+        process.wait_for("has closed a new connection")
+        host.run("nft", "delete table ip nat")
+        assert "700 packets acknowledged" in process.wait().err

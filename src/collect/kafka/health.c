@@ -88,6 +88,7 @@ static int ask_for_topic(struct consumer *consumer)
 
 	if (rd->metadata(consumer->client, false, consumer->topic, &metadata, REQUEST_TIMEOUT_MS))
 		return -ETIMEDOUT;
+	kafka_trouble_note_answer(&consumer->health.trouble);
 	if (metadata->topic_cnt == 1 && (metadata->topics->err || metadata->topics->partition_cnt))
 		code = metadata->topics->err;
 	if (!code)
