@@ -172,6 +172,11 @@ class FleetSender(Sender):
             found[-1].deaths += life.killed
         return found
 
+    def may_be_unseen_death(self, line, truth):
+        """Without a spool's note, neither folder can know that the other lacks the run's end."""
+        return (self.site.cluster and len(self.site.folders) > 1 and not self.spool and truth.deaths
+                and line["cause"] == "elsewhere" and not line["packets_complete"])
+
     def audit_search(self, tally, lines):
         """The search must give the union, and report each break between the right packets."""
         for life in self.lives:
@@ -185,7 +190,8 @@ class FleetSender(Sender):
         for index, truth in enumerate(self.breaks()):
             own = reported[index]
             where = f"{self.id}: break {index} is {truth}, but the search says {own}"
-            assert all(line["cause"] in ("dropped", "died") for line in own), where
+            assert all(line["cause"] in ("dropped", "died") or self.may_be_unseen_death(line, truth)
+                       for line in own), where
             unknown = sum(not line["packets_complete"] for line in own)
             assert truth.least <= sum(line["packets"] or 0 for line in own) <= truth.most, where
             assert unknown >= truth.deaths, where

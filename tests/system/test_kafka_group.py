@@ -46,6 +46,21 @@ def test_a_directory_each_logs_only_what_went_elsewhere(kafka, host):
     assert [(each["gaps"], each["missing"]) for each in summary["hosts"]] == [(0, 0)] * 2
 
 
+def test_the_late_messages_of_a_killed_sender_make_no_false_gap(kafka, host):
+    topic, dead, living = Topic(kafka, host), Run("web", 1), Run("web", 2)
+    here, there = topic.folder("here"), topic.folder("there")
+    for folder in here, there:
+        topic.produce(dead.batch())
+        topic.collect(folder)
+    before = {"timestamp": time.time_ns() // 10**6 - 1}
+    topic.produce(living.batch(), dead.heartbeat() | before, dead.batch() | before, living.last(),
+                  dead.heartbeat() | before)
+    topic.collect(here)
+    assert here.packets("web") == numbers(1, 10) + numbers(2, 10) + numbers(1, 20, 30) + \
+        numbers(2, 10, 20)
+    assert here.gaps("web") == [(1, 10, 10, "elsewhere"), (1, 30, 0, "died")]
+
+
 def test_a_host_that_a_stopped_collector_holds_pauses_only_its_partition(kafka, host):
     topic = Topic(kafka, host, 2)
     web, db, folder = Run("web", 1, 0), Run("db", 2, 1), topic.folder()

@@ -19,7 +19,7 @@ from wire import Capture, write_pcap
         ("--src", "198.18.0.1", "198.18.0.2"), ("--src-port", "7", "8"), ("--vlan", "7", "8"),
         ("--proto", "udp", "icmp")]],
     (CLIENT, "--method", "raw", "udp"), (CLIENT, "--target-queue", "0", "1"),
-    (CAPTURE, "-w", "a.pcap", "b.pcap"), (CAPTURE, "--send", "127.0.0.1:1", "127.0.0.1:2"),
+    (CAPTURE, "-w", "a.pcap", "b.pcap"), (CAPTURE, "--kafka-config", "a.conf", "b.conf"),
     (CAPTURE, "--key-file", "a.key", "b.key"), (COLLECT, "--keys", "a", "b"),
     (LOADTEST, "--setup", "true", "false"), (LOADTEST, "--maps", "a.yaml", "b.yaml"),
 ], ids=lambda value: getattr(value, "name", value))

@@ -22,9 +22,9 @@ static const char examples[] =
 	"  fastpkt-collect --listen :7461 --key-file site.key --dir packets\n"
 	"  fastpkt-collect --key-file site.key --dir packets -G 10m --max-disk 500G\n"
 	"  fastpkt-collect --listen :7461 --keys keys --dir packets --max-age 7d\n"
-	"  fastpkt-collect --key-file site.key --dir packets -w - | wireshark -k -i -\n"
 	"  fastpkt-collect --source kafka://broker:9093/packets --group archive \\\n"
-	"      --kafka-config kafka.conf --dir packets\n";
+	"      --kafka-config kafka.conf --dir packets\n"
+	"  fastpkt-collect --key-file site.key --dir packets -w - | wireshark -k -i -\n";
 
 static int parse(struct settings *settings, int argc, char **argv, struct output *output)
 {

@@ -20,6 +20,7 @@ struct arrival {
 	struct place place;
 	bool is_uncounted; /* this reader has not had it before */
 	bool was_held;	   /* for all other partitions */
+	bool is_late;	   /* a later run of its host has overtaken it */
 };
 
 static int parse(const struct reader *reader, const rd_kafka_message_t *raw,
@@ -119,6 +120,23 @@ static bool is_jump(enum fastpkt_gap_cause cause)
 	return cause == FASTPKT_GAP_ELSEWHERE || cause == FASTPKT_GAP_EXPIRED;
 }
 
+/*
+ * The kernel still delivers what a killed sender had written to its socket, and after an outage
+ * that can be long after the next run's first messages.
+ */
+static bool was_overtaken(const struct reader *reader, const struct host_progress *progress,
+			  const struct arrival *arrival)
+{
+	const struct kafka_message *message = &arrival->message;
+	struct place bookmark = bookmark_of(progress);
+
+	return bookmark.log == arrival->place.log && arrival->place.time_ms < bookmark.time_ms &&
+	       bookmark.next >= position_jump_end(&reader->position) &&
+	       message->run != progress->runs[0].id &&
+	       message->previous_end != PREVIOUS_END_UNKNOWN &&
+	       (message->previous_end || fastpkt_progress_find(progress, message->run));
+}
+
 /* Why the directory may lack what the host sent between its last stored message and this one. */
 static enum fastpkt_gap_cause find_cause(const struct reader *reader,
 					 const struct host_progress *progress,
@@ -126,8 +144,9 @@ static enum fastpkt_gap_cause find_cause(const struct reader *reader,
 {
 	const struct position *position = &reader->position;
 	struct place bookmark = bookmark_of(progress);
-	enum fastpkt_gap_cause cause =
-		fastpkt_position_cause(position, bookmark_next_in(progress, position->log));
+	/* The bookmark is that of the later run, and so says nothing of a late message's run. */
+	enum fastpkt_gap_cause cause = fastpkt_position_cause(
+		position, arrival->is_late ? 0 : bookmark_next_in(progress, position->log));
 
 	if (bookmark_is_in_sibling(&bookmark, &arrival->place)) {
 		enum fastpkt_gap_cause there =
@@ -163,9 +182,11 @@ static int resume(const struct reader *reader, struct intake *intake, const stru
 	const struct kafka_message *message = &arrival->message;
 	enum fastpkt_gap_cause cause = find_cause(reader, &intake->progress, arrival);
 	bool has_jumped = is_jump(cause);
+	/* A run that overtook a late message counts as dead only until its next message. */
+	bool may_lack_end = has_jumped && !arrival->is_late;
 	const struct resumption resumption = { message->run, handed_on(message, cause),
 					       has_jumped ? cause : FASTPKT_GAP_LOST,
-					       has_jumped ? cause : FASTPKT_GAP_DIED };
+					       may_lack_end ? cause : FASTPKT_GAP_DIED };
 	struct place bookmark = bookmark_of(&intake->progress);
 	int result = 0;
 
@@ -173,7 +194,7 @@ static int resume(const struct reader *reader, struct intake *intake, const stru
 		if (bookmark_is_in_sibling(&bookmark, &arrival->place) &&
 		    arrival->place.time_ms < bookmark.time_ms)
 			fastpkt_progress_suspend_run(&intake->progress);
-		else if (has_jumped)
+		else if (may_lack_end)
 			result = fastpkt_intake_leave_run(intake, cause, error);
 	}
 	return result || !resumption.number ? result
@@ -286,6 +307,10 @@ static int take_for_host(struct reader *reader, struct open_host *host, struct a
 	host->read_ns = clock_now();
 	if (result)
 		return result;
+	arrival->is_late = was_overtaken(reader, &host->writer.intake.progress, arrival);
+	/* It would bring a dead run back to life, and give a false offset for the host's clock. */
+	if (arrival->is_late && arrival->message.kind == KIND_HEARTBEAT)
+		return 0;
 	reader->doubts_log = shows_unexplained_loss(reader, &host->writer.intake.progress, arrival);
 	if (reader->doubts_log)
 		return -EINPROGRESS;

@@ -104,7 +104,7 @@ static void print_remarks(const struct search *search, const struct output *outp
 
 	if (causes & 1U << FASTPKT_GAP_ELSEWHERE)
 		fprintf(stderr,
-			"%s: the packets that are missing as `elsewhere` went to another collector: add its folder with another -r. If you have, that collector has deleted them\n",
+			"%s: the packets that are missing as `elsewhere` went to another collector: add its folder with another -r. If you have, that collector has deleted them. A gap of unknown size can also mean that the sender died\n",
 			output->tool);
 	if (causes & 1U << FASTPKT_GAP_UNEXPLAINED)
 		fprintf(stderr,
