@@ -16,7 +16,8 @@ enum {
 
 /* A frame is usual if each of its first bytes, under the mask, is at most span above lowest. */
 static const struct {
-	_Alignas(__m256i) uint8_t mask[sizeof(__m256i)];
+	/* Outside a function with AVX, gcc gives __m256i an alignment of only 16 bytes. */
+	_Alignas(sizeof(__m256i)) uint8_t mask[sizeof(__m256i)];
 	uint8_t lowest[sizeof(__m256i)];
 	uint8_t span[sizeof(__m256i)];
 } usual = {

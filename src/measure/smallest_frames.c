@@ -49,7 +49,8 @@ const struct fastpkt_frame *fastpkt_take_smallest_portably(struct verifier *veri
 #define ONE_BYTE(at, value) [(at)-ETHERNET_TYPE] = (value)
 #define TWO_BYTES(at, value) ONE_BYTE(at, (value) >> 8), ONE_BYTE((at) + 1, (value)&0xff)
 
-static const _Alignas(__m256i) uint8_t header_values[sizeof(__m256i)] = {
+/* Outside a function with AVX, gcc gives __m256i an alignment of only 16 bytes. */
+static const _Alignas(sizeof(__m256i)) uint8_t header_values[sizeof(__m256i)] = {
 	TWO_BYTES(ETHERNET_TYPE, TYPE_IPV4),
 	ONE_BYTE(AT_IP, IPV4_WITHOUT_OPTIONS),
 	TWO_BYTES(AT_IP + IPV4_TOTAL_LEN, MIN_FRAME_LEN - AT_IP),
@@ -57,7 +58,7 @@ static const _Alignas(__m256i) uint8_t header_values[sizeof(__m256i)] = {
 	TWO_BYTES(AT_UDP + UDP_TOTAL_LEN, MIN_FRAME_LEN - AT_UDP),
 };
 
-static const _Alignas(__m256i) uint8_t header_mask[sizeof(__m256i)] = {
+static const _Alignas(sizeof(__m256i)) uint8_t header_mask[sizeof(__m256i)] = {
 	TWO_BYTES(ETHERNET_TYPE, UINT16_MAX),
 	ONE_BYTE(AT_IP, UINT8_MAX),
 	TWO_BYTES(AT_IP + IPV4_TOTAL_LEN, UINT16_MAX),
