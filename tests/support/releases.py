@@ -11,7 +11,7 @@ from programs import worker
 from wire import Capture, write_pcap
 
 # The commit of each release. tests/golden has a folder for each.
-RELEASES = ["869e7ea"]
+RELEASES = ["869e7ea", "d3e331a"]
 # The tests also build these, and run them against today's code. Each takes minutes.
 BUILT_RELEASES = RELEASES[:1]
 TOOLS = "xdp-client", "xdp-server", "xdp-loadtest", "fastpkt-capture", "fastpkt-collect"
