@@ -132,12 +132,11 @@ TEST(the_figures_follow_what_users_do_to_the_files)
 	store_until(&host, 100);
 	assert_int_equal(describe(HOST_ID).disk_bytes, usage_of(FILES).bytes);
 	disconnect(&host);
-	run_shell("cd store/host; tcpdump -Z root -r $(ls | head -1) 2>/dev/null --count |"
-		  "cut -d' ' -f1 | xargs truncate ../count -s; rm $(ls | head -1); gzip *.pcapng");
+	run_shell("cd store/host; mv $(ls | head -1) ../../oldest; gzip *.pcapng");
 	maintain(storage);
 	assert_int_equal(describe(HOST_ID).disk_bytes, usage_of(FILES ".gz").bytes);
 	assert_int_equal(describe(HOST_ID).oldest_packet_ns,
-			 FIRST_TIME_NS + 1001 * (uint64_t)size_of("store/count"));
+			 FIRST_TIME_NS + 1001 * read_file("oldest", 0));
 	maintain(storage);
 	run_shell("truncate -s 5 store/host/*.gz");
 	time_passed += 10;
