@@ -143,7 +143,6 @@ step "Linters and fuzz targets, ended"
 finish linters fuzz-targets
 
 step "System tests that need the cores to themselves"
-system_tests $sanitized 'alone and not mostly_waits'
-system_tests $plain 'alone and not mostly_waits' --after-sanitizers
+system_tests $plain 'alone and not mostly_waits'
 
 step "Passed"

@@ -17,7 +17,7 @@ declare -A fixed_runs=([decoder]=500000 [reassembler]=30000 [reader]=8000 [filte
 	[control]=15000 [printer]=30000)
 
 CC=clang tools/build.sh $build -Dtests=enabled -Dfuzz=true -Dtools=enabled -Dman=disabled \
-	-Ddefault_library=static -Db_sanitize=address,undefined -Db_lundef=false \
+	-Ddefault_library=static -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
 	-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only' \
 	-- "${targets[@]/#/tests/fuzz-}"
 

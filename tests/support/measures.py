@@ -10,16 +10,17 @@ Case = TypeVar("Case")
 Result = TypeVar("Result")
 
 
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([str(word) for word in command], check=True, text=True,
-                          capture_output=True)
+def run(*command: object, stdout: int = subprocess.PIPE) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([str(word) for word in command], check=True, text=True, stdout=stdout,
+                          stderr=subprocess.PIPE)
 
 
-def instructions(functions: str, *command: object) -> tuple[int, str]:
+def instructions(functions: str, *command: object,
+                 stdout: int = subprocess.PIPE) -> tuple[int, str]:
     """How many callgrind counts in these functions and their callees; and the command's output."""
     with tempfile.NamedTemporaryFile() as profile:
         result = run("valgrind", "--tool=callgrind", f"--callgrind-out-file={profile.name}",
-                     f"--toggle-collect={functions}", *command)
+                     f"--toggle-collect={functions}", *command, stdout=stdout)
     return int(re.findall(r"Collected : (\d+)", result.stderr)[0]), result.stdout
 
 

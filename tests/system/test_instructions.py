@@ -1,5 +1,6 @@
 """A guard on the hot paths. Instructions, unlike time, do not depend on the machine's load."""
 import platform
+import subprocess
 
 import pytest
 from lab import BUILD, CAPTURE
@@ -42,7 +43,9 @@ def test_instructions_for_each_frame(program, arguments, functions, recorded):
     assert recorded / 2 < each < recorded * ALLOWANCE
 
 
-@pytest.mark.parametrize("flag, recorded", [("-n", 1557), ("-v", 2787), ("-X", 7922)])
+@pytest.mark.parametrize("flag, recorded", [("-n", 1450), ("-v", 2570), ("-X", 5190)])
 def test_instructions_for_each_printed_packet(tmp_path, flag, recorded):
-    total, _ = instructions("printer_print", CAPTURE, flag, "-r", write(tmp_path / "mix.pcap", mix))
+    # The cost of queueing text for a pipe depends on the reader's timing.
+    total, _ = instructions("printer_print", CAPTURE, flag, "-r", write(tmp_path / "mix.pcap", mix),
+                            stdout=subprocess.DEVNULL)
     assert recorded / 2 < total / DISTINCT < recorded * ALLOWANCE

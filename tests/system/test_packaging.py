@@ -247,7 +247,7 @@ def test_use_as_a_subproject_from_a_git_url(tmp_path, pair):
         "project('user', 'c')\n"
         "executable('send', 'send.c', dependencies: dependency('libfastpkt'))\n")
     shutil.copy(ROOT / "docs/examples/send.c", project)
-    shell("meson setup build --force-fallback-for libfastpkt && ninja -C build", project,
+    shell("meson setup build --force-fallback-for libfastpkt && ninja -C build send", project,
           CFLAGS="-g0")
     assert pair.a.run(project / "build/send", pair.B).out == "sent 100000 frames\n"
 

@@ -28,8 +28,9 @@ def test_a_file_selects_its_area(tree):
     unit = {path for path in area if path.startswith("tests/unit/")}
     assert {"tests/unit/test_spool.c", "tests/system/test_delivery.py"} <= area
     assert "tests/system/test_wire.py" not in area
-    for word in "src/ship/spool.c", "ship/spool.h", "src/ship", "tests/system/test_delivery.py":
+    for word in "src/ship/spool.c", "ship/spool.h", "tests/system/test_delivery.py":
         assert selected(tree, word) == area, word
+    assert selected(tree, "src/ship") == selected(tree, "ship", "kafka")
     assert selected(tree, "ship", "--unit") == selected(tree, "tests/unit/test_spool.c") == unit
     run(tree, "--list", "shipp", status=2)
     run(tree, "LICENSE", status=1)
