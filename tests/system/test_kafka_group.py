@@ -58,7 +58,23 @@ def test_the_late_messages_of_a_killed_sender_make_no_false_gap(kafka, host):
     topic.collect(here)
     assert here.packets("web") == numbers(1, 10) + numbers(2, 10) + numbers(1, 20, 30) + \
         numbers(2, 10, 20)
-    assert here.gaps("web") == [(1, 10, 10, "elsewhere"), (1, 30, 0, "died")]
+    assert here.gaps("web") == [(1, 10, 10, "elsewhere"), (1, 30, 0, "elsewhere")]
+
+
+def test_late_batches_leave_their_run_dead_and_the_next_run_alive(kafka, host):
+    topic, folder = Topic(kafka, host), Folder(host.folder / "packets")
+    now_ms, messages = time.time_ns() // 10**6, []
+    for id in "ends-before", "ends-after", "dies":
+        dead, living = Run(id, 1), Run(id, 2)
+        early = [dead.batch(), dead.batch(), dead.batch(), living.batch()]
+        sent = [each | {"timestamp": now_ms + index} for index, each in enumerate(early)]
+        end = [(Run(id, 3).last() if id == "dies" else living.last(0)) | {"timestamp": now_ms + 9}]
+        messages += [sent[0], sent[3], *(end + sent[1:3] if "before" in id else sent[1:3] + end)]
+    topic.produce(*messages)
+    topic.collect(folder)
+    for id in "ends-before", "ends-after", "dies":
+        assert folder.packets(id)[:40] == numbers(1, 10) + numbers(2, 10) + numbers(1, 10, 30)
+        assert folder.gaps(id) == [(1, 30, 0, "died")] + [(2, 10, 0, "died")] * (id == "dies")
 
 
 def test_a_host_that_a_stopped_collector_holds_pauses_only_its_partition(kafka, host):

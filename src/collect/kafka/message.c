@@ -129,10 +129,14 @@ static bool was_overtaken(const struct reader *reader, const struct host_progres
 {
 	const struct kafka_message *message = &arrival->message;
 	struct place bookmark = bookmark_of(progress);
+	/* An earlier late batch has then left the dead run in front of the one that overtook it. */
+	bool follows_ended_run = progress->run_count > 1 &&
+				 progress->runs[0].flags == RUN_GAP_LOGGED &&
+				 progress->runs[1].flags & RUN_ENDED;
 
 	return bookmark.log == arrival->place.log && arrival->place.time_ms < bookmark.time_ms &&
 	       bookmark.next >= position_jump_end(&reader->position) &&
-	       message->run != progress->runs[0].id &&
+	       (message->run != progress->runs[0].id || follows_ended_run) &&
 	       message->previous_end != PREVIOUS_END_UNKNOWN &&
 	       (message->previous_end || fastpkt_progress_find(progress, message->run));
 }
@@ -182,11 +186,9 @@ static int resume(const struct reader *reader, struct intake *intake, const stru
 	const struct kafka_message *message = &arrival->message;
 	enum fastpkt_gap_cause cause = find_cause(reader, &intake->progress, arrival);
 	bool has_jumped = is_jump(cause);
-	/* A run that overtook a late message counts as dead only until its next message. */
-	bool may_lack_end = has_jumped && !arrival->is_late;
 	const struct resumption resumption = { message->run, handed_on(message, cause),
 					       has_jumped ? cause : FASTPKT_GAP_LOST,
-					       may_lack_end ? cause : FASTPKT_GAP_DIED };
+					       has_jumped ? cause : FASTPKT_GAP_DIED };
 	struct place bookmark = bookmark_of(&intake->progress);
 	int result = 0;
 
@@ -194,7 +196,7 @@ static int resume(const struct reader *reader, struct intake *intake, const stru
 		if (bookmark_is_in_sibling(&bookmark, &arrival->place) &&
 		    arrival->place.time_ms < bookmark.time_ms)
 			fastpkt_progress_suspend_run(&intake->progress);
-		else if (may_lack_end)
+		else if (has_jumped)
 			result = fastpkt_intake_leave_run(intake, cause, error);
 	}
 	return result || !resumption.number ? result
@@ -213,6 +215,30 @@ static bool moves_bookmark(const struct reader *reader, const struct host_progre
 		return is_at_front && (is_unsettled || !run || run != progress->runs ||
 				       run->next != arrival->message.previous_end);
 	return is_at_front || (!is_unsettled && arrival->place.next > next);
+}
+
+/* The late batch's run is over all the same, and the run that overtook it goes on undisturbed. */
+static int store_late_batch(const struct reader *reader, struct intake *intake,
+			    const struct arrival *arrival, struct fastpkt_error *error)
+{
+	struct host_progress *progress = &intake->progress;
+	const struct run_progress *run = fastpkt_progress_find(progress, arrival->message.run);
+	const struct control overtaker = { .run = progress->runs[0].id };
+	enum fastpkt_gap_cause cause = find_cause(reader, progress, arrival);
+	bool was_under_way = progress_is_unfinished(progress);
+	int result;
+
+	if (!is_jump(cause) || (run && run->flags == RUN_GAP_LOGGED))
+		cause = FASTPKT_GAP_DIED;
+	fastpkt_progress_suspend_run(progress);
+	result = resume(reader, intake, arrival, error);
+	result = result ?: fastpkt_intake_opened_batch(intake, &arrival->batch, error);
+	result = result ?: fastpkt_intake_leave_run(intake, cause, error);
+	if (!result && was_under_way)
+		result = fastpkt_intake_heartbeat(intake, &overtaker, error);
+	if (!result)
+		bookmark_set(progress, &arrival->place);
+	return result;
 }
 
 static int store(const struct reader *reader, struct host_writer *writer,
@@ -234,6 +260,8 @@ static int store(const struct reader *reader, struct host_writer *writer,
 			     &(struct place){ arrival->place.log, .source = reader->source });
 	if (message->previous_end != PREVIOUS_END_UNKNOWN)
 		intake->run = message->run;
+	if (arrival->is_late && is_at_front)
+		return store_late_batch(reader, intake, arrival, error);
 	result = is_at_front ? resume(reader, intake, arrival, error) : 0;
 	if (!result && message->kind == KIND_BATCH)
 		result = fastpkt_intake_opened_batch(intake, &arrival->batch, error);
@@ -311,6 +339,9 @@ static int take_for_host(struct reader *reader, struct open_host *host, struct a
 	/* It would bring a dead run back to life, and give a false offset for the host's clock. */
 	if (arrival->is_late && arrival->message.kind == KIND_HEARTBEAT)
 		return 0;
+	/* The bookmark keeps its time, so that the run's next late batch is recognised too. */
+	if (arrival->is_late)
+		arrival->place.time_ms = bookmark_of(&host->writer.intake.progress).time_ms;
 	reader->doubts_log = shows_unexplained_loss(reader, &host->writer.intake.progress, arrival);
 	if (reader->doubts_log)
 		return -EINPROGRESS;
