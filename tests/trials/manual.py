@@ -30,6 +30,10 @@ ASKS_A_SERVER = r"(--server|\./test_path) "
 ELSEWHERE = {
     r"tests/run\.sh|tools/demo\.sh|pytest": "it is a trial of its own",
     r"systemctl|sysctl|/etc/|ethtool -x": "it is in services.sh, which has a guest",
+    r"kafka://|kafka-topics": "it needs a broker, as the system tests of Kafka have",
+    r"--send .* --send |b/packets": "it needs a second collector, as test_failover.py has",
+    r"node-exporter": "it needs Prometheus",
+    r"-[rw] live\b": "its reader and its writer have to run together",
     r"^ssh ": "it needs a login",
     r"router\.o|\./firewall|b2\.yaml|--pinned": "it is for the reader's own program or file",
 }
@@ -141,7 +145,7 @@ class Site(Chain):
         return None
 
     def run(self, line: str) -> Process:
-        if "--new-key" in line:
+        if "--new-key site.key" in line:
             (self.folder / "site.key").unlink(missing_ok=True)
         if re.search(r"(-r|--replay) first\.pcapng", line):
             # The guide's own capture is empty here, because nothing was sent meanwhile.
