@@ -20,7 +20,7 @@ import frames  # noqa: E402
 from lab import ROOT, Chain, Host, Process  # noqa: E402
 from router_lab import Routed  # noqa: E402
 
-PACKAGES = "sudo ethtool jq tshark zstd".split()
+PACKAGES = "sudo ethtool jq tcpdump tshark zstd".split()
 CTRL_C_SECONDS = 4
 END_BY_THEMSELVES = r"loadtest|line_rate|\./(send|receive|reuse_port|streams|test_path) "
 BUILDS = r"^meson |install-packages"
@@ -29,13 +29,16 @@ ON_THE_RECEIVER = r"(receiver|collector)[$#]|(sudo )?(xdp-server|fastpkt-collect
 ASKS_A_SERVER = r"(--server|\./test_path) "
 ELSEWHERE = {
     r"tests/run\.sh|tools/demo\.sh|pytest": "it is a trial of its own",
-    r"systemctl|sysctl|/etc/|ethtool -x": "it is in services.sh, which has a guest",
+    r"systemctl|sysctl|/etc/|/var/lib/fastpkt|ethtool -x": "it needs the guest of services.sh",
     r"kafka://|kafka-topics": "it needs a broker, as the system tests of Kafka have",
     r"--send .* --send |b/packets": "it needs a second collector, as test_failover.py has",
     r"node-exporter": "it needs Prometheus",
     r"-[rw] live\b": "its reader and its writer have to run together",
+    r"udp_server|nc -u": "its server and its client have to run together",
+    r"-i a0 ": "it is for a router between the reader's own two ports",
     r"^ssh ": "it needs a login",
-    r"router\.o|\./firewall|b2\.yaml|--pinned": "it is for the reader's own program or file",
+    r"router\.o|\./firewall|b2\.yaml|overlay\.pcap|--pinned":
+        "it is for the reader's own program or file",
 }
 # The others end with 0. Nothing is sent to a verifying server, so its check fails.
 STATUSES = {r"--action verify": 3, r"torn\.pcapng": 1, r"--max-changed 0 .*buggy\.o": 3}
@@ -67,8 +70,8 @@ def make_files(folder: Path) -> None:
     guide = (ROOT / "docs/testing-devices.md").read_text()
     (folder / "rules.yaml").write_text(re.findall(r"```yaml\n(.*?)```", guide, re.S)[0])
     (folder / "rss.txt").write_text(RSS + "\n")
-    # Without a screen, tshark stands in for it.
-    (folder / "wireshark").write_text("#!/bin/sh\nexec tshark -r -\n")
+    # Without a screen, tshark stands in for it. It ends with its input, and not at Ctrl-C.
+    (folder / "wireshark").write_text("#!/bin/sh\ntrap '' INT\nexec tshark -r -\n")
     (folder / "wireshark").chmod(0o755)
     subprocess.run(["sh", "-ec", f"""
         ln -s {ROOT}/docs {ROOT}/tests .
