@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "kafka/client.h"
+#include "base/clock.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
-#define END_TIMEOUT_S 2
+#define END_TIMEOUT_NS (2 * NS_PER_S)
 
 static const struct kafka_property shared_defaults[] = {
 	{ "client.id", "fastpkt" },
@@ -153,8 +153,7 @@ void fastpkt_kafka_end_consumer(const struct kafka *kafka, rd_kafka_t *client)
 		kafka->rd.destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 		return;
 	}
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += END_TIMEOUT_S;
+	deadline = clock_timespec(clock_now() + END_TIMEOUT_NS);
 	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline))
 		pthread_detach(thread);
 }

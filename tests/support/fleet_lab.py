@@ -3,7 +3,7 @@ import socket
 import struct
 
 from lab import BUILD, wait_until
-from stream_lab import DISCARD, HEADERS, Gap, added_up, frames_of, payload, socket_in
+from stream_lab import DISCARD, HEADERS, added_up, frames_of, gaps_in, payload, socket_in
 
 FIRST_PORT = 7461
 
@@ -43,10 +43,7 @@ class Collector:
 
     def gaps(self, id="one"):
         """Each as its first number, its count and its cause."""
-        log = self.seen / id / "gaps.log"
-        lines = log.read_text().splitlines() if log.exists() else []
-        gaps = [Gap(*line.split("\t")[1:5]) for line in lines]
-        return [(int(gap.first), int(gap.count), gap.kind) for gap in gaps]
+        return [(gap.first, gap.count, gap.kind) for gap in gaps_in(self.seen / id)]
 
 
 class Sender:

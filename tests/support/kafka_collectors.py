@@ -6,7 +6,7 @@ from pathlib import Path
 import stream_peer as peer
 from confluent_kafka import KafkaError, KafkaException
 from lab import COLLECT, wait_until
-from stream_lab import frames_of
+from stream_lab import frames_of, gaps_in
 
 UNKNOWN = 2**64 - 1
 QUICK_GROUP = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 100}
@@ -58,8 +58,7 @@ class Folder:
             if path.exists() else []
 
     def gaps(self, id):
-        return [(int(run, 16), int(first), int(count), cause)
-                for run, first, count, cause in self.lines(f"{id}/gaps.log")]
+        return gaps_in(self.path / id)
 
     def jumps(self):
         return [(int(partition), int(first), int(count), cause)

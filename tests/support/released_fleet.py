@@ -1,6 +1,5 @@
 """What a release with failover and Kafka leaves behind, for later releases to keep reading."""
 import json
-import signal
 
 import fleet_lab
 from lab import wait_until
@@ -57,8 +56,7 @@ def store_kafka(kafka, build, stored):
     """The folder `group` has STEP packets. The topic has those, and STEP more for each codec."""
     kafka.create_topic(TOPIC)
     send_to_kafka(kafka, build, TOPIC, numbered(0))
-    collector = collect_from_kafka(kafka, build, TOPIC, stored / "group", STEP)
-    collector.stop(-signal.SIGKILL, signal.SIGKILL)
+    kill(collect_from_kafka(kafka, build, TOPIC, stored / "group", STEP))
     for index, codec in enumerate(CODECS, 1):
         send_to_kafka(kafka, build, TOPIC, numbered(index * STEP), "--codec", codec)
     (stored / "topic.jsonl").write_text("".join(json.dumps({

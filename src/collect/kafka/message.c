@@ -129,7 +129,7 @@ static bool was_overtaken(const struct reader *reader, const struct host_progres
 {
 	const struct kafka_message *message = &arrival->message;
 	struct place bookmark = bookmark_of(progress);
-	/* An earlier late batch has then left the dead run in front of the one that overtook it. */
+	/* After one late batch, the dead run is in front of an overtaking run that has ended. */
 	bool follows_ended_run = progress->run_count > 1 &&
 				 progress->runs[0].flags == RUN_GAP_LOGGED &&
 				 progress->runs[1].flags & RUN_ENDED;
@@ -336,7 +336,7 @@ static int take_for_host(struct reader *reader, struct open_host *host, struct a
 	if (result)
 		return result;
 	arrival->is_late = was_overtaken(reader, &host->writer.intake.progress, arrival);
-	/* It would bring a dead run back to life, and give a false offset for the host's clock. */
+	/* A late heartbeat would withdraw its run's death, and give a false clock offset. */
 	if (arrival->is_late && arrival->message.kind == KIND_HEARTBEAT)
 		return 0;
 	/* The bookmark keeps its time, so that the run's next late batch is recognised too. */
